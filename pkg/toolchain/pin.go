@@ -1,0 +1,197 @@
+package toolchain
+
+import (
+	"archive/tar"
+	"context"
+	"crypto/sha512"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"time"
+
+	"github.com/klauspost/compress/gzip"
+)
+
+const fetchTimeout = 10 * time.Minute
+
+// pin is a tool at a fixed version.
+type pin struct {
+	version string
+	// fetch checks the makers' package against its checksum, unpacks it under
+	// scratch, and returns the executable's path.
+	fetch    func(ctx context.Context, t *Toolchain, version, scratch string) (string, error)
+	fetching turn
+}
+
+func pins() map[string]*pin {
+	// Since 1.5 one x64 build of bun serves CPUs with and without AVX2, so there is no "baseline" to choose.
+	bun := map[string]npmPackage{
+		"linux/amd64":   {"@oven/bun-linux-x64", "sha512-D42dKQKqEJGGJ7ECSHkF8BV2M/nTP6ZJPr1p1ph3LHo79R4WPicLRDewd9O7yLRnExExNmr033YebWE8INHAPg=="},
+		"linux/arm64":   {"@oven/bun-linux-aarch64", "sha512-2wuCl4uzDRyEcce91YcO/znzgCJPHNQ4tWp8tA24hreFW0jVlOwochNZ4ikPQ7rLFuh13ZpnWj766m3JcrVYhQ=="},
+		"darwin/amd64":  {"@oven/bun-darwin-x64", "sha512-89GflEv5byPV6J6z+Zxu0l6HOxoNp69bY1gDezNp9Cxjb1Oy+ZHf8+9XrOfEdPxgAItKGsQBzaJTGtHdFYEJRg=="},
+		"darwin/arm64":  {"@oven/bun-darwin-aarch64", "sha512-4TxAYZCfVYcbjWLSCJQHnSHy6MO+XcVeyntguKYiUZfuYsQAVb3M0urLb4e6GkUosL6r3hfbZUwvjKTiG3uNNQ=="},
+		"windows/amd64": {"@oven/bun-windows-x64", "sha512-9iCXtcNoh0fpbjttB6ee1m2nAJ2RNQSWbL4gW9DYW5NQfn61Twx/y3E3Ht5vlyD5eN3DKd5DaNJjkhy/IZ3+Fg=="},
+	}[runtime.GOOS+"/"+runtime.GOARCH]
+	uv := wheels{
+		"0083454d25479f1cd03547c8c98c235b4af92bd07f0e61c3eae5d1cbb0c1834c", // manylinux_2_17_x86_64
+		"26aaa1dce3ae90502b2d7aa15577587aa185e5ba13480afd03df6c95dc2bb55b", // musllinux_1_1_x86_64
+		"fcd28fd87972f677f0e12d577842deb5d445adf36bcd4cd1ebaaec4c67788d7f", // manylinux_2_28_aarch64
+		"b7db8b4913e6cd34e6aabbe08ff82fbac7c1edae57747ea23118ca460f060d44", // manylinux_2_17_aarch64, musllinux_1_1_aarch64
+		"9c6fab087f35c8f8c0c79ad4c8a94f6804b983369c2887250fb753a70d8080fd", // macosx_10_12_x86_64
+		"eb4f75e8ed770e1f142e03a134b9507e7f4710c4b2cec385d4bf8c5810a91094", // macosx_11_0_arm64
+		"8c7c3eb32d84c711906dedd09df7379cf4d9f5bb84b8e58a1244ca0a8a1209d4", // win_amd64
+	}
+	return map[string]*pin{
+		"bun": {"1.5.0", bun.fetchBun, newTurn()},
+		"uv":  {"0.12.21", uv.fetchUV, newTurn()},
+	}
+}
+
+// pinned returns a tool, fetching it if it is not there. The executable gets
+// its name by one rename, once it is checked and on disk; so processes may
+// race to fetch it, or die doing so, and whatever has the name is whole.
+func (t *Toolchain) pinned(ctx context.Context, name string, p *pin) (Program, error) {
+	if t.dir == "" {
+		return Program{}, fmt.Errorf("there is no folder to keep %s in; set HOME or XDG_CACHE_HOME", name)
+	}
+	dir := filepath.Join(t.dir, strings.Join([]string{name, p.version, runtime.GOOS, runtime.GOARCH}, "-"))
+	tool := Program{Name: name, Version: p.version, Path: filepath.Join(dir, exe(name)), Dirs: outsideUsr(dir)}
+	if err := p.fetching.take(ctx); err != nil {
+		return Program{}, err
+	}
+	defer p.fetching.release()
+	if exists(tool.Path) {
+		return tool, nil
+	}
+	t.log.Info("fetching "+name, "version", p.version)
+	if err := t.fetch(ctx, p, tool.Path); err != nil && !exists(tool.Path) {
+		return Program{}, fmt.Errorf("cannot fetch %s %s: %w", name, p.version, err)
+	}
+	return tool, nil
+}
+
+func (t *Toolchain) fetch(ctx context.Context, p *pin, target string) error {
+	if err := os.MkdirAll(t.dir, 0o755); err != nil {
+		return err
+	}
+	t.sweep()
+	scratch, err := os.MkdirTemp(t.dir, "fetch-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(scratch)
+	fetched, err := p.fetch(ctx, t, p.version, scratch)
+	if err != nil {
+		return err
+	}
+	file, err := os.OpenFile(fetched, os.O_WRONLY, 0)
+	if err != nil {
+		return err
+	}
+	// The modes are set outright because sandboxes run as another user, whatever the umask.
+	dir := filepath.Dir(target)
+	if err := errors.Join(file.Sync(), file.Close(), os.Chmod(fetched, 0o755), os.MkdirAll(dir, 0o755), os.Chmod(dir, 0o755)); err != nil {
+		return err
+	}
+	return os.Rename(fetched, target)
+}
+
+// sweep removes what killed processes left behind.
+func (t *Toolchain) sweep() {
+	for _, dir := range expand([]string{filepath.Join(t.dir, "fetch-*")}) {
+		if info, err := os.Stat(dir); err == nil && time.Since(info.ModTime()) > 2*fetchTimeout {
+			_ = os.RemoveAll(dir)
+		}
+	}
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
+type npmPackage struct{ name, integrity string }
+
+// fetchBun leaves the download to npm, which knows the host's registry, proxy and credentials.
+func (p npmPackage) fetchBun(ctx context.Context, _ *Toolchain, version, scratch string) (string, error) {
+	if p.name == "" {
+		return "", fmt.Errorf("there is no build for %s/%s; set installer = \"npm\" in slipway.toml", runtime.GOOS, runtime.GOARCH)
+	}
+	out, err := runNPM(ctx, fetchTimeout, "pack", p.name+"@"+version, "--json=false", "--loglevel=error",
+		"--pack-destination", scratch, "--cache", filepath.Join(scratch, "cache"))
+	if err != nil {
+		return "", fmt.Errorf("check the registry in `npm config list`: %w", err)
+	}
+	packed, err := os.Open(filepath.Join(scratch, strings.TrimSpace(out)))
+	if err != nil {
+		return "", err
+	}
+	defer packed.Close()
+	sum := sha512.New()
+	if _, err := io.Copy(sum, packed); err != nil {
+		return "", err
+	}
+	if got := "sha512-" + base64.StdEncoding.EncodeToString(sum.Sum(nil)); got != p.integrity {
+		return "", fmt.Errorf("the registry's %s has the checksum %s, not the pinned %s; check the registry in `npm config list`", p.name, got, p.integrity)
+	}
+	if _, err := packed.Seek(0, io.SeekStart); err != nil {
+		return "", err
+	}
+	path := filepath.Join(scratch, exe("bun"))
+	return path, extract(packed, "package/bin/"+exe("bun"), path)
+}
+
+// extract copies one member of a .tar.gz to path.
+func extract(packed io.Reader, member, path string) error {
+	unzipped, err := gzip.NewReader(packed)
+	if err != nil {
+		return err
+	}
+	for entries := tar.NewReader(unzipped); ; {
+		header, err := entries.Next()
+		if err != nil {
+			return fmt.Errorf("no %s in the package: %w", member, err)
+		}
+		if header.Name != member {
+			continue
+		}
+		file, err := os.Create(path)
+		if err != nil {
+			return err
+		}
+		_, err = io.Copy(file, entries)
+		return errors.Join(err, file.Close())
+	}
+}
+
+// wheels holds the SHA-256 of each platform's wheel.
+type wheels []string
+
+// fetchUV leaves the choice of wheel, the download and the checksum to pip.
+func (w wheels) fetchUV(ctx context.Context, t *Toolchain, version, scratch string) (string, error) {
+	install, err := t.wheelInstaller(ctx)
+	if err != nil {
+		return "", err
+	}
+	requirements := filepath.Join(scratch, "requirements.txt")
+	pinned := "uv==" + version + " --hash=sha256:" + strings.Join(w, " --hash=sha256:") + "\n"
+	if err := os.WriteFile(requirements, []byte(pinned), 0o600); err != nil {
+		return "", err
+	}
+	target := filepath.Join(scratch, "target")
+	install = append(install, "--quiet", "--no-deps", "--only-binary", ":all:", "--require-hashes", "--target", target, "-r", requirements)
+	if _, err := output(ctx, fetchTimeout, pipEnv(), install...); err != nil {
+		return "", fmt.Errorf("check the index in `pip config list`: %w", err)
+	}
+	for _, scripts := range []string{"bin", "Scripts"} {
+		if path := filepath.Join(target, scripts, exe("uv")); exists(path) {
+			return path, nil
+		}
+	}
+	return "", errors.New("the wheel holds no executable")
+}

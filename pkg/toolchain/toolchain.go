@@ -1,0 +1,142 @@
+// Package toolchain finds the programs that builds and servers run on: the
+// host's Node and Python, the pinned bun and uv, and the registries that the
+// host's npm and pip are set to use.
+package toolchain
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"sync"
+)
+
+// Config says where fetched tools are kept.
+type Config struct {
+	Dir string // DefaultDir when empty; several processes may share it
+	Log *slog.Logger
+}
+
+// Program is an executable on the host.
+type Program struct {
+	Name, Version, Path string
+	// Dirs lists what a sandbox must mount, read-only and at the same path, to
+	// run the program. It leaves out /usr, which every sandbox has.
+	Dirs []string
+}
+
+// Toolchain finds and fetches programs. It is safe for concurrent use.
+type Toolchain struct {
+	dir          string
+	log          *slog.Logger
+	python, node *finder
+	pins         map[string]*pin
+
+	asking     turn
+	registries *Registries
+}
+
+// DefaultDir is the folder in the user's cache that holds fetched tools.
+func DefaultDir() string {
+	cache, err := os.UserCacheDir()
+	if err != nil {
+		// Not the temporary folder: another user could plant programs there.
+		return ""
+	}
+	return filepath.Join(cache, "slipway", "tools")
+}
+
+// New returns a Toolchain. It looks at nothing until it is asked.
+func New(c Config) *Toolchain {
+	dir, log := cmp.Or(c.Dir, DefaultDir()), cmp.Or(c.Log, slog.New(slog.DiscardHandler))
+	if abs, err := filepath.Abs(dir); err == nil && dir != "" {
+		dir = abs
+	}
+	t := &Toolchain{dir: dir, log: log, pins: pins(), asking: newTurn()}
+	t.python = &finder{name: "python", files: pythonFiles(), folders: t.pythonFolders, probe: pythonProbe, log: log}
+	t.node = &finder{name: "node", files: []string{"node"}, folders: nodeFolders, probe: nodeProbe, log: log}
+	return t
+}
+
+// Select picks the runtime ("node" or "python") for a build that must meet
+// every constraint, and says why. It logs the choice to log, if not nil.
+func (t *Toolchain) Select(ctx context.Context, name string, constraints []string, log *slog.Logger) (p Program, reason string, err error) {
+	log = cmp.Or(log, t.log)
+	switch name {
+	case "python":
+		return t.selectPython(ctx, constraints, log)
+	case "node":
+		return t.selectNode(ctx, constraints, log)
+	}
+	return Program{}, "", unknownRuntime(name)
+}
+
+// Runtime returns the runtime that a release was built with: that version, or
+// else the newest of its line, which loads the same native modules.
+func (t *Toolchain) Runtime(ctx context.Context, name, version string) (Program, error) {
+	var f *finder
+	switch name {
+	case "python":
+		f = t.python
+	case "node":
+		f = t.node
+	default:
+		return Program{}, unknownRuntime(name)
+	}
+	all, err := f.find(ctx)
+	if err != nil {
+		return Program{}, err
+	}
+	if p, ok := closest(all, name, version); ok {
+		return p, nil
+	}
+	return Program{}, fmt.Errorf("this release needs %s %s, and the host has %s; install it, or redeploy to build on what is there",
+		name, line(name, version), describe(all))
+}
+
+// Tool returns "bun" or "uv" at its pinned version, fetching it on first need,
+// or the host's "npm".
+func (t *Toolchain) Tool(ctx context.Context, name string) (Program, error) {
+	if name == "npm" {
+		return findNPM()
+	}
+	p, ok := t.pins[name]
+	if !ok {
+		return Program{}, fmt.Errorf("unknown tool %q: use bun, uv or npm", name)
+	}
+	return t.pinned(ctx, name, p)
+}
+
+// Warm discovers the runtimes and registries and logs them, so that no deploy
+// waits for that. What fails here is tried again, and reported, on first need.
+func (t *Toolchain) Warm(ctx context.Context) {
+	var wg sync.WaitGroup
+	wg.Go(func() { _, _ = t.python.find(ctx) })
+	wg.Go(func() { _, _ = t.node.find(ctx) })
+	if _, err := t.Registries(ctx); err != nil && ctx.Err() == nil {
+		t.log.Warn("the host's registry settings are unreadable", "error", err)
+	}
+	wg.Wait()
+}
+
+func unknownRuntime(name string) error {
+	return fmt.Errorf("unknown runtime %q: use node or python", name)
+}
+
+// turn is a mutex whose waiters leave when their context ends.
+type turn chan struct{}
+
+func newTurn() turn { return make(turn, 1) }
+
+func (t turn) take(ctx context.Context) error {
+	select {
+	case t <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (t turn) release() { <-t }
