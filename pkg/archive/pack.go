@@ -1,0 +1,65 @@
+package archive
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"io/fs"
+	"math"
+	"os"
+
+	"github.com/klauspost/compress/zstd"
+)
+
+// window is how far back zstd looks, and so about the memory that a stream takes.
+const window = 1 << 20
+
+// Pack writes a tree as a snapshot or a layer (tar and zstd), and returns the
+// sum of its files' sizes. keep chooses the entries, by their path with
+// slashes: nil keeps all, and false for a folder skips what it holds.
+//
+// Equal trees give equal bytes. Run bits, files' times to the second, links and
+// empty folders are kept. No link is followed, hard links become files, and
+// pipes, sockets and devices are skipped.
+func Pack(ctx context.Context, w io.Writer, src *os.Root, keep func(path string, d fs.DirEntry) bool) (size int64, err error) {
+	return PackWithin(ctx, w, src, keep, Limits{Bytes: math.MaxInt64, Files: math.MaxInt})
+}
+
+// PackWithin is Pack for a tree that untrusted code wrote, where a sparse file
+// can be of any size. It returns ErrTooLarge before reading the file that would
+// pass the limits, so what it writes can be unpacked within the same limits.
+func PackWithin(ctx context.Context, w io.Writer, src *os.Root, keep func(path string, d fs.DirEntry) bool, l Limits) (size int64, err error) {
+	zw, err := zstd.NewWriter(w, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithWindowSize(window), zstd.WithEncoderConcurrency(2))
+	if err != nil {
+		return 0, err
+	}
+	tw := newTarWriter(zw)
+	q := quota{limits: l}
+	err = walk{keep: keep, visit: func(e entry) error {
+		if err := q.count(e); err != nil {
+			return err
+		}
+		return tw.add(e)
+	}}.folder(ctx, src, ".")
+	if err == nil {
+		err = tw.Close() // only a whole tree gets the end marker
+	}
+	return q.used.Bytes, cmp.Or(err, zw.Close())
+}
+
+// Unpack writes what Pack wrote into dst, readable by any uid, and reads r to
+// its end. Layers may be unpacked over one another; a later file wins. Links
+// may point anywhere, but nothing is written through one.
+func Unpack(ctx context.Context, r io.Reader, dst *os.Root, l Limits) error {
+	zr, err := zstd.NewReader(r, zstd.WithDecoderConcurrency(2), zstd.WithDecoderMaxWindow(8*window))
+	if err != nil {
+		return err
+	}
+	defer zr.Close()
+	t := newTree(dst, l)
+	defer t.close()
+	if err := t.readTar(ctx, zr, keepAll); err != nil {
+		return classify(err)
+	}
+	return t.makeLinks()
+}
