@@ -1,0 +1,151 @@
+package deployment
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+)
+
+// RuntimePath stands, as an argument of a step or an entry, for the program of the runtime that the builder selects.
+const RuntimePath = "{runtime}"
+
+// Cache is the folder of a workspace in which installers keep downloads. It lies inside the tree because they install
+// by hard link, and no link can cross from one mount to another. It is never part of a release.
+const Cache = ".slipway/cache"
+
+// Plan says how to install, build and start a source tree, and why. Its folders and files are slash-separated and
+// relative to the top of the tree; commands and variables name the tree as /app.
+type Plan struct {
+	Runtime  string   `json:"runtime"`            // node or python
+	Versions []string `json:"versions,omitempty"` // constraints on the runtime's version, all of which must hold
+	Dir      string   `json:"dir"`                // the server's folder
+
+	Install []Step `json:"install,omitempty"` // run with network
+	Build   []Step `json:"build,omitempty"`   // run without
+
+	Dependencies []string `json:"dependencies,omitempty"` // the folders that installing fills
+	Keep         []string `json:"keep,omitempty"`         // dev dependencies that an entry needs, which pruning spares
+
+	Entries []Entry  `json:"entries"`        // candidates: the first whose file exists after the build is started
+	Path    []string `json:"path,omitempty"` // folders that lead the server's PATH
+
+	Args        []string `json:"args,omitempty"`
+	Transport   string   `json:"transport,omitempty"`
+	Writable    []string `json:"writable,omitempty"`
+	Watch       []string `json:"watch,omitempty"`
+	Programs    []string `json:"programs,omitempty"`
+	RequiredEnv []string `json:"required_env,omitempty"`
+
+	Reasons []string `json:"reasons,omitempty"`
+}
+
+// Step is one command of a plan: either Args, which begins with a tool's name or RuntimePath, or a shell Script.
+type Step struct {
+	Name   string   `json:"name"`
+	Args   []string `json:"args,omitempty"`
+	Script string   `json:"script,omitempty"`
+	Dir    string   `json:"dir"`
+	Env    []string `json:"env,omitempty"`
+	Path   []string `json:"path,omitempty"`  // folders that lead PATH
+	Tools  []string `json:"tools,omitempty"` // what Script needs on PATH
+
+	// Trusted says that the step runs no code of the repository or its dependencies, and that the repository cannot
+	// redirect it. Only such a step may see registry credentials.
+	Trusted bool `json:"trusted,omitempty"`
+	// Optional says that the build goes on if the step fails.
+	Optional bool `json:"optional,omitempty"`
+	// Lockfile names an npm lockfile. The step has failed unless it installed exactly the versions in it.
+	Lockfile string `json:"lockfile,omitempty"`
+	// Rebuild adds the installed packages that have install scripts to Args, and skips the step if there are none.
+	Rebuild bool `json:"rebuild,omitempty"`
+
+	// Fallbacks are tried in order after the step fails, until one succeeds.
+	Fallbacks []Step `json:"fallbacks,omitempty"`
+	// When limits a fallback to the failures whose output contains this text.
+	When string `json:"when,omitempty"`
+}
+
+// Entry is one way to start the server.
+type Entry struct {
+	File   string   `json:"file"`
+	Args   []string `json:"args"`
+	Env    []string `json:"env,omitempty"`
+	Reason string   `json:"reason"`
+}
+
+// Explain records the reason for a choice.
+func (p *Plan) Explain(format string, args ...any) {
+	p.Reasons = append(p.Reasons, fmt.Sprintf(format, args...))
+}
+
+// Command is the step as a person would type it.
+func (s Step) Command() string {
+	if s.Script != "" {
+		return s.Script
+	}
+	return commandLine(s.Args)
+}
+
+func commandLine(args []string) string {
+	words := make([]string, len(args))
+	for i, arg := range args {
+		words[i] = arg
+		if arg == "" || strings.ContainsAny(arg, " \t\n\"'$;|&()*") {
+			words[i] = strconv.Quote(arg)
+		}
+	}
+	return strings.Join(words, " ")
+}
+
+// String is the plan as `slipway plan` prints it.
+func (p Plan) String() string {
+	var b strings.Builder
+	section := func(title string, lines ...string) {
+		for _, line := range lines {
+			fmt.Fprintf(&b, "%-13s%s\n", title, strings.ReplaceAll(line, RuntimePath, p.Runtime))
+			title = ""
+		}
+	}
+	section("Runtime", strings.TrimSpace(p.Runtime+" "+strings.Join(p.Versions, " and ")))
+	section("Folder", p.Dir)
+	section("Install", p.describe(p.Install)...)
+	section("Build", p.describe(p.Build)...)
+	var entries []string
+	for _, e := range p.Entries {
+		entries = append(entries, fmt.Sprintf("%s  (%s)", e.File, e.Reason))
+	}
+	if len(entries) > 1 {
+		entries = append([]string{"the first of these that exists after the build:"}, entries...)
+	}
+	section("Entry", entries...)
+	if len(p.Args) > 0 {
+		section("Arguments", commandLine(p.Args))
+	}
+	section("Transport", strings.Fields(p.Transport)...)
+	section("Writable", p.Writable...)
+	section("Watch", p.Watch...)
+	section("Programs", p.Programs...)
+	section("Variables", p.RequiredEnv...)
+	section("Why", p.Reasons...)
+	return b.String()
+}
+
+func (p Plan) describe(steps []Step) []string {
+	var lines []string
+	for _, s := range steps {
+		line := s.Command()
+		if s.Rebuild {
+			line += " <packages with install scripts, if any>"
+		}
+		if s.Dir != p.Dir {
+			line += "  (in " + s.Dir + ")"
+		}
+		lines = append(lines, line)
+		for _, f := range s.Fallbacks {
+			if f.When == "" {
+				lines = append(lines, "  else "+f.Command())
+			}
+		}
+	}
+	return lines
+}

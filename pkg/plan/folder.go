@@ -1,0 +1,131 @@
+package plan
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/slipway-mcp/slipway/pkg/plan/node"
+	"github.com/slipway-mcp/slipway/pkg/plan/project"
+)
+
+// searchDepth is how many folders down a server is looked for when the top of the tree is not one.
+const searchDepth = 3
+
+// locate finds the server's folder and the settings that apply to it, and says why if it is not the top.
+func locate(fsys fs.FS, opts Options) (proj project.Project, reason string, err error) {
+	top, err := project.ReadSettings(fsys, ".")
+	if err != nil {
+		return proj, "", err
+	}
+	proj = project.Project{FS: fsys, Dir: ".", Name: opts.Name, CommitTime: opts.CommitTime, Settings: top}
+	switch {
+	case opts.Dir != "":
+		proj.Dir = cleanDir(opts.Dir)
+		if !project.IsDir(fsys, proj.Dir) {
+			return proj, "", fmt.Errorf("--dir %s is not a folder in the source%s", opts.Dir, suggest(servers(fsys)))
+		}
+		if proj.Dir != cleanDir(top.Dir) {
+			proj.Settings = project.Settings{} // they describe another server
+		}
+	case top.Dir != "":
+		proj.Dir, reason = cleanDir(top.Dir), "slipway.toml sets the folder"
+		if !project.IsDir(fsys, proj.Dir) {
+			return proj, "", top.Errorf("dir", "is %q, which is not a folder in the source", top.Dir)
+		}
+	case top.Runtime == "" && top.Start == nil && (len(present(proj)) == 0 || node.IsBareWorkspace(fsys)):
+		found := servers(fsys)
+		if len(found) > 1 {
+			return proj, "", errors.New("the source holds several servers" + suggest(found))
+		}
+		if len(found) == 1 {
+			proj.Dir, reason = found[0], found[0]+" is the only folder that depends on an MCP SDK"
+		}
+	}
+	if proj.Dir != "." && proj.Has("slipway.toml") {
+		proj.Settings, err = project.ReadSettings(fsys, proj.Dir)
+		if err == nil && cleanDir(proj.Settings.Dir) != "." {
+			err = proj.Settings.Errorf("dir", "is read only from the slipway.toml at the top of the source; remove it here")
+		}
+	}
+	return proj, reason, err
+}
+
+func cleanDir(dir string) string {
+	return path.Clean(strings.TrimLeft(strings.ReplaceAll(dir, `\`, "/"), "/"))
+}
+
+func suggest(dirs []string) string {
+	const most = 20
+	if len(dirs) == 0 {
+		return ""
+	}
+	if len(dirs) > most {
+		dirs = append(dirs[:most:most], fmt.Sprintf("and %d more", len(dirs)-most))
+	}
+	return "; pass --dir, or set dir in slipway.toml, with one of: " + strings.Join(dirs, ", ")
+}
+
+// servers lists the folders below the top whose manifest depends on an MCP SDK.
+func servers(fsys fs.FS) []string {
+	var found []string
+	_ = fs.WalkDir(fsys, ".", func(dir string, d fs.DirEntry, err error) error {
+		if err != nil || !d.IsDir() || dir == "." {
+			return nil //nolint:nilerr // a folder that cannot be read is no candidate
+		}
+		if strings.HasPrefix(d.Name(), ".") || d.Name() == "node_modules" || strings.Count(dir, "/") >= searchDepth {
+			return fs.SkipDir
+		}
+		proj := project.Project{FS: fsys, Dir: dir}
+		if slices.ContainsFunc(runtimes(), func(rt runtime) bool { return rt.dependsOnSDK(proj) }) {
+			found = append(found, dir)
+			return fs.SkipDir
+		}
+		return nil
+	})
+	return found
+}
+
+func (rt runtime) dependsOnSDK(proj project.Project) bool {
+	return slices.ContainsFunc(rt.manifests, func(name string) bool {
+		text, err := project.Read(proj.FS, proj.File(name), project.MaxManifest)
+		return err == nil && rt.usesSDK(text)
+	})
+}
+
+// present lists the runtimes that have a manifest in the server's folder.
+func present(proj project.Project) []runtime {
+	return slices.DeleteFunc(runtimes(), func(rt runtime) bool { return !slices.ContainsFunc(rt.manifests, proj.Has) })
+}
+
+func chooseRuntime(proj project.Project) (runtime, error) {
+	var names, manifests []string
+	for _, rt := range runtimes() {
+		if rt.name == proj.Settings.Runtime {
+			return rt, nil
+		}
+		names, manifests = append(names, rt.name), append(manifests, rt.manifests...)
+	}
+	if proj.Settings.Runtime != "" {
+		return runtime{}, proj.Settings.Errorf("runtime", "is %q; use %s", proj.Settings.Runtime, strings.Join(names, " or "))
+	}
+	candidates := present(proj)
+	if i := slices.IndexFunc(candidates, func(rt runtime) bool { return rt.dependsOnSDK(proj) }); i >= 0 {
+		return candidates[i], nil
+	}
+	if proj.Has("go.mod") {
+		return runtime{}, fmt.Errorf("%s: Go servers are not supported; slipway builds %s", proj.File("go.mod"), strings.Join(names, " and "))
+	}
+	if len(candidates) > 0 {
+		return candidates[0], nil
+	}
+	where := "at the top of the source"
+	if proj.Dir != "." {
+		where = "in " + proj.Dir
+	}
+	return runtime{}, fmt.Errorf("no server %s: found none of %s; pass --dir with the server's folder, or set runtime and start in slipway.toml",
+		where, strings.Join(manifests, ", "))
+}

@@ -1,0 +1,174 @@
+package node
+
+import (
+	"cmp"
+	"fmt"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/slipway-mcp/slipway/pkg/deployment"
+	"github.com/slipway-mcp/slipway/pkg/plan/project"
+)
+
+// installer is a package manager. One without a step is recognised only so that it can be refused by name.
+type installer struct {
+	name      string
+	lockfiles []string
+	step      func(p *deployment.Plan, proj project.Project, w workspace, lockfile string) deployment.Step
+}
+
+func installers() []installer {
+	return []installer{
+		{"bun", []string{"bun.lock", "bun.lockb"}, bunInstall},
+		{"npm", []string{"npm-shrinkwrap.json", "package-lock.json"}, npmInstall},
+		{"pnpm", []string{"pnpm-lock.yaml"}, nil},
+		{"yarn", []string{"yarn.lock"}, nil},
+	}
+}
+
+func planInstall(p *deployment.Plan, proj project.Project, w workspace) error {
+	switch custom := proj.Settings.Install; {
+	case custom != nil && *custom == "":
+		p.Explain("slipway.toml turns the install off")
+		return nil
+	case custom != nil:
+		p.Explain("slipway.toml sets the install command")
+		step := scriptStep("install in slipway.toml", w.server, "install", *custom)
+		step.Env = append(step.Env, "npm_config_include=dev", "npm_config_ignore_scripts=true")
+		p.Install = []deployment.Step{step}
+	case len(w.root.specs(true)) == 0 && len(w.members) == 0:
+		p.Explain("there are no dependencies to install")
+		return nil
+	default:
+		in, lockfile, err := chooseInstaller(proj, w.root)
+		if err != nil {
+			return err
+		}
+		p.Install = []deployment.Step{in.step(p, proj, w, lockfile)}
+	}
+	p.Install = append(p.Install, deployment.Step{
+		Name: "the dependencies' install scripts", Args: []string{"npm", "rebuild", "--foreground-scripts"}, Dir: w.root.dir, Rebuild: true,
+	})
+	return nil
+}
+
+func chooseInstaller(proj project.Project, root *manifest) (installer, string, error) {
+	declared, _, _ := strings.Cut(root.PackageManager, "@")
+	wanted := cmp.Or(proj.Settings.Installer, declared)
+	// A pnpm workspace is not declared in package.json, so its members look like packages of their own.
+	if wanted == "" && proj.Find("pnpm-workspace.yaml") != "" && !proj.Has("package-lock.json") {
+		wanted = "pnpm"
+	}
+	for _, in := range installers() {
+		lockfile := ""
+		if i := slices.IndexFunc(in.lockfiles, func(name string) bool { return project.IsFile(proj.FS, path.Join(root.dir, name)) }); i >= 0 {
+			lockfile = path.Join(root.dir, in.lockfiles[i])
+		}
+		if in.name != wanted && (wanted != "" || lockfile == "") {
+			continue
+		}
+		if in.step != nil {
+			return in, lockfile, nil
+		}
+		wanted = in.name
+		break
+	}
+	switch {
+	case wanted == "":
+		return installer{name: "npm", step: npmInstall}, "", nil
+	case proj.Settings.Installer != "":
+		return installer{}, "", proj.Settings.Errorf("installer", "is %q; use npm or bun", wanted)
+	}
+	return installer{}, "", fmt.Errorf(`%s is installed with %s, which is not supported; set installer = "npm" in slipway.toml to use npm instead`, root.file(), wanted)
+}
+
+func bunStep(p *deployment.Plan, proj project.Project, w workspace, lockfile string) deployment.Step {
+	args := []string{"bun", "install", "--ignore-scripts", "--linker=hoisted", "--no-env-file", "--no-save"}
+	if lockfile != "" {
+		args = append(args, "--frozen-lockfile")
+	}
+	step := deployment.Step{Name: "bun install", Args: args, Dir: w.root.dir, Trusted: true}
+	step.Env = []string{"BUN_INSTALL_CACHE_DIR=" + project.InApp(deployment.Cache)}
+	if file := redirectingFile(proj, w.root.dir); file != "" {
+		step.Trusted = false
+		p.Explain("%s could send requests elsewhere, so the install gets no registry credentials", file)
+	}
+	return step
+}
+
+func bunInstall(p *deployment.Plan, proj project.Project, w workspace, lockfile string) deployment.Step {
+	p.Explain("bun installs from %s", cmp.Or(lockfile, w.root.file()))
+	return bunStep(p, proj, w, lockfile)
+}
+
+func npmInstall(p *deployment.Plan, proj project.Project, w workspace, lockfile string) deployment.Step {
+	bun := bunStep(p, proj, w, lockfile)
+	args := []string{"npm", "install", "--no-package-lock"}
+	if lockfile != "" {
+		args = []string{"npm", "ci"}
+	}
+	npm := deployment.Step{
+		Name: args[0] + " " + args[1], Args: append(args, "--ignore-scripts", "--include=dev", "--no-audit", "--no-fund"), Dir: w.root.dir,
+		// npm builds a git dependency by running its code, even with scripts off. Only a lockfile shows that there is none.
+		Trusted: bun.Trusted && lockfile != "" && !hasGitDependency(proj, lockfile),
+	}
+	switch {
+	case proj.Settings.Installer == "npm":
+		p.Explain("slipway.toml asks for npm")
+		return npm
+	case hasUnpublishedDependency(w):
+		p.Explain("npm installs, since bun treats git and file dependencies differently")
+		return npm
+	case lockfile == "":
+		p.Explain("there is no lockfile, so bun installs the newest versions that %s allows", w.root.file())
+	default:
+		p.Explain("bun installs from %s; npm takes over unless the versions are exactly the locked ones", lockfile)
+	}
+	bun.Lockfile, bun.Fallbacks = lockfile, []deployment.Step{npm}
+	return bun
+}
+
+var (
+	unpublishedSpec = regexp.MustCompile(`^(file:|link:|git|bitbucket:|\.|[\w.-]+/)`)
+	gitResolution   = regexp.MustCompile(`"(resolved|version)"\s*:\s*"(git|[^"]*(github|gitlab|bitbucket)\.(com|org))`)
+	harmlessNpmrc   = regexp.MustCompile(`^\s*([#;].*|(engine-strict|save-exact|save-prefix|legacy-peer-deps|package-lock|fund|audit|loglevel|ignore-scripts)\s*=[^$]*)?\s*$`)
+)
+
+func hasUnpublishedDependency(w workspace) bool {
+	for _, m := range append([]*manifest{w.root}, w.members...) {
+		for _, spec := range m.specs(true) {
+			if unpublishedSpec.MatchString(spec) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func hasGitDependency(proj project.Project, lockfile string) bool {
+	text, err := project.Read(proj.FS, lockfile, project.MaxLockfile)
+	return err != nil || gitResolution.Match(text)
+}
+
+// redirectingFile names a configuration file of the repository that could pass credentials on: it can name another
+// registry or a proxy, expand variables into either, or (bunfig.toml) load code.
+func redirectingFile(proj project.Project, dir string) string {
+	proj.Dir = dir
+	for _, dir := range proj.Folders() {
+		if file := path.Join(dir, "bunfig.toml"); project.IsFile(proj.FS, file) {
+			return file
+		}
+		file := path.Join(dir, ".npmrc")
+		if !project.IsFile(proj.FS, file) {
+			continue
+		}
+		text, err := project.Read(proj.FS, file, project.MaxManifest)
+		lines := strings.FieldsFunc(string(text), func(r rune) bool { return r == '\n' || r == '\r' })
+		if err != nil || slices.ContainsFunc(lines, func(line string) bool { return !harmlessNpmrc.MatchString(line) }) {
+			return file
+		}
+	}
+	return ""
+}

@@ -1,0 +1,65 @@
+// Package node plans Node servers, and reads the node_modules trees that installing them makes.
+package node
+
+import (
+	"path"
+	"regexp"
+	"strings"
+
+	"github.com/Masterminds/semver/v3"
+
+	"github.com/slipway-mcp/slipway/pkg/deployment"
+	"github.com/slipway-mcp/slipway/pkg/plan/project"
+)
+
+var sdkPattern = regexp.MustCompile(`"(@modelcontextprotocol/(sdk|server)|fastmcp|mcp-framework)"\s*:`)
+
+// UsesSDK reports whether a package.json depends on an MCP SDK.
+func UsesSDK(manifest []byte) bool { return sdkPattern.Match(manifest) }
+
+// Plan plans the Node server in a folder.
+func Plan(proj project.Project) (deployment.Plan, error) {
+	var p deployment.Plan
+	w, err := readWorkspace(proj)
+	if err != nil {
+		return p, err
+	}
+	if w.root != w.server {
+		p.Explain("%s is a member of the workspace in %s, so the install runs there", proj.Dir, w.root.file())
+	}
+	planVersions(&p, proj, w)
+	if err := planInstall(&p, proj, w); err != nil {
+		return p, err
+	}
+	planBuild(&p, proj, w)
+	for _, m := range append([]*manifest{w.root}, w.members...) {
+		p.Dependencies = append(p.Dependencies, path.Join(m.dir, modules))
+	}
+	return p, planEntries(&p, proj, w)
+}
+
+func planVersions(p *deployment.Plan, proj project.Project, w workspace) {
+	add := func(source, constraint string) {
+		if constraint == "" {
+			return
+		}
+		if _, err := semver.NewConstraint(constraint); err != nil {
+			p.Explain("%s says %q, which is not a version range and is ignored", source, constraint)
+			return
+		}
+		p.Versions = append(p.Versions, constraint)
+		p.Explain("%s asks for Node %s", source, constraint)
+	}
+	if proj.Settings.Version != "" {
+		add("slipway.toml", proj.Settings.Version)
+		return
+	}
+	engines, _ := w.server.Engines.(map[string]any)
+	constraint, _ := engines["node"].(string)
+	add("engines.node", strings.TrimSpace(constraint))
+	if file := proj.Find(".nvmrc", ".node-version"); file != "" {
+		// These files record what the author happened to have. Any release of that line will do.
+		major, _, _ := strings.Cut(strings.TrimPrefix(proj.FirstLine(file), "v"), ".")
+		add(file, major)
+	}
+}

@@ -1,0 +1,144 @@
+package node
+
+import (
+	"io/fs"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/slipway-mcp/slipway/pkg/plan/project"
+)
+
+const modules = "node_modules"
+
+// requirements are the dependency lists that a package.json and a lockfile's entry have in common.
+type requirements struct {
+	Dependencies         map[string]string
+	DevDependencies      map[string]string
+	OptionalDependencies map[string]string
+	PeerDependencies     map[string]string
+}
+
+// specs returns each dependency's version range by name.
+func (r requirements) specs(dev bool) map[string]string {
+	specs := map[string]string{}
+	if dev {
+		maps.Copy(specs, r.DevDependencies)
+	}
+	maps.Copy(specs, r.PeerDependencies)
+	maps.Copy(specs, r.OptionalDependencies)
+	maps.Copy(specs, r.Dependencies)
+	return specs
+}
+
+// manifest is a package.json. Fields of type any have several forms in the wild.
+type manifest struct {
+	requirements
+	Name           string
+	Version        string
+	PackageManager string
+	Main           any
+	Bin            any
+	Engines        any
+	Workspaces     any
+	Scripts        map[string]any
+
+	dir string
+}
+
+func readManifest(fsys fs.FS, dir string) (*manifest, error) {
+	m := &manifest{dir: dir}
+	return m, project.ReadJSON(fsys, m.file(), project.MaxManifest, m)
+}
+
+func (m *manifest) file() string { return path.Join(m.dir, "package.json") }
+
+func (m *manifest) script(name string) string {
+	text, _ := m.Scripts[name].(string)
+	return strings.TrimSpace(text)
+}
+
+// memberDirs expands the manifest's workspaces.
+func (m *manifest) memberDirs(fsys fs.FS) []string {
+	patterns, _ := m.Workspaces.([]any)
+	if nested, ok := m.Workspaces.(map[string]any); ok {
+		patterns, _ = nested["packages"].([]any)
+	}
+	dirs := map[string]bool{}
+	for _, item := range patterns {
+		pattern, _ := item.(string)
+		pattern, exclude := strings.CutPrefix(pattern, "!")
+		// fs.Glob has no "**"; members are rarely more than three folders down.
+		for _, stars := range []string{"*", "*/*", "*/*/*"} {
+			files, _ := fs.Glob(fsys, path.Join(m.dir, strings.Replace(pattern, "**", stars, 1), "package.json"))
+			for _, file := range files {
+				dirs[path.Dir(file)] = !exclude && !strings.Contains(file, modules+"/") && file != m.file()
+			}
+			if !strings.Contains(pattern, "**") {
+				break
+			}
+		}
+	}
+	maps.DeleteFunc(dirs, func(_ string, member bool) bool { return !member })
+	return slices.Sorted(maps.Keys(dirs))
+}
+
+// IsBareWorkspace reports whether the top of a tree only gathers members, and names no server of its own.
+func IsBareWorkspace(fsys fs.FS) bool {
+	m, err := readManifest(fsys, ".")
+	return err == nil && m.Workspaces != nil && m.Bin == nil && m.Main == nil && m.script("start") == ""
+}
+
+// workspace is the package where the install runs, its members, and which of these is the server.
+type workspace struct {
+	root, server *manifest
+	members      []*manifest
+}
+
+func readWorkspace(proj project.Project) (workspace, error) {
+	server := &manifest{dir: proj.Dir}
+	if proj.Has("package.json") {
+		var err error
+		if server, err = readManifest(proj.FS, proj.Dir); err != nil {
+			return workspace{}, err
+		}
+	}
+	w := workspace{root: server, server: server}
+	for _, dir := range proj.Folders()[1:] {
+		if m, err := readManifest(proj.FS, dir); err == nil && slices.Contains(m.memberDirs(proj.FS), proj.Dir) {
+			w.root = m
+			break
+		}
+	}
+	for _, dir := range w.root.memberDirs(proj.FS) {
+		m := server
+		if dir != proj.Dir {
+			var err error
+			if m, err = readManifest(proj.FS, dir); err != nil {
+				return workspace{}, err
+			}
+		}
+		w.members = append(w.members, m)
+	}
+	return w, nil
+}
+
+// buildOrder lists the members that the server depends on, each after its own dependencies, and then the server.
+func (w workspace) buildOrder() []*manifest {
+	var order []*manifest
+	seen := map[*manifest]bool{}
+	var visit func(*manifest)
+	visit = func(m *manifest) {
+		seen[m] = true
+		specs := m.specs(true)
+		for _, member := range w.members {
+			if _, needed := specs[member.Name]; needed && !seen[member] {
+				visit(member)
+			}
+		}
+		order = append(order, m)
+	}
+	visit(w.server)
+	return order
+}

@@ -1,0 +1,126 @@
+// Package plan turns a source tree into a deployment.Plan. It reads files and runs nothing.
+package plan
+
+import (
+	"fmt"
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/slipway-mcp/slipway/pkg/deployment"
+	"github.com/slipway-mcp/slipway/pkg/plan/node"
+	"github.com/slipway-mcp/slipway/pkg/plan/project"
+	"github.com/slipway-mcp/slipway/pkg/plan/python"
+	"github.com/slipway-mcp/slipway/pkg/plan/script"
+)
+
+// Options is what Detect needs to know beyond the files.
+type Options struct {
+	Dir        string    // the server's folder; "" leaves it to slipway.toml and detection
+	Name       string    // the server's name, which picks among several commands
+	CommitTime time.Time // unlocked Python dependencies are resolved as of this time, unless it is zero
+}
+
+// runtime is what the folder of each language under this package provides.
+type runtime struct {
+	name      string
+	manifests []string
+	usesSDK   func(manifest []byte) bool
+	plan      func(project.Project) (deployment.Plan, error)
+}
+
+func runtimes() []runtime {
+	return []runtime{
+		{"node", []string{"package.json"}, node.UsesSDK, node.Plan},
+		{"python", []string{"pyproject.toml", "requirements.txt"}, python.UsesSDK, python.Plan},
+	}
+}
+
+// Detect works out how to install, build and start the server in a tree, and checks the scripts that would run.
+// fsys must not follow links out of the tree: use an os.Root.
+func Detect(fsys fs.FS, opts Options) (deployment.Plan, error) {
+	proj, reason, err := locate(fsys, opts)
+	if err != nil {
+		return deployment.Plan{}, err
+	}
+	rt, err := chooseRuntime(proj)
+	if err != nil {
+		return deployment.Plan{}, err
+	}
+	p, err := rt.plan(proj)
+	if err != nil {
+		return deployment.Plan{}, err
+	}
+	if reason != "" {
+		p.Reasons = slices.Insert(p.Reasons, 0, reason)
+	}
+	s := proj.Settings
+	p.Runtime, p.Dir = rt.name, proj.Dir
+	p.Args, p.Transport, p.Watch, p.Programs, p.RequiredEnv = s.Args, s.Transport, s.Watch, s.Programs, s.RequiredEnv
+	for _, dir := range s.Writable {
+		p.Writable = append(p.Writable, proj.File(dir))
+	}
+	p.Entries = distinct(p.Entries)
+	if !canGainEntry(p) {
+		if _, err := Resolve(fsys, p); err != nil {
+			return deployment.Plan{}, err
+		}
+	}
+	if err := Check(fsys, p); err != nil {
+		return deployment.Plan{}, err
+	}
+	return p, nil
+}
+
+// Check refuses a plan whose scripts, or those that they call, reach for the network or for secrets.
+func Check(fsys fs.FS, p deployment.Plan) error {
+	return checkSteps(fsys, slices.Concat(p.Install, p.Build))
+}
+
+func checkSteps(fsys fs.FS, steps []deployment.Step) error {
+	for _, step := range steps {
+		if step.Script != "" {
+			if err := script.Check(fsys, step.Dir, step.Script); err != nil {
+				return fmt.Errorf("%s: %w", step.Name, err)
+			}
+		}
+		if err := checkSteps(fsys, step.Fallbacks); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Resolve returns the first of the plan's entries that exists in the built tree.
+func Resolve(fsys fs.FS, p deployment.Plan) (deployment.Entry, error) {
+	var tried []string
+	for _, entry := range p.Entries {
+		if project.IsFile(fsys, entry.File) {
+			return entry, nil
+		}
+		tried = append(tried, entry.File)
+	}
+	return deployment.Entry{}, fmt.Errorf("no entry point: tried %s; set start in %s",
+		strings.Join(tried, ", "), path.Join(p.Dir, "slipway.toml"))
+}
+
+// canGainEntry reports whether an entry that is missing now could appear later: made by a script, or installed.
+func canGainEntry(p deployment.Plan) bool {
+	installed := append([]string{path.Join(p.Dir, python.Site)}, p.Dependencies...)
+	return slices.ContainsFunc(slices.Concat(p.Install, p.Build), func(s deployment.Step) bool { return s.Script != "" }) ||
+		slices.ContainsFunc(p.Entries, func(e deployment.Entry) bool {
+			return slices.ContainsFunc(installed, func(dir string) bool { return strings.HasPrefix(e.File, dir+"/") })
+		})
+}
+
+// distinct keeps the first entry for each file.
+func distinct(entries []deployment.Entry) []deployment.Entry {
+	seen := map[string]bool{}
+	return slices.DeleteFunc(entries, func(e deployment.Entry) bool {
+		repeated := seen[e.File]
+		seen[e.File] = true
+		return repeated
+	})
+}

@@ -1,0 +1,147 @@
+// Package project reads the files of a source tree for the runtimes' planners, and the slipway.toml that overrides them.
+package project
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"path"
+	"strings"
+	"time"
+
+	"github.com/pelletier/go-toml/v2"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// MaxManifest and MaxLockfile bound the files that planning reads.
+const (
+	MaxManifest = 1 << 20
+	MaxLockfile = 32 << 20
+)
+
+// Project is a server's folder within a source tree.
+type Project struct {
+	FS         fs.FS
+	Dir        string
+	Name       string    // the server's name
+	CommitTime time.Time // zero when the source has no commit
+	Settings   Settings
+}
+
+// File is the path in the tree of a file in the server's folder.
+func (p Project) File(name string) string { return path.Join(p.Dir, name) }
+
+// Has reports whether the server's folder holds this file.
+func (p Project) Has(name string) bool { return IsFile(p.FS, p.File(name)) }
+
+// Folders lists the server's folder and each one above it, nearest first.
+func (p Project) Folders() []string {
+	folders := []string{p.Dir}
+	for dir := p.Dir; dir != "."; {
+		dir = path.Dir(dir)
+		folders = append(folders, dir)
+	}
+	return folders
+}
+
+// Find returns the nearest file with one of these names, in the server's folder or above it, or "".
+func (p Project) Find(names ...string) string {
+	for _, dir := range p.Folders() {
+		for _, name := range names {
+			if file := path.Join(dir, name); IsFile(p.FS, file) {
+				return file
+			}
+		}
+	}
+	return ""
+}
+
+// FirstLine is the first line of a file that is neither blank nor a comment, or "".
+func (p Project) FirstLine(file string) string {
+	text, _ := Read(p.FS, file, MaxManifest)
+	for line := range strings.Lines(string(text)) {
+		line, _, _ = strings.Cut(line, "#")
+		if line = strings.TrimSpace(line); line != "" {
+			return line
+		}
+	}
+	return ""
+}
+
+// InApp is the path at which a build or a server sees a file of the tree.
+func InApp(file string) string { return path.Join("/app", file) }
+
+// IsFile reports whether name is a regular file, or a link to one.
+func IsFile(fsys fs.FS, name string) bool {
+	info, err := fs.Stat(fsys, name)
+	return err == nil && info.Mode().IsRegular()
+}
+
+// IsDir reports whether name is a folder, or a link to one.
+func IsDir(fsys fs.FS, name string) bool {
+	info, err := fs.Stat(fsys, name)
+	return err == nil && info.IsDir()
+}
+
+// Read returns a file as UTF-8 without a byte order mark.
+func Read(fsys fs.FS, name string, limit int64) ([]byte, error) {
+	// Opening a FIFO would block for ever.
+	if !IsFile(fsys, name) {
+		return nil, fmt.Errorf("%s: %w", name, fs.ErrNotExist)
+	}
+	f, err := fsys.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	raw, err := io.ReadAll(io.LimitReader(f, limit+1))
+	if err != nil {
+		return nil, err
+	}
+	if int64(len(raw)) > limit {
+		return nil, fmt.Errorf("%s is over the limit of %d MiB", name, limit>>20)
+	}
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), raw)
+	return text, err
+}
+
+// ReadJSON decodes a file into v. Its errors name the file and the line.
+func ReadJSON(fsys fs.FS, name string, limit int64, v any) error {
+	text, err := Read(fsys, name, limit)
+	if err != nil {
+		return err
+	}
+	line := func(offset int64) int { return 1 + bytes.Count(text[:min(int(offset), len(text))], []byte("\n")) }
+	err = json.Unmarshal(text, v)
+	if e, ok := errors.AsType[*json.SyntaxError](err); ok {
+		return fmt.Errorf("%s:%d: not valid JSON: %w", name, line(e.Offset), e)
+	}
+	if e, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		return fmt.Errorf("%s:%d: %s cannot be a JSON %s", name, line(e.Offset), strings.TrimSpace("the value "+e.Field), e.Value)
+	}
+	return err
+}
+
+// ReadTOML decodes a file into v. Its errors name the file and the line.
+func ReadTOML(fsys fs.FS, name string, v any) error {
+	text, err := Read(fsys, name, MaxManifest)
+	if err != nil {
+		return err
+	}
+	return locate(name, toml.Unmarshal(text, v))
+}
+
+func locate(name string, err error) error {
+	if e, ok := errors.AsType[*toml.DecodeError](err); ok {
+		line, _ := e.Position()
+		return fmt.Errorf("%s:%d: %s", name, line, strings.TrimPrefix(e.Error(), "toml: "))
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", name, err)
+	}
+	return nil
+}

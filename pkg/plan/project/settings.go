@@ -1,0 +1,184 @@
+package project
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/pelletier/go-toml/v2"
+	"mvdan.cc/sh/v3/expand"
+	"mvdan.cc/sh/v3/syntax"
+)
+
+// Settings is a slipway.toml. Its zero value overrides nothing.
+type Settings struct {
+	Dir         string
+	Runtime     string // without the version
+	Version     string // what follows "@" in runtime: 22, 3.12
+	Installer   string
+	Install     *string // "" turns the phase off
+	Build       *string
+	Start       []string
+	Args        []string
+	Transport   string
+	Writable    []string
+	Watch       []string
+	Programs    []string
+	RequiredEnv []string
+
+	file, text string
+}
+
+// ReadSettings reads the slipway.toml in dir, if there is one.
+func ReadSettings(fsys fs.FS, dir string) (Settings, error) {
+	s := Settings{file: path.Join(dir, "slipway.toml")}
+	text, err := Read(fsys, s.file, MaxManifest)
+	if errors.Is(err, fs.ErrNotExist) {
+		return s, nil
+	} else if err != nil {
+		return s, err
+	}
+	s.text = string(text)
+	var values map[string]any
+	if err := toml.Unmarshal(text, &values); err != nil {
+		return s, locate(s.file, err)
+	}
+	var start string
+	fields := map[string]any{
+		"dir": &s.Dir, "runtime": &s.Runtime, "installer": &s.Installer, "install": &s.Install, "build": &s.Build,
+		"start": &start, "args": &s.Args, "transport": &s.Transport, "writable": &s.Writable, "watch": &s.Watch,
+		"programs": &s.Programs, "required_env": &s.RequiredEnv,
+	}
+	for _, key := range slices.Sorted(maps.Keys(values)) {
+		field, known := fields[key]
+		if !known {
+			return s, s.Errorf(key, "is not a setting; the nearest is %s", nearest(key, slices.Sorted(maps.Keys(fields))))
+		}
+		if want := assign(field, values[key]); want != "" {
+			return s, s.Errorf(key, "must be %s", want)
+		}
+	}
+	if _, set := values["start"]; set {
+		if s.Start = Words(start); len(s.Start) == 0 {
+			return s, s.Errorf("start", "must be one plain command, such as \"node dist/index.js\", with no variable, pipe or &&")
+		}
+	}
+	s.Runtime, s.Version, _ = strings.Cut(s.Runtime, "@")
+	return s, s.validate()
+}
+
+// assign stores value in field, or says what it should have been.
+func assign(field, value any) (want string) {
+	if list, ok := field.(*[]string); ok {
+		items, ok := value.([]any)
+		for _, item := range items {
+			text, isText := item.(string)
+			*list, ok = append(*list, text), ok && isText
+		}
+		if !ok {
+			return `a list of strings, such as ["a", "b"]`
+		}
+		return ""
+	}
+	text, ok := value.(string)
+	if !ok {
+		return "a string in quotes"
+	}
+	switch field := field.(type) {
+	case *string:
+		*field = text
+	case **string:
+		*field = &text
+	}
+	return ""
+}
+
+var (
+	versionPattern  = regexp.MustCompile(`^(\d+(\.\d+){0,2})?$`)
+	variablePattern = regexp.MustCompile(`^[A-Za-z_]\w*$`)
+)
+
+func (s Settings) validate() error {
+	if !versionPattern.MatchString(s.Version) {
+		return s.Errorf("runtime", "has the version %q; write it as in node@22 or python@3.12", s.Version)
+	}
+	if !slices.Contains([]string{"", "stdio", "http", "sse"}, s.Transport) {
+		return s.Errorf("transport", "is %q; use stdio, http or sse", s.Transport)
+	}
+	for _, dir := range s.Writable {
+		if dir = path.Clean(dir); dir == "." || !fs.ValidPath(dir) {
+			return s.Errorf("writable", "has %q; name a path inside the server's folder", dir)
+		}
+	}
+	for _, name := range s.RequiredEnv {
+		if !variablePattern.MatchString(name) {
+			return s.Errorf("required_env", "has %q; list names only, and give values with --env", name)
+		}
+	}
+	return nil
+}
+
+// Errorf reports a problem with a key, at its file and line. The message continues a sentence that the key begins.
+func (s Settings) Errorf(key, format string, args ...any) error {
+	where, number := s.file, 0
+	for line := range strings.Lines(s.text) {
+		number++
+		rest, found := strings.CutPrefix(strings.TrimLeft(line, " \t[\"'"), key)
+		if found && strings.IndexAny(rest, " \t=.]\"'") == 0 {
+			where = fmt.Sprintf("%s:%d", s.file, number)
+			break
+		}
+	}
+	return fmt.Errorf("%s: %s %s", where, key, fmt.Sprintf(format, args...))
+}
+
+// Words splits one plain shell command into its arguments. It returns nil for anything that needs a shell to run.
+func Words(command string) []string {
+	var words []string
+	for word, err := range syntax.NewParser().WordsSeq(strings.NewReader(command)) {
+		if err != nil {
+			return nil
+		}
+		for part := range syntax.Preorder(word) {
+			switch part.(type) {
+			case *syntax.Word, *syntax.Lit, *syntax.SglQuoted, *syntax.DblQuoted:
+			default:
+				return nil
+			}
+		}
+		text, err := expand.Literal(&expand.Config{}, word)
+		if err != nil {
+			return nil
+		}
+		words = append(words, text)
+	}
+	return words
+}
+
+func nearest(word string, keys []string) string {
+	word = strings.ToLower(word[:min(len(word), 64)])
+	return slices.MinFunc(keys, func(a, b string) int { return editDistance(word, a) - editDistance(word, b) })
+}
+
+func editDistance(a, b string) int {
+	row := make([]int, len(b)+1)
+	for j := range row {
+		row[j] = j
+	}
+	for i := range len(a) {
+		diagonal := row[0]
+		row[0] = i + 1
+		for j := range len(b) {
+			if a[i] != b[j] {
+				diagonal++
+			}
+			diagonal, row[j+1] = row[j+1], min(diagonal, row[j]+1, row[j+1]+1)
+		}
+	}
+	return row[len(b)]
+}
