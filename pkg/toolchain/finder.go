@@ -85,23 +85,25 @@ func (f *finder) probeNew(ctx context.Context, files []executable) {
 			fresh = append(fresh, file)
 		}
 	}
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
 	found := make([]candidate, len(fresh))
 	var wg sync.WaitGroup
 	for i, file := range fresh {
 		wg.Go(func() { found[i] = f.identify(ctx, file.path) })
 	}
 	wg.Wait()
-	if ctx.Err() != nil {
-		return
-	}
 	for i, file := range fresh {
-		f.probed[file] = found[i]
+		// One that only ran out of time gets another try.
+		if found[i].Path != "" || ctx.Err() == nil {
+			f.probed[file] = found[i]
+		}
 	}
 }
 
 // identify returns the zero candidate for what is not a usable runtime.
 func (f *finder) identify(ctx context.Context, path string) candidate {
-	// Node is twice as quick to start without certificates to parse.
+	// Node starts sooner without certificates to parse.
 	quiet := []string{"NODE_OPTIONS=", "NODE_EXTRA_CA_CERTS="}
 	out, err := output(ctx, probeTimeout, quiet, append([]string{path}, f.probe()...)...)
 	if err != nil {
