@@ -1,0 +1,43 @@
+GOLANGCI_VERSION := 2.15.0
+# The one on PATH if it is that version, else a copy under bin/.
+GOLANGCI = $(if $(findstring version $(GOLANGCI_VERSION) ,$(shell golangci-lint version 2>/dev/null)),golangci-lint,bin/golangci-lint-$(GOLANGCI_VERSION)/golangci-lint)
+
+# Property tests try the same cases on every run; set another seed to explore.
+export RAPID_SEED ?= 1
+
+.PHONY: build setup run test lint lint-go lint-examples bench clean
+
+build:
+	CGO_ENABLED=0 go build -o bin/slipway ./cmd/slipway
+
+setup: build
+	bin/slipway doctor --fix
+
+run: setup
+	bin/slipway up --deploy ./examples/hello
+
+# "work" is every package of every module in go.work. Results are not cached,
+# because tests depend on programs that Go does not track.
+test: setup
+	go test -race -count=1 work
+
+lint: lint-go lint-examples
+
+lint-go:
+	@unformatted=$$(gofmt -l .) && test -z "$$unformatted" || { echo "run gofmt -w on: $$unformatted"; exit 1; }
+	go vet work
+	command -v $(GOLANGCI) >/dev/null || GOBIN="$(CURDIR)/$(dir $(GOLANGCI))" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(GOLANGCI_VERSION)
+	$(GOLANGCI) run $(addsuffix ...,$(dir $(wildcard ./go.mod ./*/go.mod)))
+	for os in darwin windows; do GOOS=$$os go build work && GOOS=$$os go vet work || exit 1; done
+
+# In a copy, so that the example stays as a user would push it.
+lint-examples:
+	copy=$$(mktemp -d) && trap 'rm -rf "$$copy"' EXIT && cp -R examples/hello/. "$$copy" && cd "$$copy" && \
+		npm ci --include=dev --ignore-scripts --no-audit --no-fund --loglevel=error && node_modules/.bin/tsc --noEmit
+
+# For example: make bench BENCH='-rows gateway -rounds 9'
+bench: setup
+	go run ./bench $(BENCH)
+
+clean:
+	rm -rf bin
