@@ -7,8 +7,9 @@ export RAPID_SEED ?= 1
 
 .PHONY: build setup run test lint lint-go lint-examples bench clean
 
+# Outside the workspace, so that the tests' dependencies cannot change the product's.
 build:
-	CGO_ENABLED=0 go build -o bin/slipway ./cmd/slipway
+	GOWORK=off CGO_ENABLED=0 go build -o bin/slipway ./cmd/slipway
 
 setup: build
 	bin/slipway doctor --fix
