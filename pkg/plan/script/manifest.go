@@ -25,6 +25,9 @@ type manifest struct {
 
 func (c *checker) manifest(s *scope, dir string) *manifest {
 	m, ok := c.manifests[dir]
+	if c.err != nil {
+		return &manifest{}
+	}
 	if !ok {
 		m = &manifest{file: path.Join(dir, "package.json")}
 		text := c.read(m.file, maxFile+1)
@@ -104,7 +107,7 @@ func (c *checker) listMembers(s *scope, m *manifest) []*manifest {
 			if !c.spend(s, len(pattern)) {
 				return nil
 			}
-			folders, _ := fs.Glob(c.fsys, pattern)
+			folders, _ := fs.Glob(metered{c.fsys, c, s}, pattern)
 			for _, folder := range folders {
 				if member := c.manifest(s, folder); member.exists {
 					m.members = append(m.members, member)
@@ -113,4 +116,22 @@ func (c *checker) listMembers(s *scope, m *manifest) []*manifest {
 		}
 	}
 	return m.members
+}
+
+// metered charges for each folder entry, since links in a circle make a pattern's matches endless.
+type metered struct {
+	fs.FS
+	c *checker
+	s *scope
+}
+
+func (m metered) Stat(name string) (fs.FileInfo, error) { return fs.Stat(m.FS, name) }
+
+func (m metered) ReadDir(name string) ([]fs.DirEntry, error) {
+	if !m.c.spend(m.s, len(name)) {
+		return nil, m.c.err
+	}
+	entries, err := fs.ReadDir(m.FS, name)
+	m.c.steps += len(entries)
+	return entries, err
 }

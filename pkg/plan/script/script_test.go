@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
 	"strings"
 	"testing"
 	"testing/fstest"
@@ -119,8 +120,13 @@ func TestRefusesInputPastItsLimits(t *testing.T) {
 		chain[fmt.Sprint("s", i)] = fmt.Sprint("npm run s", i+1)
 	}
 	repo := fstest.MapFS{"package.json": manifest("app", chain), "big.sh": file(strings.Repeat("#", 2<<20))}
+	repo["loop/package.json"] = manifest("loop", nil, strings.Repeat("*/", 30))
+	for i := range 100 {
+		repo[fmt.Sprint("loop/", i)] = &fstest.MapFile{Mode: fs.ModeSymlink, Data: []byte(".")}
+	}
 	for name, command := range map[string]string{
 		"a long chain of scripts": "npm run s0",
+		"links in a circle":       "cd loop && npm run build -ws",
 		"a large file":            "sh big.sh",
 		"opening brackets":        strings.Repeat("$(", 400_000),
 		"a long list":             strings.Repeat("a&&", 50_000) + "a",
