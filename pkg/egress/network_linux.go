@@ -1,0 +1,151 @@
+package egress
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/netip"
+	"os"
+	"runtime"
+	"slices"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// Network is a sandbox's network namespace. It has a loopback interface and nothing else.
+type Network struct {
+	namespace *os.File
+	proxy     *proxy
+	stop      context.CancelFunc
+}
+
+// Enter moves the calling thread into a new network namespace that enforces policy.
+// The thread must be locked to its goroutine, and never unlocked.
+func Enter(policy Policy, log *slog.Logger) (*Network, error) {
+	proxy, err := newProxy(policy, log)
+	if err != nil {
+		return nil, err
+	}
+	if err := unix.Unshare(unix.CLONE_NEWNET); err != nil {
+		return nil, fmt.Errorf("new network namespace: %w", err)
+	}
+	namespace, err := os.Open("/proc/thread-self/ns/net")
+	if err != nil {
+		return nil, err
+	}
+	ctx, stop := context.WithCancel(context.Background())
+	n := &Network{namespace, proxy, stop}
+	err = raiseLoopback()
+	if err == nil && (policy.Public || len(policy.Registries) > 0) {
+		err = n.serve(ctx)
+	}
+	if err != nil {
+		n.Close()
+		return nil, err
+	}
+	return n, nil
+}
+
+// serve opens its sockets here, in the namespace. Goroutines on other threads use them, and dial from the host.
+func (n *Network) serve(ctx context.Context) error {
+	if err := redirect(); err != nil {
+		return err
+	}
+	dns, err := net.ListenUDP("udp4", &net.UDPAddr{IP: net.IPv4(127, 0, 0, 1), Port: 53})
+	if err != nil {
+		return err
+	}
+	context.AfterFunc(ctx, func() { _ = dns.Close() })
+	names := newNames()
+	n.proxy.work.Go(func() { names.serve(dns) })
+
+	listener, err := net.ListenTCP("tcp4", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: proxyPort})
+	if err != nil {
+		return err
+	}
+	n.proxy.serve(ctx, listener, func(conn *net.TCPConn) (endpoint, error) {
+		to, err := originalDestination(conn)
+		return names.endpoint(to), err
+	})
+	return n.serveLocalRegistries(ctx)
+}
+
+// serveLocalRegistries listens, on the sandbox's loopback, for each registry on the host's.
+func (n *Network) serveLocalRegistries(ctx context.Context) error {
+	var taken []netip.AddrPort
+	for _, registry := range n.proxy.registries {
+		addr, _ := netip.ParseAddr(registry.host) // a name is not loopback
+		if registry.host == "localhost" {
+			addr = netip.AddrFrom4([4]byte{127, 0, 0, 1})
+		}
+		at := netip.AddrPortFrom(addr, registry.port)
+		if !addr.IsLoopback() || slices.Contains(taken, at) {
+			continue
+		}
+		taken = append(taken, at)
+		listener, err := net.ListenTCP("tcp", net.TCPAddrFromAddrPort(at))
+		if err != nil {
+			return err
+		}
+		n.proxy.serve(ctx, listener, func(*net.TCPConn) (endpoint, error) { return registry, nil })
+	}
+	return nil
+}
+
+// Dial connects from inside the namespace. It takes no name: a lookup would move the work to other threads.
+func (n *Network) Dial(ctx context.Context, to netip.AddrPort) (conn net.Conn, err error) {
+	done := make(chan struct{})
+	OnSpareThread(func() {
+		defer close(done)
+		if err = control(n.namespace, func(fd int) error { return unix.Setns(fd, unix.CLONE_NEWNET) }); err == nil {
+			conn, err = new(net.Dialer).DialContext(ctx, "tcp", to.String())
+		}
+	})
+	<-done
+	return conn, err
+}
+
+// Denied lists the latest destinations that were refused, as host:port.
+func (n *Network) Denied() []string {
+	n.proxy.mu.Lock()
+	defer n.proxy.mu.Unlock()
+	return slices.Clone(n.proxy.denied)
+}
+
+// Close ends every proxied connection and releases the namespace.
+func (n *Network) Close() {
+	n.stop()
+	n.proxy.work.Wait()
+	_ = n.namespace.Close()
+}
+
+// OnSpareThread starts f on a thread that ends with it, so that f may change the thread's namespaces.
+func OnSpareThread(f func()) {
+	locked := make(chan struct{})
+	go func() {
+		runtime.LockOSThread()
+		if unix.Gettid() != unix.Getpid() {
+			close(locked)
+			f()
+			return
+		}
+		// The main thread cannot end, and /proc/self shows its namespaces. Occupy it while another is picked.
+		OnSpareThread(f)
+		runtime.UnlockOSThread()
+		close(locked)
+	}()
+	<-locked
+}
+
+func control(conn syscall.Conn, f func(fd int) error) error {
+	raw, err := conn.SyscallConn()
+	if err != nil {
+		return err
+	}
+	if closed := raw.Control(func(fd uintptr) { err = f(int(fd)) }); closed != nil {
+		return closed
+	}
+	return err
+}
