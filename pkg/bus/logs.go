@@ -1,0 +1,82 @@
+package bus
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// Log names one log, or with a wildcard several.
+type Log string
+
+// BuildLog is a deployment's log, from the fetch to the gate.
+func BuildLog(server, deployment string) Log { return Log("log." + server + ".build." + deployment) }
+
+// RunLog is what an instance's processes printed. The member "*" reads every member's.
+func RunLog(server, member string) Log { return Log("log." + server + ".run." + member) }
+
+// ServerLogs is every log of a server.
+func ServerLogs(server string) Log { return Log("log." + server + ".>") }
+
+// Line is one line of a log. Its text is untrusted.
+type Line struct {
+	Time time.Time `json:"time"`
+	Text string    `json:"text"`
+}
+
+// A message is a batch of lines, so a log holds about 32 MB of text at most.
+func logStream() jetstream.StreamConfig {
+	return jetstream.StreamConfig{
+		Name:              "logs",
+		Subjects:          []string{"log.>"},
+		MaxMsgsPerSubject: 2000,
+		MaxAge:            30 * 24 * time.Hour,
+		MaxBytes:          1 << 30,
+	}
+}
+
+// ReadLog passes each batch of lines written since a time to emit. It ends at the end of the log,
+// or if it follows the log, when ctx does.
+func (b *Bus) ReadLog(ctx context.Context, log Log, since time.Time, follow bool, emit func([]Line) error) error {
+	config := jetstream.OrderedConsumerConfig{FilterSubjects: []string{string(log)}, InactiveThreshold: 10 * time.Second}
+	if !since.IsZero() {
+		config.DeliverPolicy, config.OptStartTime = jetstream.DeliverByStartTimePolicy, &since
+	}
+	consumer, err := b.logs.OrderedConsumer(ctx, config)
+	if err != nil {
+		return err
+	}
+	if !follow && consumer.CachedInfo().NumPending == 0 {
+		return nil
+	}
+	batches, err := consumer.Messages(jetstream.PullMaxMessages(64))
+	if err != nil {
+		return err
+	}
+	defer batches.Stop()
+	for {
+		msg, err := batches.Next(jetstream.NextContext(ctx))
+		if err != nil {
+			return err
+		}
+		var lines []Line
+		meta, err := msg.Metadata()
+		if err := errors.Join(err, json.Unmarshal(msg.Data(), &lines)); err != nil {
+			return err
+		}
+		for len(lines) > 0 && lines[0].Time.Before(since) {
+			lines = lines[1:]
+		}
+		if err := emit(lines); err != nil || !follow && meta.NumPending == 0 {
+			return err
+		}
+	}
+}
+
+// DeleteLog frees a log.
+func (b *Bus) DeleteLog(ctx context.Context, log Log) error {
+	return b.logs.Purge(ctx, jetstream.WithPurgeSubject(string(log)))
+}

@@ -1,0 +1,36 @@
+package deployment
+
+import (
+	"errors"
+	"strings"
+)
+
+// maxCause keeps a deployment's record small; the whole output is in its log.
+const maxCause = 8 << 10
+
+// Failure says why a deployment failed and what to do about it.
+type Failure struct {
+	Phase State  `json:"phase"` // filled in when the deployment fails
+	Cause string `json:"cause"`
+	Next  string `json:"next,omitempty"`
+}
+
+func (f *Failure) Error() string {
+	if f.Next == "" {
+		return f.Cause
+	}
+	return f.Cause + "; " + f.Next
+}
+
+func asFailure(err error, phase State) *Failure {
+	failure := Failure{Cause: err.Error()}
+	if known, ok := errors.AsType[*Failure](err); ok {
+		failure = *known
+	}
+	if len(failure.Cause) > maxCause {
+		cause := failure.Cause[:maxCause/2] + "\n…\n" + failure.Cause[len(failure.Cause)-maxCause/2:]
+		failure.Cause = strings.ToValidUTF8(cause, "")
+	}
+	failure.Phase = phase
+	return &failure
+}

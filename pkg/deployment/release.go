@@ -1,0 +1,52 @@
+package deployment
+
+// Release is the immutable result of a build.
+type Release struct {
+	Number   int    `json:"number"` // of the deployment that built it
+	Commit   Commit `json:"commit,omitzero"`
+	Snapshot Blob   `json:"snapshot"`
+	// Layers begin with the application, which is mounted at /app.
+	Layers  []Layer `json:"layers"`
+	Runtime Runtime `json:"runtime"`
+	// Command starts the server. Its first word is the runtime's name, or a path under /app.
+	Command []string `json:"command"`
+	// Args follow Command unless the server's settings give others.
+	Args        []string `json:"args,omitempty"`
+	Dir         string   `json:"dir,omitempty"`      // where it starts, relative to /app
+	Env         []string `json:"env,omitempty"`      // K=V that the runtime needs; never a user's
+	Path        []string `json:"path,omitempty"`     // folders under /app that lead PATH
+	Writable    []string `json:"writable,omitempty"` // paths relative to /app that are kept in /data
+	RequiredEnv []string `json:"required_env,omitempty"`
+}
+
+// Layer is a packed tree, rooted at /app.
+type Layer struct {
+	Blob
+	Bytes int64 `json:"bytes"` // unpacked
+	// Paths are the folders, relative to /app, that this layer lays over the application's.
+	Paths []string `json:"paths,omitempty"`
+}
+
+// Blob is an object in the store. Equal digests mean equal content.
+type Blob struct {
+	Name   string `json:"name"`
+	Digest string `json:"digest"` // SHA-256, in hex
+	Size   int64  `json:"size"`
+}
+
+// Runtime is the program that a release was built for.
+type Runtime struct {
+	Name     string `json:"name"`
+	Version  string `json:"version"`
+	Platform string `json:"platform"` // as linux/amd64
+}
+
+// Handshake is what the gate learned about a release.
+type Handshake struct {
+	// Legacy and Modern are the protocol versions that it speaks in each era, if any.
+	Legacy string `json:"legacy,omitempty"`
+	Modern string `json:"modern,omitempty"`
+	// Catalog holds an mcp.Catalog: what clients are told while the server sleeps.
+	Catalog Blob `json:"catalog"`
+	Tools   int  `json:"tools"`
+}

@@ -1,0 +1,57 @@
+package deployment
+
+import "time"
+
+// Server is what a team installed: a name, a source, settings, and a pointer to its live release.
+// Only control writes it.
+type Server struct {
+	ID     string `json:"id"`
+	Team   string `json:"team"`
+	Name   string `json:"name"`
+	Source Source `json:"source"`
+	Origin Origin `json:"origin,omitzero"`
+	// Settings are the last ones asked for. Those in force are Live's.
+	Settings Settings `json:"settings"`
+
+	// Newest is the only deployment that may go live. Count numbers the deployments.
+	Newest string   `json:"newest"`
+	Count  int      `json:"count"`
+	Live   *Pointer `json:"live,omitempty"`
+
+	Stopped  bool     `json:"stopped,omitempty"`
+	Restarts int      `json:"restarts,omitempty"` // raised to have every process replaced
+	Removed  *Removal `json:"removed,omitempty"`
+}
+
+// Pointer is everything that a spawner needs to run a server, as it passed the gate.
+type Pointer struct {
+	Deployment string    `json:"deployment"`
+	Release    Release   `json:"release"`
+	Settings   Settings  `json:"settings"`
+	Handshake  Handshake `json:"handshake"`
+}
+
+// Settings are what a user chooses for a server, apart from its source.
+type Settings struct {
+	// Env maps each variable to the id of its sealed value. A new value gets a new id.
+	Env    map[string]string `json:"env,omitempty"`
+	Args   []string          `json:"args,omitempty"`
+	Shared bool              `json:"shared,omitempty"`
+}
+
+// Removal marks a removed server. Its record stays so that spawners learn what to do with its data.
+type Removal struct {
+	At    time.Time `json:"at"`
+	Purge bool      `json:"purge,omitempty"`
+}
+
+// Everyone stands for the member of a shared server's one instance.
+const Everyone = "everyone"
+
+// InstanceOf is the key of the instance that serves a member.
+func (s *Server) InstanceOf(member string) string {
+	if s.Live != nil && s.Live.Settings.Shared {
+		member = Everyone
+	}
+	return s.ID + "." + member
+}

@@ -1,0 +1,155 @@
+package job
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/slipway-mcp/slipway/pkg/bus"
+	"github.com/slipway-mcp/slipway/pkg/deployment"
+	"github.com/slipway-mcp/slipway/pkg/store"
+)
+
+const (
+	heartbeat = 500 * time.Millisecond
+	maxDeaths = 3
+)
+
+// Work does jobs of one kind, so many at once, until ctx ends. Jobs under way are then handed back.
+func (p Platform) Work(ctx context.Context, kind deployment.Job, workers int, handle Handler) error {
+	queue, err := p.Bus.Queue(ctx, kind)
+	if err != nil && ctx.Err() == nil {
+		return err
+	}
+	var wg sync.WaitGroup
+	for range workers {
+		wg.Go(func() {
+			for ctx.Err() == nil {
+				p.take(ctx, queue, kind, handle)
+			}
+		})
+	}
+	wg.Wait()
+	return nil
+}
+
+// take asks for one message only, since a message that waits here has its ack timer running.
+func (p Platform) take(ctx context.Context, queue jetstream.Consumer, kind deployment.Job, handle Handler) {
+	msg, err := queue.Next(jetstream.FetchContext(ctx))
+	if err == nil {
+		if err = p.do(ctx, msg, kind, handle); err == nil {
+			err = msg.Ack()
+		} else {
+			err = errors.Join(err, msg.Nak())
+		}
+	}
+	if err == nil || ctx.Err() != nil || errors.Is(err, nats.ErrTimeout) {
+		return
+	}
+	p.Log.Warn("will try the queue again", "job", kind, "error", err)
+	select {
+	case <-ctx.Done():
+	case <-time.After(time.Second):
+	}
+}
+
+func (p Platform) do(ctx context.Context, msg jetstream.Msg, kind deployment.Job, handle Handler) error {
+	d, err := p.Store.Deployments.Update(ctx, string(msg.Data()), func(d *deployment.Deployment) error {
+		return claim(d, kind, time.Now())
+	})
+	switch {
+	case errors.Is(err, store.ErrNotFound):
+		return nil
+	case errors.Is(err, errFenced): // the job is done, but its worker may have died before this nudge
+		return p.Bus.Nudge(ctx, d)
+	case err != nil:
+		return err
+	}
+
+	j := &Job{Deployment: d, platform: p, kind: kind}
+	j.Output = p.Bus.WriteLog(bus.BuildLog(d.Server, d.ID))
+	j.Log = p.Log.With("server", d.Name, "deployment", d.ID)
+	if d.Deaths >= maxDeaths {
+		err = fmt.Errorf("%d workers in a row died during the %s job; look at their logs, then deploy again", d.Deaths, kind)
+	} else {
+		work, cancel := context.WithCancel(ctx)
+		go p.keep(work, cancel, msg, d)
+		err = handle(work, j)
+		cancel()
+	}
+
+	finishing, cancel := context.WithTimeout(context.WithoutCancel(ctx), bus.AckWait)
+	defer cancel()
+	if err != nil && ctx.Err() != nil {
+		j.Deployment = d
+		j.Claimed = false
+		return errors.Join(ctx.Err(), j.Output.Close(), j.save(finishing))
+	}
+	return j.finish(finishing, err)
+}
+
+func claim(d *deployment.Deployment, kind deployment.Job, now time.Time) error {
+	if d.Job != kind {
+		return errFenced
+	}
+	if d.Claimed {
+		d.Deaths++
+	}
+	d.Claimed = true
+	d.Attempt++
+	d.Enter(kind.State(), now)
+	return nil
+}
+
+// keep holds on to the message while the job runs, and cancels the job once it is not wanted.
+func (p Platform) keep(ctx context.Context, cancel func(), msg jetstream.Msg, d deployment.Deployment) {
+	for ticks := time.Tick(heartbeat); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticks:
+		}
+		_ = msg.InProgress() // if these are lost another worker claims the job, and this one is fenced
+		stored, _, err := p.Store.Deployments.Get(ctx, d.Key())
+		if errors.Is(err, store.ErrNotFound) || err == nil && stored.Attempt >= d.Attempt && !holds(stored, d.Job, d.Attempt) {
+			cancel()
+		}
+	}
+}
+
+// finish records how the handler ended, and passes the deployment on.
+func (j *Job) finish(ctx context.Context, failure error) error {
+	if err := j.Output.Close(); err != nil {
+		j.Log.Warn("lost part of a deployment's log", "error", err)
+	}
+	ending := *j
+	switch next := j.kind.Next(); {
+	case failure != nil:
+		j.Fail(failure, time.Now())
+	case j.State.Final(): // the handler found nothing left to do
+	case next == "":
+		j.Enter(deployment.Live, time.Now())
+	default:
+		j.Job, j.Claimed, j.Deaths = next, false, 0
+	}
+	if err := j.save(ctx); errors.Is(err, errFenced) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	switch {
+	case failure != nil:
+		ending.observe("failed")
+		j.Event(ctx, "failed")
+	case j.State == deployment.Live:
+		j.Event(ctx, "ready")
+	case !ending.State.Final():
+		ending.observe("ok")
+	}
+	return j.platform.Bus.Nudge(ctx, j.Deployment)
+}

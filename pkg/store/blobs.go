@@ -1,0 +1,94 @@
+package store
+
+import (
+	"context"
+	"encoding/hex"
+	"errors"
+	"io"
+	"path"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/slipway-mcp/slipway/pkg/deployment"
+)
+
+const (
+	// Each chunk is synced, so they are large.
+	chunkSize = 512 << 10
+	// Without a deadline the client allows five seconds for a whole transfer.
+	transferTimeout = 10 * time.Minute
+)
+
+// Blobs holds immutable objects of any size. Each write gets a new name, so collecting garbage
+// never races with a writer of the same content.
+type Blobs struct{ objects jetstream.ObjectStore }
+
+func (b *Blobs) open(ctx context.Context, js jetstream.JetStream, name string, ttl time.Duration) (err error) {
+	if b.objects, err = js.ObjectStore(ctx, name); errors.Is(err, jetstream.ErrBucketNotFound) {
+		b.objects, err = js.CreateObjectStore(ctx, jetstream.ObjectStoreConfig{Bucket: name, TTL: ttl})
+	}
+	return err
+}
+
+// Put stores what write produces, as it comes, in a folder. If write fails, nothing is kept.
+func (b Blobs) Put(ctx context.Context, folder string, write func(io.Writer) error) (deployment.Blob, error) {
+	ctx, cancel := context.WithTimeout(ctx, transferTimeout)
+	defer cancel()
+	r, w := io.Pipe()
+	written := make(chan error, 1)
+	go func() {
+		err := write(w)
+		w.CloseWithError(err)
+		written <- err
+	}()
+	meta := jetstream.ObjectMeta{Name: path.Join(folder, deployment.NewID()), Opts: &jetstream.ObjectMetaOptions{ChunkSize: chunkSize}}
+	info, err := b.objects.Put(ctx, meta, r)
+	r.CloseWithError(err)
+	if writeErr := <-written; writeErr != nil {
+		err = writeErr
+	}
+	if err != nil {
+		return deployment.Blob{}, err
+	}
+	digest, err := jetstream.DecodeObjectDigest(info.Digest)
+	return deployment.Blob{Name: info.Name, Digest: hex.EncodeToString(digest), Size: int64(info.Size)}, err //nolint:gosec // sizes are far below 2^63
+}
+
+// Get passes a blob's content to read. The digest is checked once read has reached the end.
+func (b Blobs) Get(ctx context.Context, name string, read func(io.Reader) error) error {
+	ctx, cancel := context.WithTimeout(ctx, transferTimeout)
+	defer cancel()
+	object, err := b.objects.Get(ctx, name)
+	if errors.Is(err, jetstream.ErrObjectNotFound) {
+		return ErrNotFound
+	}
+	if err != nil {
+		return err
+	}
+	return errors.Join(read(object), object.Close())
+}
+
+// Delete frees a blob, if it is there.
+func (b Blobs) Delete(ctx context.Context, name string) error {
+	if err := b.objects.Delete(ctx, name); !errors.Is(err, jetstream.ErrObjectNotFound) {
+		return err
+	}
+	return nil
+}
+
+// List returns the names that begin with a prefix.
+func (b Blobs) List(ctx context.Context, prefix string) ([]string, error) {
+	infos, err := b.objects.List(ctx)
+	if errors.Is(err, jetstream.ErrNoObjectsFound) {
+		return nil, nil
+	}
+	var names []string
+	for _, info := range infos {
+		if strings.HasPrefix(info.Name, prefix) {
+			names = append(names, info.Name)
+		}
+	}
+	return names, err
+}

@@ -1,0 +1,85 @@
+package store
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+)
+
+// Mirror is a bucket's copy in memory, which keeps KV reads off the path of a call. Its records are
+// shared, so nobody may change them.
+type Mirror[T any] struct {
+	bucket  Bucket[T]
+	changed func(Entry[T])
+	ready   chan struct{}
+
+	mu      sync.RWMutex
+	entries map[string]*Entry[T]
+}
+
+// Mirror returns an empty mirror, which Run fills. If given, changed hears of each newer entry
+// after the mirror has it, and must not block.
+func (b Bucket[T]) Mirror(changed func(Entry[T])) *Mirror[T] {
+	return &Mirror[T]{bucket: b, changed: changed, ready: make(chan struct{}), entries: map[string]*Entry[T]{}}
+}
+
+// Run keeps the mirror current until ctx ends.
+func (m *Mirror[T]) Run(ctx context.Context) error {
+	err := m.bucket.Watch(ctx, ">",
+		func() error { close(m.ready); return nil },
+		func(entry Entry[T]) error { m.learn(entry); return nil })
+	if ctx.Err() != nil {
+		return nil
+	}
+	return err
+}
+
+// Ready is closed once the mirror has every record that there was when it started.
+func (m *Mirror[T]) Ready() <-chan struct{} { return m.ready }
+
+func (m *Mirror[T]) learn(entry Entry[T]) {
+	m.mu.Lock()
+	known := m.entries[entry.Key]
+	newer := known == nil || known.Revision < entry.Revision
+	if newer {
+		m.entries[entry.Key] = &entry
+	}
+	m.mu.Unlock()
+	if newer && m.changed != nil {
+		m.changed(entry)
+	}
+}
+
+// Peek returns what the mirror has under a key, or nil.
+func (m *Mirror[T]) Peek(key string) *Entry[T] {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	if entry := m.entries[key]; entry != nil && !entry.Deleted {
+		return entry
+	}
+	return nil
+}
+
+// Get returns a record at a revision or later. It asks the bucket only if the mirror has no such one.
+func (m *Mirror[T]) Get(ctx context.Context, key string, revision uint64) (*Entry[T], error) {
+	if entry := m.Peek(key); entry != nil && entry.Revision >= revision {
+		return entry, nil
+	}
+	value, revision, err := m.bucket.Get(ctx, key)
+	if err != nil {
+		return nil, err
+	}
+	m.learn(Entry[T]{Key: key, Value: value, Revision: revision})
+	if entry := m.Peek(key); entry != nil {
+		return entry, nil
+	}
+	return nil, ErrNotFound
+}
+
+// All returns every record, in no order.
+func (m *Mirror[T]) All() []*Entry[T] {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	return slices.DeleteFunc(slices.Collect(maps.Values(m.entries)), func(e *Entry[T]) bool { return e.Deleted })
+}
