@@ -80,3 +80,8 @@ func privateArgs(spec Spec) []byte {
 	}
 	return args
 }
+
+// dropAmbientCapabilities keeps this thread's children from inheriting those of a rootless slipway, which bubblewrap refuses.
+func dropAmbientCapabilities() error {
+	return os.NewSyscallError("prctl", unix.Prctl(unix.PR_CAP_AMBIENT, unix.PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0))
+}

@@ -35,10 +35,10 @@ func openCgroups(own map[string]string, label string) (*cgroups, error) {
 			return nil, errors.Join(err, c.close())
 		}
 	}
+	if !base.memory.v2 {
+		return c, nil
+	}
 	for _, dir := range []string{base.memory.dir, c.parent.memory.dir} {
-		if !base.memory.v2 {
-			break
-		}
 		if err := writeFile(dir+"/cgroup.subtree_control", "+memory +pids"); err != nil {
 			return nil, errors.Join(err, c.close())
 		}

@@ -24,6 +24,7 @@ const requirements = "it needs Linux 5.12, bubblewrap 0.8 and user namespaces " 
 type isolation struct {
 	bwrap   string
 	seccomp []byte
+	mounts  *os.File // see mountTemplate
 	cgroups *cgroups // nil where none is writable
 	log     *slog.Logger
 }
@@ -37,18 +38,26 @@ func Check() error {
 	if _, err := seccompFilter(); err != nil {
 		return err
 	}
-	worker := exec.Command(bwrap, "--version")
+	worker := exec.Command("/bin/true")
 	worker.SysProcAttr = workerAttributes()
-	worker.SysProcAttr.AmbientCaps = nil
 	if err := worker.Run(); err != nil {
 		return broken(fmt.Errorf("new namespaces: %w", err), nil)
 	}
 	sandbox := bwrapCommand(bwrap, "/", Limits{})
 	sandbox.Args = append(sandbox.Args, "--unshare-net", "/bin/true")
-	if output, err := sandbox.CombinedOutput(); err != nil {
-		return broken(err, output)
-	}
-	return nil
+	result := make(chan error)
+	egress.OnSpareThread(func() {
+		var output []byte
+		err := dropAmbientCapabilities()
+		if err == nil {
+			output, err = sandbox.CombinedOutput()
+		}
+		if err != nil {
+			err = broken(err, output)
+		}
+		result <- err
+	})
+	return <-result
 }
 
 func broken(cause error, output []byte) error {
@@ -76,6 +85,9 @@ func openIsolation(cfg Config) (*isolation, error) {
 	}
 	if i.seccomp, err = seccompFilter(); err != nil {
 		return nil, err
+	}
+	if i.mounts, err = mountTemplate(); err != nil {
+		return nil, broken(err, nil)
 	}
 	if i.cgroups, err = openCgroups(ownHierarchies(), filepath.Base(cfg.Dir)); err != nil {
 		cfg.Log.Warn("no writable cgroup, so limits are per process and nothing is frozen; "+
@@ -110,7 +122,7 @@ func (i *isolation) hasCgroups() bool { return i.cgroups != nil }
 
 func (i *isolation) close() error {
 	if i.cgroups == nil {
-		return nil
+		return i.mounts.Close()
 	}
-	return i.cgroups.close()
+	return errors.Join(i.cgroups.close(), i.mounts.Close())
 }

@@ -66,7 +66,7 @@ func (j *jail) launch(spec Spec) (err error) {
 	if j.network, err = egress.Enter(spec.Network, j.host.log); err != nil {
 		return err
 	}
-	if err := stageRoot(spec); err != nil {
+	if err := stageRoot(j.host.mounts, spec); err != nil {
 		return err
 	}
 
@@ -103,9 +103,8 @@ func (j *jail) fork(spec Spec, socket *os.File) error {
 	cmd.Args = append(append(cmd.Args, "--"), spec.Args...)
 	attach(cmd, spec)
 	sharePipes(spec.Stdin, spec.Stdout, spec.Stderr)
-	// bubblewrap refuses the capabilities that a rootless slipway would pass down.
-	if err := unix.Prctl(unix.PR_CAP_AMBIENT, unix.PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0); err != nil {
-		return fmt.Errorf("drop capabilities: %w", err)
+	if err := dropAmbientCapabilities(); err != nil {
+		return err
 	}
 	j.bwrap = cmd
 	if j.cgroup == nil {
@@ -154,8 +153,7 @@ func (j *jail) await() Exit {
 // release undoes whatever part of launch was done. bubblewrap has exited, so its process 1 is now slipway's child.
 func (j *jail) release() {
 	if j.init != nil {
-		_ = j.init.Kill()
-		j.thaw()
+		j.killInit()
 		_, _ = j.init.Wait() // which returns only when the whole namespace is empty
 		_ = j.init.Release()
 	}
@@ -178,8 +176,7 @@ func (j *jail) watchCPU() {
 			return
 		}
 		j.outOfCPU = true
-		_ = j.init.Kill()
-		j.thaw()
+		j.killInit()
 	})
 }
 
@@ -208,10 +205,13 @@ func (j *jail) terminate() {
 }
 
 func (j *jail) kill() {
-	j.whileAlive(func() {
-		_ = j.init.Kill()
-		j.thaw()
-	})
+	j.whileAlive(j.killInit)
+}
+
+// killInit ends the tree: the kernel kills a pid namespace with its process 1.
+func (j *jail) killInit() {
+	_ = j.init.Kill()
+	j.thaw()
 }
 
 func (j *jail) freeze(frozen bool) error {
