@@ -26,7 +26,6 @@ func (s *Server) routes() http.Handler {
 		mux.HandleFunc(repo, s.asReader("metadata", s.getRepository))
 		mux.HandleFunc(repo+"/installation", s.asApp(s.withRepo(s.getInstallation)))
 		mux.HandleFunc(repo+"/commits/{ref...}", s.asReader("contents", getCommit))
-		mux.HandleFunc(repo+"/git/matching-refs/{ref...}", s.asReader("contents", listRefs))
 		mux.HandleFunc(repo+"/tarball", s.asReader("contents", s.getTarball))
 		mux.HandleFunc(repo+"/tarball/{ref...}", s.asReader("contents", s.getTarball))
 	}
@@ -97,22 +96,6 @@ func getCommit(w http.ResponseWriter, r *http.Request, repo snapshot) {
 			"message": c.message, "author": object{"date": timestamp(c.authored)}, "committer": object{"date": timestamp(c.committed)},
 		}})
 	}
-}
-
-// listRefs lists the refs that begin with a text, such as heads/feature.
-func listRefs(w http.ResponseWriter, r *http.Request, repo snapshot) {
-	out, err := repo.git.git("", "for-each-ref", "--format=%(refname) %(objecttype) %(objectname)")
-	if err != nil {
-		refuse(w, http.StatusInternalServerError, err.Error())
-		return
-	}
-	refs := []object{}
-	for line := range strings.Lines(out) {
-		if f := strings.Fields(line); strings.HasPrefix(f[0], "refs/"+r.PathValue("ref")) {
-			refs = append(refs, object{"ref": f[0], "object": object{"type": f[1], "sha": f[2]}})
-		}
-	}
-	reply(w, http.StatusOK, refs)
 }
 
 // A link is the right to download one commit for five minutes.

@@ -1,0 +1,157 @@
+// Package fetcher turns a deployment's source into a snapshot and a plan. It makes
+// every call to GitHub, and is the only service that holds GitHub's credentials.
+package fetcher
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/slipway-mcp/slipway/pkg/archive"
+	"github.com/slipway-mcp/slipway/pkg/deployment"
+	"github.com/slipway-mcp/slipway/pkg/job"
+	"github.com/slipway-mcp/slipway/pkg/sandbox"
+	"github.com/slipway-mcp/slipway/pkg/store"
+)
+
+const (
+	defaultWorkers = 4
+	defaultTimeout = 60 * time.Second
+	defaultQuota   = 300 << 20
+)
+
+// Config is what a fetcher needs. Zero numbers take the defaults.
+type Config struct {
+	job.Platform
+	Sandbox *sandbox.Host
+	Dir     string // the data folder
+	GitHub  GitHub
+
+	Workers int           // fetches at once: 4
+	Timeout time.Duration // for resolving and downloading: 60 s
+	Quota   int64         // of an extracted source: 300 MiB
+}
+
+// Fetcher is the service.
+type Fetcher struct {
+	cfg    Config
+	github *client
+}
+
+// New checks the GitHub settings, without calling GitHub.
+func New(cfg Config) (*Fetcher, error) {
+	cfg.Workers = cmp.Or(cfg.Workers, defaultWorkers)
+	cfg.Timeout = cmp.Or(cfg.Timeout, defaultTimeout)
+	cfg.Quota = cmp.Or(cfg.Quota, defaultQuota)
+	github, err := newClient(cfg.GitHub)
+	if err != nil {
+		return nil, err
+	}
+	return &Fetcher{cfg: cfg, github: github}, nil
+}
+
+// Run does fetch jobs until ctx ends.
+func (f *Fetcher) Run(ctx context.Context) error {
+	defer f.github.close()
+	return f.cfg.Work(ctx, deployment.Fetch, f.cfg.Workers, f.fetch)
+}
+
+func (f *Fetcher) fetch(ctx context.Context, j *job.Job) error {
+	j.Event(ctx, "started")
+	name := fmt.Sprintf("%s-fetch-%d", j.ID, j.Attempt)
+	volume, err := f.cfg.Sandbox.Volume(filepath.Join(f.cfg.Dir, "deployments", j.Team, j.Server, name), f.cfg.Quota)
+	if err != nil {
+		return err
+	}
+	defer func() {
+		if err := volume.Close(); err != nil {
+			j.Log.Warn("a workspace was left behind", "workspace", volume.Path, "error", err)
+		}
+	}()
+
+	top, err := f.extract(ctx, j, workspace{volume.Root, volume.Size, volume.Full})
+	if err != nil {
+		return err
+	}
+	tree, err := volume.Root.OpenRoot(top)
+	if err != nil {
+		return err
+	}
+	defer tree.Close()
+	j.Event(ctx, "extracted", "workspace", volume.Path)
+
+	p, err := detect(tree, j.Deployment)
+	if err != nil {
+		return err
+	}
+	j.Plan = &p
+	for _, reason := range p.Reasons {
+		j.Output.Printf("plan: %s", reason)
+	}
+	if j.Snapshot.Name != "" {
+		return nil
+	}
+	return publish(ctx, j, tree)
+}
+
+// extract fills the workspace, and returns the folder of it that holds the source.
+func (f *Fetcher) extract(ctx context.Context, j *job.Job, w workspace) (top string, err error) {
+	switch {
+	case j.Snapshot.Name != "":
+		return ".", read(ctx, f.cfg.Store.Blobs, j.Snapshot.Name, "snapshot of the source", func(r io.Reader) error {
+			return archive.Unpack(ctx, r, w.root, w.limits())
+		})
+	case j.Source.Kind == deployment.Upload:
+		var upload archive.Upload
+		err := read(ctx, f.cfg.Store.Uploads, j.Source.Upload, "upload", func(r io.Reader) (err error) {
+			upload, err = w.extractUpload(ctx, r)
+			return err
+		})
+		for _, name := range upload.Dropped {
+			j.Output.Printf("dropped from the upload: %s", name)
+		}
+		j.Commit.Time = time.Now()
+		return upload.Top, err
+	case j.Source.Kind == deployment.GitHub:
+		if err := f.github.fetch(ctx, &j.Deployment, w, f.cfg.Timeout); err != nil {
+			return "", err
+		}
+		j.Output.Printf("fetched %s at %.7s: %s", j.Origin.FullName, j.Commit.SHA, j.Commit.Message)
+		return ".", nil
+	}
+	return "", unknownKind(j.Source)
+}
+
+func read(ctx context.Context, blobs store.Blobs, name, what string, use func(io.Reader) error) error {
+	err := store.ErrNotFound
+	if name != "" {
+		err = blobs.Get(ctx, name, use)
+	}
+	if errors.Is(err, store.ErrNotFound) {
+		return &deployment.Failure{Cause: "the " + what + " is no longer stored", Next: "deploy the source again"}
+	}
+	return err
+}
+
+func publish(ctx context.Context, j *job.Job, tree *os.Root) (err error) {
+	var size int64
+	j.Snapshot, err = j.Put(ctx, func(w io.Writer) (err error) {
+		size, err = archive.Pack(ctx, w, tree, nil)
+		return err
+	})
+	if err == nil {
+		j.Output.Printf("stored %s of source", humanize.IBytes(uint64(size)))
+	}
+	return err
+}
+
+func unknownKind(source deployment.Source) error {
+	return &deployment.Failure{Cause: fmt.Sprintf("a source cannot be of the kind %q", source.Kind), Next: "give a GitHub repository, a folder or an archive"}
+}

@@ -1,0 +1,99 @@
+package fetcher
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+
+	"github.com/slipway-mcp/slipway/pkg/archive"
+	"github.com/slipway-mcp/slipway/pkg/deployment"
+)
+
+// Plan returns the plan that deploying a source under its default name would
+// follow. It needs no platform: the source goes through the same guards into a
+// temporary folder, and nothing in it is run.
+func Plan(ctx context.Context, g GitHub, source deployment.Source) (deployment.Plan, error) {
+	dir, err := os.MkdirTemp("", "slipway-plan-")
+	if err != nil {
+		return deployment.Plan{}, err
+	}
+	defer os.RemoveAll(dir)
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return deployment.Plan{}, err
+	}
+	defer root.Close()
+
+	d := deployment.Deployment{Source: source}
+	top, err := extractHere(ctx, g, &d, workspace{root, defaultQuota, func() bool { return false }})
+	if err != nil {
+		return deployment.Plan{}, err
+	}
+	tree, err := root.OpenRoot(top)
+	if err != nil {
+		return deployment.Plan{}, err
+	}
+	defer tree.Close()
+	d.Name = defaultName(d.Source)
+	return detect(tree, d)
+}
+
+func extractHere(ctx context.Context, g GitHub, d *deployment.Deployment, w workspace) (top string, err error) {
+	switch d.Source.Kind {
+	case deployment.GitHub:
+		github, err := newClient(g)
+		if err != nil {
+			return "", err
+		}
+		defer github.close()
+		return ".", github.fetch(ctx, d, w, defaultTimeout)
+	case deployment.Upload:
+		r, err := openLocal(ctx, d.Source.Path)
+		if err != nil {
+			return "", err
+		}
+		defer r.Close()
+		upload, err := w.extractUpload(ctx, r)
+		return upload.Top, err
+	}
+	return "", unknownKind(d.Source)
+}
+
+// openLocal returns the bytes that a deploy of a folder or an archive would upload.
+func openLocal(ctx context.Context, name string) (io.ReadCloser, error) {
+	info, err := os.Stat(name)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, &deployment.Failure{Cause: "there is no folder or archive at " + name, Next: "check the path"}
+	case err != nil:
+		return nil, err
+	case !info.IsDir():
+		return os.Open(name)
+	}
+	r, w := io.Pipe()
+	go func() {
+		_, err := archive.Bundle(ctx, w, name)
+		w.CloseWithError(err)
+	}()
+	return r, nil
+}
+
+func defaultName(source deployment.Source) string {
+	if dir := path.Base(source.Dir); dir != "." {
+		return dir
+	}
+	if source.Repo != "" {
+		return source.Repo
+	}
+	name, _ := filepath.Abs(source.Path)
+	name = filepath.Base(name)
+	for _, suffix := range []string{".gz", ".tgz", ".tar", ".zip"} {
+		name = strings.TrimSuffix(name, suffix)
+	}
+	return name
+}
