@@ -1,0 +1,186 @@
+package deployment
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"path"
+	"regexp"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+const (
+	maxSource = 4096
+	maxName   = 63
+	spellings = "use owner/repo, a github.com URL, a folder (./name), or a .tar.gz or .zip file"
+)
+
+var (
+	ownerPattern  = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_-]*$`)
+	repoPattern   = regexp.MustCompile(`^[A-Za-z0-9._-]+$`)
+	folderPattern = regexp.MustCompile(`^(\.\.?$|(\.\.?|[A-Za-z]:)?[/\\])`)
+	archiveSuffix = regexp.MustCompile(`(?i)\.(tar\.gz|tgz|tar|zip)$`)
+	// What git check-ref-format refuses.
+	badRef  = regexp.MustCompile(`[ ~^:?*\[\\]|\.\.|@\{|//|^[-/.]|/\.|[/.]$`)
+	notName = regexp.MustCompile(`[^a-z0-9]+`)
+)
+
+// ParseSource reads a source as a user spells it. A folder's or an archive's Path is left as given.
+func ParseSource(text string) (Source, error) {
+	if len(text) > maxSource {
+		return Source{}, fmt.Errorf("the source is longer than %d bytes; %s", maxSource, spellings)
+	}
+	source, err := parseSource(strings.TrimSpace(text))
+	if err == nil {
+		err = source.Validate()
+	}
+	if err != nil {
+		return Source{}, err
+	}
+	return source, nil
+}
+
+func parseSource(text string) (Source, error) {
+	scheme, rest, _ := strings.Cut(text, ":")
+	switch {
+	case folderPattern.MatchString(text):
+		return Source{Kind: Upload, Path: text}, nil
+	case scheme == "npm" && rest != "", scheme == "pypi" && rest != "":
+		return Source{}, fmt.Errorf("%s: packages are not supported; deploy the package's repository, as owner/repo", scheme)
+	case scheme == "github":
+		return parseShort(rest)
+	case strings.HasPrefix(rest, "//"):
+		return parseURL(text)
+	case strings.HasPrefix(scheme, "git@"):
+		return parseURL("ssh://" + scheme + "/" + strings.TrimPrefix(rest, "/"))
+	case strings.HasPrefix(strings.TrimPrefix(text, "www."), "github.com/"):
+		return parseURL("https://" + text)
+	case archiveSuffix.MatchString(text):
+		return Source{Kind: Upload, Path: text}, nil
+	}
+	return parseShort(text)
+}
+
+// parseShort reads owner/repo[#ref].
+func parseShort(text string) (Source, error) {
+	name, ref, _ := strings.Cut(text, "#")
+	parts := strings.Split(strings.TrimSuffix(name, "/"), "/")
+	if len(parts) != 2 {
+		return Source{}, fmt.Errorf("%q is not a source; %s", text, spellings)
+	}
+	return Source{Kind: GitHub, Owner: parts[0], Repo: strings.TrimSuffix(parts[1], ".git"), Ref: ref}, nil
+}
+
+// parseURL quotes no more of a URL than its host and path, since a remote's URL may hold a token.
+func parseURL(text string) (Source, error) {
+	u, err := url.Parse(text)
+	if err != nil {
+		return Source{}, errors.New("the source is not a valid URL; " + spellings)
+	}
+	if host := strings.TrimPrefix(strings.ToLower(u.Hostname()), "www."); host != "github.com" && host != "ssh.github.com" {
+		return Source{}, fmt.Errorf("remote servers and Git hosts such as %q are not supported; %s (on GitHub Enterprise, owner/repo)", host, spellings)
+	}
+	location, s := strings.Trim(u.Path, "/"), Source{Kind: GitHub}
+	if !strings.Contains(location, "/tree/") {
+		location, s.Ref, _ = strings.Cut(location, "@")
+	}
+	if dir, ok := strings.CutPrefix(u.Fragment, "subdirectory="); ok { // as pip spells it
+		s.Dir = path.Clean(dir)
+	} else if strings.HasPrefix(u.Scheme, "git") && !strings.Contains(u.Fragment, "=") { // as npm does
+		s.Ref = cmp.Or(s.Ref, u.Fragment)
+	}
+	var page string
+	s.Owner, location, _ = strings.Cut(location, "/")
+	s.Repo, page, _ = strings.Cut(location, "/")
+	s.Repo = strings.TrimSuffix(s.Repo, ".git")
+	switch kind, rest, _ := strings.Cut(page, "/"); {
+	case page == "":
+	case kind == "tree":
+		s.Tree = rest
+	case kind == "blob" && strings.Contains(rest, "/"):
+		s.Tree = rest[:strings.LastIndex(rest, "/")]
+	case kind == "commit":
+		s.Ref = rest
+	case strings.HasPrefix(page, "releases/tag/"):
+		s.Ref = strings.TrimPrefix(page, "releases/tag/")
+	default:
+		return Source{}, fmt.Errorf("the page %q names no code; use the URL of the repository, or of a branch or a folder in it", page)
+	}
+	return s, nil
+}
+
+// Validate refuses a source that is incomplete, or unsafe in a path or a URL.
+func (s Source) Validate() error {
+	for _, field := range []string{s.Ref, s.Dir, s.Tree, s.Path, s.Upload} {
+		if len(field) > maxSource || !utf8.ValidString(field) || strings.ContainsFunc(field, unicode.IsControl) {
+			return fmt.Errorf("a source's ref, folder and path must be plain text of %d bytes at most", maxSource)
+		}
+	}
+	for _, dir := range []string{s.Dir, s.Tree} {
+		if dir != "" && (!fs.ValidPath(dir) || strings.Contains(dir, `\`)) {
+			return fmt.Errorf("%q is not a folder inside the source; name one from its top, as in packages/server", dir)
+		}
+	}
+	switch {
+	case s.Kind == Upload && s.Ref+s.Tree != "":
+		return errors.New("a folder or an archive has no refs; leave out --ref")
+	case s.Kind == Upload && s.Path+s.Upload == "":
+		return errors.New("the source names no folder or archive; " + spellings)
+	case s.Kind == Upload:
+		return nil
+	case s.Kind != GitHub:
+		return fmt.Errorf("sources of the kind %.40q are not supported; %s", s.Kind, spellings)
+	case len(s.Owner) > 39 || !ownerPattern.MatchString(s.Owner) ||
+		len(s.Repo) > 100 || !repoPattern.MatchString(s.Repo) || s.Repo == "." || s.Repo == "..":
+		return fmt.Errorf("%.200q is not the name of a GitHub repository; %s", s.Owner+"/"+s.Repo, spellings)
+	case badRef.MatchString(s.Ref):
+		return fmt.Errorf("%q is not the name of a branch, a tag or a commit", s.Ref)
+	case s.Tree != "" && s.Ref != "":
+		return errors.New("the URL already names a branch; leave out --ref, or use owner/repo with --ref and --dir")
+	}
+	return nil
+}
+
+// String names the source for people.
+func (s Source) String() string {
+	text := s.Owner + "/" + s.Repo
+	switch {
+	case s.Kind == Upload:
+		text = cmp.Or(s.Path, "an upload")
+	case s.Tree != "":
+		text += "/tree/" + s.Tree
+	case s.Ref != "":
+		text += "#" + s.Ref
+	}
+	if s.Dir != "" && s.Dir != "." {
+		text += " (" + s.Dir + ")"
+	}
+	return text
+}
+
+// DefaultName is the last part of the source's folder, or else of the source, in lower-case letters,
+// digits and hyphens. It is empty when nothing of that is left.
+func (s Source) DefaultName() string {
+	_, treeDir, _ := strings.Cut(s.Tree, "/")
+	file := archiveSuffix.ReplaceAllString(strings.ReplaceAll(s.Path, `\`, "/"), "")
+	for _, candidate := range []string{s.Dir, treeDir, s.Repo, file} {
+		name := strings.Trim(notName.ReplaceAllString(strings.ToLower(path.Base(candidate)), "-"), "-")
+		if name != "" {
+			return strings.TrimRight(name[:min(len(name), maxName)], "-")
+		}
+	}
+	return ""
+}
+
+// Same reports whether two sources are one repository or one path, whatever their refs and folders.
+// Code from any other source must not inherit a server's secrets and data unasked.
+func (s Source) Same(other Source) bool {
+	if s.Kind == Upload {
+		return other.Kind == Upload && s.Path == other.Path
+	}
+	return s.Kind == other.Kind && strings.EqualFold(s.Owner, other.Owner) && strings.EqualFold(s.Repo, other.Repo)
+}
