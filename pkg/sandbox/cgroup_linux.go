@@ -26,7 +26,6 @@ func (g *cgroup) child(name string) *cgroup {
 	return &cgroup{sub(g.freezer), sub(g.memory), sub(g.pids), sub(g.cpu)}
 }
 
-// dirs begins with the freezer's, since the others cannot be emptied until it is thawed.
 func (g *cgroup) dirs() (dirs []string) {
 	for _, c := range []controller{g.freezer, g.memory, g.pids, g.cpu} {
 		if !slices.Contains(dirs, c.dir) {

@@ -29,6 +29,10 @@ func openCgroups(own map[string]string, label string) (*cgroups, error) {
 	if err != nil {
 		return nil, err
 	}
+	// The freezer first: what it holds keeps the other groups busy.
+	for _, name := range []string{"freezer", unified, "memory", "pids", "cpuacct"} {
+		sweep(own[name])
+	}
 	c := &cgroups{parent: base.child(fmt.Sprintf("%s%.64s-%.8s", cgroupPrefix, strings.Trim(label, "/"), rand.Text()))}
 	for _, dir := range c.parent.dirs() {
 		if err := c.claim(dir); err != nil {
@@ -64,7 +68,6 @@ func chooseHierarchies(own map[string]string) (*cgroup, error) {
 
 // claim makes and locks dir. Another host's sweep may take it between the two, hence the retry.
 func (c *cgroups) claim(dir string) (err error) {
-	sweep(filepath.Dir(dir))
 	for range 3 {
 		if err := os.Mkdir(dir, 0o700); err != nil {
 			return err

@@ -51,7 +51,8 @@ func Supervise() error {
 		_ = worker.Wait()
 		return nil
 	}
-	go forwardSignals(worker.Process)
+	forwardSignals(worker.Process)
+	_ = ours.Close() // the worker goes on
 	debug.FreeOSMemory()
 	_ = worker.Wait() // the outcome is in ProcessState
 	os.Exit(exitCode(worker.ProcessState))
@@ -80,13 +81,15 @@ func forwardSignals(worker *os.Process) {
 			signal.Notify(signals, s)
 		}
 	}
-	for s := range signals {
-		if s == unix.SIGTSTP { // Ctrl-Z; process 1 stops only for SIGSTOP
-			_, _ = worker.Signal(unix.SIGSTOP), unix.Kill(os.Getpid(), unix.SIGSTOP)
-		} else {
-			_ = worker.Signal(s)
+	go func() {
+		for s := range signals {
+			if s == unix.SIGTSTP { // Ctrl-Z; process 1 stops only for SIGSTOP
+				_, _ = worker.Signal(unix.SIGSTOP), unix.Kill(os.Getpid(), unix.SIGSTOP)
+			} else {
+				_ = worker.Signal(s)
+			}
 		}
-	}
+	}()
 }
 
 // becomeWorker exits without a word when it cannot mount; the original then carries on unsupervised.
@@ -102,6 +105,7 @@ func becomeWorker() {
 	if _, err := unix.Write(supervisor, []byte{1}); err != nil {
 		os.Exit(1)
 	}
+	_, _ = unix.Read(supervisor, make([]byte, 1)) // until signals are being forwarded
 	_, _ = unix.Close(supervisor), os.Unsetenv(workerVariable)
 	go reapOrphans()
 }
