@@ -1,0 +1,123 @@
+// Package client is control's API: its requests, replies and errors, and a Go client for it.
+package client
+
+import (
+	"context"
+	"encoding/json"
+	"io"
+	"net/http"
+	"net/url"
+	"strconv"
+	"time"
+
+	"github.com/slipway-mcp/slipway/pkg/bus"
+	"github.com/slipway-mcp/slipway/pkg/deployment"
+)
+
+// Client acts on one team of one platform. What the API refuses comes back as an *Error.
+type Client struct{ url, token, team string }
+
+// New returns a client of the platform at a URL such as http://127.0.0.1:7420.
+func New(url, token, team string) *Client { return &Client{url: url, token: token, team: team} }
+
+// Upload streams a .tar.gz or a .zip of at most MaxUpload bytes to the platform.
+func (c *Client) Upload(ctx context.Context, bundle io.Reader) (Upload, error) {
+	return fetch[Upload](ctx, c, http.MethodPost, route{action: "uploads"}, bundle)
+}
+
+// Deploy opens a deployment and returns at once. The reply's Deployment is the new one.
+func (c *Client) Deploy(ctx context.Context, request DeployRequest) (Server, error) {
+	// Checked here too, since JSON would turn bytes that are not UTF-8 into others.
+	for _, err := range []error{deployment.ValidateEnv(request.Env), deployment.ValidateArgs(request.Args)} {
+		if err != nil {
+			return Server{}, Errorf(Invalid, "%v", err)
+		}
+	}
+	return post[Server](ctx, c, route{action: "servers"}, request)
+}
+
+// Follow passes emit a deployment's states and its whole log, and returns the deployment once it has
+// ended. The last event is its final state. States that pass quickly show only in Phases.
+func (c *Client) Follow(ctx context.Context, name, id string, emit func(Event) error) (Deployment, error) {
+	var last Deployment
+	err := c.stream(ctx, server(name, "deployments/"+url.PathEscape(id)+"/events"), func(event Event) error {
+		if event.Deployment != nil {
+			last = *event.Deployment
+		}
+		return emit(event)
+	})
+	return last, err
+}
+
+// List returns the team's servers by name.
+func (c *Client) List(ctx context.Context) ([]Server, error) {
+	return fetch[[]Server](ctx, c, http.MethodGet, route{action: "servers"}, nil)
+}
+
+// Status returns one server.
+func (c *Client) Status(ctx context.Context, name string) (Server, error) {
+	return fetch[Server](ctx, c, http.MethodGet, server(name, ""), nil)
+}
+
+// Workspace passes read the workspace of a server's last failed build, in the form that archive.Unpack takes.
+func (c *Client) Workspace(ctx context.Context, name string, read func(io.Reader) error) error {
+	return c.do(ctx, http.MethodGet, server(name, "workspace"), nil, read)
+}
+
+// Logs passes emit a server's log, in batches.
+func (c *Client) Logs(ctx context.Context, name string, request LogsRequest, emit func([]bus.Line) error) error {
+	to := server(name, "logs")
+	to.query = url.Values{"build": {strconv.FormatBool(request.Build)}, "follow": {strconv.FormatBool(request.Follow)}, "member": {request.Member}}
+	if !request.Since.IsZero() {
+		to.query.Set("since", request.Since.Format(time.RFC3339Nano))
+	}
+	return c.stream(ctx, to, func(event Event) error { return emit(event.Lines) })
+}
+
+// Tools lists a server's tools.
+func (c *Client) Tools(ctx context.Context, name string) (Tools, error) {
+	return fetch[Tools](ctx, c, http.MethodGet, server(name, "tools"), nil)
+}
+
+// Call calls a tool and returns MCP's result as it is. One with isError set is a result too.
+func (c *Client) Call(ctx context.Context, name string, request CallRequest) (json.RawMessage, error) {
+	return post[json.RawMessage](ctx, c, server(name, "call"), request)
+}
+
+// Connect returns a client configuration with a new token.
+func (c *Client) Connect(ctx context.Context, request ConnectRequest) (Connection, error) {
+	return post[Connection](ctx, c, route{action: "connections"}, request)
+}
+
+// Restart replaces a server's processes, and returns once they have been.
+func (c *Client) Restart(ctx context.Context, name string) (Server, error) {
+	return fetch[Server](ctx, c, http.MethodPost, server(name, "restart"), nil)
+}
+
+// Stop ends a server's processes until Start, and returns once they have ended.
+func (c *Client) Stop(ctx context.Context, name string) (Server, error) {
+	return fetch[Server](ctx, c, http.MethodPost, server(name, "stop"), nil)
+}
+
+// Start lets a stopped server take calls again.
+func (c *Client) Start(ctx context.Context, name string) (Server, error) {
+	return fetch[Server](ctx, c, http.MethodPost, server(name, "start"), nil)
+}
+
+// Remove ends a server. Unless purged, its data can be restored for seven days.
+func (c *Client) Remove(ctx context.Context, name string, purge bool) error {
+	to := server(name, "")
+	to.query = url.Values{"purge": {strconv.FormatBool(purge)}}
+	_, err := fetch[struct{}](ctx, c, http.MethodDelete, to, nil)
+	return err
+}
+
+// AddMember adds a member to the team.
+func (c *Client) AddMember(ctx context.Context, name string) (Member, error) {
+	return post[Member](ctx, c, route{action: "members"}, Member{Name: name})
+}
+
+// Members returns the team's members by name.
+func (c *Client) Members(ctx context.Context) ([]Member, error) {
+	return fetch[[]Member](ctx, c, http.MethodGet, route{action: "members"}, nil)
+}

@@ -1,0 +1,94 @@
+package client
+
+import (
+	"encoding/json"
+	"time"
+
+	"github.com/slipway-mcp/slipway/pkg/bus"
+	"github.com/slipway-mcp/slipway/pkg/deployment"
+)
+
+// Server is a server as users see it.
+type Server struct {
+	Name string `json:"name"`
+	URL  string `json:"url"`
+	// State is one word for a list: stopped, crashed, live, or while nothing is live, the deployment's state.
+	State  string            `json:"state"`
+	Source deployment.Source `json:"source"`
+
+	// Commit, Release, Runtime, Command and Tools describe what is live, if anything is.
+	Commit  string             `json:"commit"`
+	Release int                `json:"release,omitempty"`
+	Runtime deployment.Runtime `json:"runtime,omitzero"`
+	Command []string           `json:"command,omitempty"`
+	Tools   int                `json:"tools"`
+
+	// Env, Args and Shared are the settings last asked for. Env has names only.
+	Env    []string `json:"env"`
+	Args   []string `json:"args,omitempty"`
+	Shared bool     `json:"shared"`
+
+	Stopped    bool       `json:"stopped"`
+	Deployment Deployment `json:"deployment"` // the newest
+	Instances  []Instance `json:"instances"`
+}
+
+// Deployment is a deployment as users see it.
+type Deployment struct {
+	ID      string              `json:"id"`
+	Server  string              `json:"server"` // its name
+	Number  int                 `json:"number"`
+	Trigger deployment.Trigger  `json:"trigger"`
+	State   deployment.State    `json:"state"`
+	Phases  []deployment.Phase  `json:"phases"`
+	Error   *deployment.Failure `json:"error"` // null unless it failed
+	Commit  deployment.Commit   `json:"commit,omitzero"`
+	// Plan is in Status alone. Its String is the summary to print.
+	Plan *deployment.Plan `json:"plan,omitempty"`
+	// Workspace is the command that gets a failed build's files, while they are kept.
+	Workspace string `json:"workspace,omitempty"`
+}
+
+// Instance is an instance as users see it.
+type Instance struct {
+	Member  string                   `json:"member"` // a name, or "everyone" for a shared server
+	State   deployment.InstanceState `json:"state"`
+	Since   time.Time                `json:"since"`
+	Release int                      `json:"release,omitempty"`
+	Reason  string                   `json:"reason,omitempty"` // why its last process died
+}
+
+// Event is one line of a stream, which is newline-delimited JSON. It has one of its fields.
+type Event struct {
+	Deployment *Deployment `json:"deployment,omitempty"` // it entered another state
+	Lines      []bus.Line  `json:"lines,omitempty"`
+	Error      *Error      `json:"error,omitempty"` // the stream ends early; Client returns it as an error
+}
+
+// Upload names a stored bundle, which waits an hour for its deployment.
+type Upload struct {
+	Name string `json:"name"`
+	Size int64  `json:"size"`
+}
+
+// Tools holds all of a server's tools, each as the server described it.
+type Tools struct {
+	Tools []json.RawMessage `json:"tools"`
+}
+
+// Connection is the configuration that MCP clients read. Its one entry is named for the server or the team.
+type Connection struct {
+	Servers map[string]Endpoint `json:"mcpServers"`
+}
+
+// Endpoint is where a client connects, and with which token.
+type Endpoint struct {
+	Type    string            `json:"type"`
+	URL     string            `json:"url"`
+	Headers map[string]string `json:"headers,omitempty"`
+}
+
+// Member is someone who gets their own instance of each server.
+type Member struct {
+	Name string `json:"name"`
+}

@@ -1,0 +1,52 @@
+package client
+
+import (
+	"encoding/json"
+	"time"
+
+	"github.com/slipway-mcp/slipway/pkg/deployment"
+)
+
+// Limits on a request's body.
+const (
+	MaxUpload  = 64 << 20
+	MaxRequest = 32 << 20 // JSON; a call may be as large as an MCP message
+)
+
+// DeployRequest installs a server or updates one. What it leaves out stays as it was.
+type DeployRequest struct {
+	Name string `json:"name,omitempty"` // by default, the source's
+	// Source is parsed. For a folder or an archive, its Upload is what Client.Upload returned.
+	Source deployment.Source `json:"source"`
+	// Env is laid over the variables that the server has.
+	Env map[string]string `json:"env,omitempty"`
+	// Args replace the server's unless nil. An empty list goes back to those that the plan finds.
+	Args   []string `json:"args,omitzero"`
+	Shared *bool    `json:"shared,omitempty"`
+	// Replace lets another source inherit the server's secrets and data.
+	Replace bool `json:"replace,omitempty"`
+	// RestoreData brings back the data of the server of this name that was removed last.
+	RestoreData bool `json:"restore_data,omitempty"`
+}
+
+// LogsRequest chooses a server's log.
+type LogsRequest struct {
+	// Build reads the newest deployment's log instead of what the server printed.
+	Build bool
+	// Follow waits for more lines. A build's log ends with its deployment.
+	Follow bool
+	Since  time.Time
+	Member string // a name; by default, every member
+}
+
+// CallRequest calls a tool.
+type CallRequest struct {
+	Tool      string          `json:"tool"`
+	Arguments json.RawMessage `json:"arguments,omitempty"` // an object
+}
+
+// ConnectRequest asks for a token that can only call tools.
+type ConnectRequest struct {
+	Server string `json:"server,omitempty"` // by default, the team's endpoint
+	Member string `json:"member,omitempty"` // by default, the caller
+}

@@ -1,0 +1,79 @@
+package deployment
+
+import (
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode/utf8"
+)
+
+// Limits on what a user may set.
+const (
+	MaxVariables = 100
+	MaxValue     = 32 << 10 // of one variable
+	MaxArgs      = 100
+	MaxArgsSize  = 32 << 10 // of all arguments together
+)
+
+var (
+	namePattern     = regexp.MustCompile(`^[a-z0-9][a-z0-9._-]{0,62}$`)
+	variablePattern = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]{0,127}$`)
+	// These decide what code a loader, a shell or a runtime runs, or where the sandbox keeps things.
+	// Names are matched in any case, as Windows reads them.
+	refusedVariable = regexp.MustCompile(`(?i)^(` +
+		`LD_(PRELOAD|AUDIT|LIBRARY_PATH|ORIGIN_PATH|DEBUG.*|PROFILE.*)|DYLD_.*|GLIBC_TUNABLES|GCONV_PATH|LOCPATH|NLSPATH|` +
+		`OPENSSL_(CONF|ENGINES|MODULES)|PATH|HOME|TMPDIR|IFS|BASH_ENV|BASHOPTS|SHELLOPTS|PS4|` +
+		`NODE_(OPTIONS|PATH|REPL_EXTERNAL_MODULE)|BUN_OPTIONS|` +
+		`PYTHON(PATH|HOME|STARTUP|USERBASE|EXECUTABLE|PLATLIBDIR|INSPECT|BREAKPOINT)|VIRTUAL_ENV|` +
+		`PERL5(OPT|LIB)|RUBY(OPT|LIB)|JAVA_TOOL_OPTIONS|_JAVA_OPTIONS|JDK_JAVA_OPTIONS)$`)
+)
+
+// ValidateName checks the name of a server, a team or a member. Names are parts of URLs.
+func ValidateName(name string) error {
+	if !namePattern.MatchString(name) {
+		return fmt.Errorf("%.70q is not a valid name; use up to 63 lower-case letters, digits, '-', '_' and '.', beginning with a letter or a digit", name)
+	}
+	return nil
+}
+
+// ValidateEnv checks a server's variables. Its errors never hold a value.
+func ValidateEnv(env map[string]string) error {
+	if len(env) > MaxVariables {
+		return fmt.Errorf("a server may have %d variables, and this makes %d; give fewer", MaxVariables, len(env))
+	}
+	for _, name := range slices.Sorted(maps.Keys(env)) {
+		switch value := env[name]; {
+		case !variablePattern.MatchString(name):
+			return fmt.Errorf("%.24q is not a valid name for a variable; use up to 128 letters, digits and '_', not beginning with a digit", name)
+		case refusedVariable.MatchString(name):
+			return fmt.Errorf("%s cannot be set, since it changes how programs are found or loaded; leave it out", name)
+		case len(value) > MaxValue:
+			return fmt.Errorf("the value of %s has %d bytes, and the limit is %d KB; give a shorter one", name, len(value), MaxValue>>10)
+		case !isText(value):
+			return fmt.Errorf("the value of %s holds a NUL or is not UTF-8; encode it, for example as base64", name)
+		}
+	}
+	return nil
+}
+
+// ValidateArgs checks the arguments that a server is started with.
+func ValidateArgs(args []string) error {
+	if len(args) > MaxArgs {
+		return fmt.Errorf("a server may have %d arguments, and these are %d; give fewer", MaxArgs, len(args))
+	}
+	size := 0
+	for i, arg := range args {
+		if !isText(arg) {
+			return fmt.Errorf("argument %d holds a NUL or is not UTF-8; encode it, for example as base64", i+1)
+		}
+		size += len(arg)
+	}
+	if size > MaxArgsSize {
+		return fmt.Errorf("the arguments have %d bytes, and the limit is %d KB; give shorter ones", size, MaxArgsSize>>10)
+	}
+	return nil
+}
+
+func isText(s string) bool { return utf8.ValidString(s) && !strings.Contains(s, "\x00") }
