@@ -9,9 +9,12 @@ import (
 // RuntimePath stands, as an argument of a step or an entry, for the program of the runtime that the builder selects.
 const RuntimePath = "{runtime}"
 
+// Scratch is the folder of a workspace that is slipway's own. Whatever a repository has there is deleted.
+const Scratch = ".slipway"
+
 // Cache is the folder of a workspace in which installers keep downloads. It lies inside the tree because they install
 // by hard link, and no link can cross from one mount to another. It is never part of a release.
-const Cache = ".slipway/cache"
+const Cache = Scratch + "/cache"
 
 // Plan says how to install, build and start a source tree, and why. Its folders and files are slash-separated and
 // relative to the top of the tree; commands and variables name the tree as /app.

@@ -102,8 +102,10 @@ func Resolve(fsys fs.FS, p deployment.Plan) (deployment.Entry, error) {
 		}
 		tried = append(tried, entry.File)
 	}
-	return deployment.Entry{}, fmt.Errorf("no entry point: tried %s; set start in %s",
-		strings.Join(tried, ", "), path.Join(p.Dir, "slipway.toml"))
+	return deployment.Entry{}, &deployment.Failure{
+		Cause: "no entry point: tried " + strings.Join(tried, ", "),
+		Next:  "set start in " + path.Join(p.Dir, "slipway.toml"),
+	}
 }
 
 // canGainEntry reports whether an entry that is missing now could appear later: made by a script, or installed.

@@ -19,7 +19,7 @@ func TestPythonPatterns(t *testing.T) {
 	const scripts = "[project.scripts]\ns = 'my_server:main'\n"
 	for name, c := range map[string]struct {
 		files files
-		want  []string // the start of each step after the venv's
+		want  []string // the start of each step between making the venv and compiling it
 	}{
 		"package":           {files{"pyproject.toml": sdkProject + scripts + buildSystem, "my_server/__init__.py": ""}, []string{"uv pip install --no-editable --requirements pyproject.toml", "uv pip install --no-deps"}},
 		"locked package":    {files{"pyproject.toml": sdkProject + scripts + buildSystem, "src/a.py": "", "uv.lock": ""}, []string{"uv sync --frozen --no-default-groups", "uv pip install --no-deps"}},
@@ -27,7 +27,8 @@ func TestPythonPatterns(t *testing.T) {
 		"no package folder": {files{"pyproject.toml": sdkProject + buildSystem, "main.py": ""}, []string{"uv pip install --no-editable --requirements pyproject.toml"}},
 		"legacy":            {files{"pyproject.toml": "[tool.ruff]", "requirements.txt": "mcp", "main.py": ""}, []string{"uv pip install --no-editable --requirements requirements.txt"}},
 	} {
-		steps := detect(t, c.files, plan.Options{}).Install[1:]
+		steps := detect(t, c.files, plan.Options{}).Install
+		steps = steps[1 : len(steps)-1]
 		if !slices.EqualFunc(steps, c.want, func(s deployment.Step, want string) bool { return strings.HasPrefix(s.Command(), want) }) {
 			t.Errorf("%s: %q", name, commands(steps))
 		}

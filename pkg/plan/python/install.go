@@ -74,11 +74,16 @@ func (s server) planBuild(p *deployment.Plan) {
 		p.Explain("slipway.toml sets the build command")
 		p.Build = append(p.Build, s.script("build in slipway.toml", *custom))
 	}
-	// A release is read-only, so bytecode cannot be cached later. Unchecked, it stays valid whatever happens to file times.
-	// The step is optional because packages ship files that do not compile, such as templates.
-	p.Build = append(p.Build, deployment.Step{Name: "compiling bytecode", Dir: s.Dir, Optional: true, Args: []string{
-		deployment.RuntimePath, "-I", "-m", "compileall", "-qq", "-f", "-j0", "--invalidation-mode", "unchecked-hash", "-x", deployment.Cache, ".",
-	}})
+	p.Install = append(p.Install, s.compile("compiling the dependencies", "-j0", venv))
+	p.Build = append(p.Build, s.compile("compiling the project", "-x", `/\.venv/|`+deployment.Cache, "."))
+}
+
+// compile makes bytecode now, as a release is read-only. Unchecked, it stays valid whatever happens to files' times.
+// The step is optional because packages ship files that do not compile, such as templates.
+func (s server) compile(name string, args ...string) deployment.Step {
+	return deployment.Step{Name: name, Dir: s.Dir, Optional: true, Args: append([]string{
+		deployment.RuntimePath, "-I", "-m", "compileall", "-qq", "-f", "--invalidation-mode", "unchecked-hash",
+	}, args...)}
 }
 
 // lockfile returns the uv.lock of the project, or of the workspace above it that it belongs to.

@@ -16,7 +16,7 @@ const (
 	venv = ".venv"
 	// Site is where, in the server's folder, the project's own package is installed. It is apart from the venv so
 	// that the dependency layer holds none of the project's code.
-	Site = ".slipway/site"
+	Site = deployment.Scratch + "/site"
 )
 
 // pyproject is a pyproject.toml.

@@ -1,0 +1,140 @@
+package builder
+
+import (
+	"context"
+	"errors"
+	"io"
+	"runtime"
+	"slices"
+
+	"github.com/slipway-mcp/slipway/pkg/archive"
+	"github.com/slipway-mcp/slipway/pkg/deployment"
+	"github.com/slipway-mcp/slipway/pkg/job"
+	"github.com/slipway-mcp/slipway/pkg/plan"
+	"github.com/slipway-mcp/slipway/pkg/plan/node"
+	"github.com/slipway-mcp/slipway/pkg/plan/project"
+	"github.com/slipway-mcp/slipway/pkg/toolchain"
+)
+
+// build is one attempt at one deployment.
+type build struct {
+	cfg       Config
+	job       *job.Job
+	workspace *workspace
+
+	plan        deployment.Plan
+	runtime     toolchain.Program
+	tools       map[string]toolchain.Program
+	registries  toolchain.Registries
+	credentials bool       // whether steps still get those of the registries
+	tree        *node.Tree // nil when a step may have changed it
+}
+
+func (b *build) run(ctx context.Context) error {
+	if b.job.Plan == nil {
+		return errors.New("the deployment has no plan; deploy again")
+	}
+	b.plan = *b.job.Plan
+	if err := b.prepare(ctx); err != nil {
+		return err
+	}
+	release, err := b.make(ctx)
+	if err != nil && ctx.Err() == nil {
+		b.keepWorkspace(ctx)
+	}
+	b.job.Release = release
+	return err
+}
+
+// prepare fills the workspace, and finds the programs that the plan needs.
+func (b *build) prepare(ctx context.Context) error {
+	err := b.cfg.Store.Blobs.Get(ctx, b.job.Snapshot.Name, func(r io.Reader) error {
+		return archive.Unpack(ctx, r, b.workspace.app, archive.Limits{Bytes: b.cfg.Workspace, Files: maxFiles})
+	})
+	if err != nil {
+		return &deployment.Failure{Cause: "the source snapshot could not be unpacked: " + err.Error(), Next: "deploy again"}
+	}
+	// What a repository commits in these places would pass for something that an installer had checked.
+	stale := []string{deployment.Scratch}
+	if len(b.plan.Install) > 0 {
+		stale = append(stale, b.plan.Dependencies...)
+	}
+	if err := errors.Join(b.workspace.remove(stale...), plan.Check(b.workspace.app.FS(), b.plan)); err != nil {
+		return err
+	}
+
+	var reason string
+	if b.runtime, reason, err = b.cfg.Toolchain.Select(ctx, b.plan.Runtime, b.plan.Versions, b.job.Log); err != nil {
+		return err
+	}
+	b.job.Output.Printf("using %s %s: %s", b.runtime.Name, b.runtime.Version, reason)
+	if err := b.findTools(ctx, slices.Concat(b.plan.Install, b.plan.Build)); err != nil {
+		return err
+	}
+	if b.registries, err = b.cfg.Toolchain.Registries(ctx); err != nil {
+		return err
+	}
+	if err := b.offerCredentials(); err != nil {
+		return err
+	}
+	return b.cfg.Host.Grant(b.workspace.Path)
+}
+
+func (b *build) make(ctx context.Context) (*deployment.Release, error) {
+	if err := b.runPhase(ctx, phase{"install", b.plan.Install, b.cfg.InstallTimeout, true}); err != nil {
+		return nil, err
+	}
+	b.job.Event(ctx, "installed", "output", b.job.Output.Tail())
+
+	early := b.packEarly(ctx)
+	defer early.discard(ctx)
+	if err := b.job.Advance(ctx, deployment.Building); err != nil {
+		return nil, err
+	}
+	if err := b.runPhase(ctx, phase{"build", b.plan.Build, b.cfg.BuildTimeout, false}); err != nil {
+		return nil, err
+	}
+	entry, err := plan.Resolve(b.workspace.app.FS(), b.plan)
+	if err != nil {
+		return nil, err
+	}
+	b.job.Output.Printf("entry: %s (%s)", entry.File, entry.Reason)
+	layers, err := b.publish(ctx, early)
+	if err != nil {
+		return nil, err
+	}
+	b.job.Event(ctx, "built", "entry", entry.File, "output", b.job.Output.Tail())
+	return b.release(entry, layers), nil
+}
+
+func (b *build) release(entry deployment.Entry, layers []deployment.Layer) *deployment.Release {
+	r := &deployment.Release{
+		Number:      b.job.Number,
+		Commit:      b.job.Commit,
+		Snapshot:    b.job.Snapshot,
+		Layers:      layers,
+		Runtime:     deployment.Runtime{Name: b.plan.Runtime, Version: b.runtime.Version, Platform: runtime.GOOS + "/" + runtime.GOARCH},
+		Command:     slices.Clone(entry.Args),
+		Args:        b.plan.Args,
+		Dir:         b.plan.Dir,
+		Env:         append(runtimeEnv(b.plan.Runtime), entry.Env...),
+		Writable:    b.plan.Writable,
+		RequiredEnv: b.plan.RequiredEnv,
+	}
+	if r.Command[0] == deployment.RuntimePath {
+		r.Command[0] = b.plan.Runtime
+	}
+	for _, dir := range b.plan.Path {
+		r.Path = append(r.Path, project.InApp(dir))
+	}
+	return r
+}
+
+// keepWorkspace saves a failed build's tree. Not being able to must not hide why the build failed.
+func (b *build) keepWorkspace(ctx context.Context) {
+	var err error
+	b.job.Workspace, err = b.job.Put(ctx, func(w io.Writer) error { return b.workspace.pack(ctx, w, b.plan.Dependencies, b.cfg.Quota) })
+	if err != nil {
+		b.job.Output.Printf("the workspace could not be kept: %v", err)
+	}
+}

@@ -1,0 +1,83 @@
+// Package builder turns a source snapshot and its plan into a release: it installs and builds in the sandbox, and
+// publishes the result as layers. Any number of builders may share the queue.
+package builder
+
+import (
+	"cmp"
+	"context"
+	"path/filepath"
+	"runtime"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/slipway-mcp/slipway/pkg/deployment"
+	"github.com/slipway-mcp/slipway/pkg/job"
+	"github.com/slipway-mcp/slipway/pkg/sandbox"
+	"github.com/slipway-mcp/slipway/pkg/toolchain"
+)
+
+// Config configures a Builder. A zero limit takes its default.
+type Config struct {
+	job.Platform
+	Host      *sandbox.Host
+	Toolchain *toolchain.Toolchain
+	// Dir is where workspaces are mounted. No other builder may use it.
+	Dir string
+
+	Workers        int           // builds at once; 2
+	InstallTimeout time.Duration // 120 s
+	BuildTimeout   time.Duration // 120 s
+	CPU            time.Duration // processor time of one step; 60 s for each core
+	Workspace      int64         // source, dependencies, caches and output; 2 GiB
+	Memory         int64         // beside the workspace; 2 GiB
+	Quota          int64         // of a release, and of a workspace kept after a failure; 300 MiB
+}
+
+// Builder does the build job of deployments.
+type Builder struct {
+	cfg Config
+	// places holds the mount points that are free. They are reused, so nothing that a killed builder left stays for long.
+	places    chan string
+	releasing sync.WaitGroup
+}
+
+// New returns a Builder, which does nothing until it runs.
+func New(cfg Config) *Builder {
+	cfg.Workers = cmp.Or(cfg.Workers, 2)
+	cfg.InstallTimeout = cmp.Or(cfg.InstallTimeout, 120*time.Second)
+	cfg.BuildTimeout = cmp.Or(cfg.BuildTimeout, 120*time.Second)
+	cfg.CPU = cmp.Or(cfg.CPU, time.Duration(runtime.NumCPU())*time.Minute)
+	cfg.Workspace = cmp.Or(cfg.Workspace, 2<<30)
+	cfg.Memory = cmp.Or(cfg.Memory, 2<<30)
+	cfg.Quota = cmp.Or(cfg.Quota, 300<<20)
+	b := &Builder{cfg: cfg, places: make(chan string, cfg.Workers)}
+	for i := range cfg.Workers {
+		b.places <- filepath.Join(cfg.Dir, "workspace-"+strconv.Itoa(i))
+	}
+	return b
+}
+
+// Run builds until ctx ends, and returns once every workspace is released.
+func (b *Builder) Run(ctx context.Context) error {
+	defer b.releasing.Wait()
+	b.releasing.Go(func() { b.cfg.Toolchain.Warm(ctx) })
+	return b.cfg.Work(ctx, deployment.Build, b.cfg.Workers, b.handle)
+}
+
+func (b *Builder) handle(ctx context.Context, j *job.Job) error {
+	place := <-b.places
+	w, err := openWorkspace(b.cfg.Host, place, b.cfg.Workspace)
+	if err != nil {
+		b.places <- place
+		return err
+	}
+	// Freeing a workspace takes a while, which the deployment need not wait for.
+	defer b.releasing.Go(func() {
+		if err := w.Close(); err != nil {
+			b.cfg.Log.Error("a workspace was not released", "path", place, "error", err)
+		}
+		b.places <- place
+	})
+	return (&build{cfg: b.cfg, job: j, workspace: w}).run(ctx)
+}
