@@ -1,0 +1,139 @@
+package mcp
+
+import (
+	"cmp"
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+)
+
+// Protocol versions: the modern one, the newest legacy one, and the only one with batches.
+const (
+	Modern   = "2026-07-28"
+	Legacy   = "2025-11-25"
+	Batching = "2025-03-26"
+)
+
+// Versions lists every version that clients may use, newest first.
+func Versions() []string { return []string{Modern, Legacy, "2025-06-18", Batching, "2024-11-05"} }
+
+// IsLegacy reports whether a version is a known one with a handshake.
+func IsLegacy(version string) bool { return slices.Contains(Versions()[1:], version) }
+
+// Paths of the modern era's keys, below params or result.
+const (
+	meta             = `_meta.io\.modelcontextprotocol/`
+	MetaVersion      = meta + "protocolVersion"
+	MetaCapabilities = meta + "clientCapabilities"
+	MetaClientInfo   = meta + "clientInfo"
+	MetaLogLevel     = meta + "logLevel"
+	MetaServerInfo   = meta + "serverInfo"
+	MetaSubscription = meta + "subscriptionId"
+)
+
+// Methods that slipway acts on in more than one place.
+const (
+	Initialize       = "initialize"
+	Discover         = "server/discover"
+	ListTools        = "tools/list"
+	CallTool         = "tools/call"
+	ListPrompts      = "prompts/list"
+	GetPrompt        = "prompts/get"
+	ReadResource     = "resources/read"
+	Subscribe        = "resources/subscribe"
+	Unsubscribe      = "resources/unsubscribe"
+	SetLevel         = "logging/setLevel"
+	Listen           = "subscriptions/listen"
+	Acknowledged     = "notifications/subscriptions/acknowledged"
+	Cancelled        = "notifications/cancelled"
+	ResourceUpdated  = "notifications/resources/updated"
+	ToolsChanged     = "notifications/tools/list_changed"
+	PromptsChanged   = "notifications/prompts/list_changed"
+	ResourcesChanged = "notifications/resources/list_changed"
+)
+
+// Implementation is how slipway introduces itself.
+const Implementation = `{"name":"slipway","version":"1"}`
+
+// Client is who sent a message, whichever era it speaks.
+type Client struct {
+	// Connection is a legacy client's session, or a modern client's token.
+	Connection   string          `json:"connection"`
+	Modern       bool            `json:"modern,omitempty"`
+	Capabilities json.RawMessage `json:"capabilities,omitempty"`
+	Info         json.RawMessage `json:"info,omitempty"`
+	LogLevel     string          `json:"level,omitempty"`
+}
+
+// Can reports whether the client declared the capability that a server's request needs.
+func (c Client) Can(method string) bool {
+	capability, _, _ := strings.Cut(method, "/")
+	if !slices.Contains([]string{"sampling", "elicitation", "roots"}, capability) {
+		return !c.Modern // the modern era has no other requests; a legacy client can refuse for itself
+	}
+	return gjson.GetBytes(c.Capabilities, capability).IsObject()
+}
+
+// Wants reports whether the client should get a log message of a level.
+func (c Client) Wants(level string) bool {
+	if c.LogLevel == "" {
+		return !c.Modern
+	}
+	return Severity(level) >= Severity(c.LogLevel)
+}
+
+// Severity orders log levels from 0 for debug. It is -1 for any other word.
+func Severity(level string) int {
+	return slices.Index([]string{"debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"}, level)
+}
+
+// ModernRequest gives a legacy client's request what the modern era says in each one.
+func ModernRequest(raw string, c Client) string {
+	raw = Set(raw, "params."+MetaVersion, `"`+Modern+`"`)
+	raw = Set(raw, "params."+MetaCapabilities, cmp.Or(string(c.Capabilities), "{}"))
+	raw = Set(raw, "params."+MetaClientInfo, cmp.Or(string(c.Info), Implementation))
+	if c.LogLevel != "" {
+		raw = Set(raw, "params."+MetaLogLevel, JSON(c.LogLevel))
+	}
+	return raw
+}
+
+// LegacyRequest takes from a modern client's request what the legacy era says in its handshake.
+func LegacyRequest(raw string) string {
+	raw = Delete(raw, "params."+MetaVersion, "params."+MetaCapabilities, "params."+MetaClientInfo, "params."+MetaLogLevel)
+	if strings.Trim(gjson.Get(raw, "params._meta").Raw, "{} \t") == "" {
+		raw = Delete(raw, "params._meta")
+	}
+	return raw
+}
+
+// ModernResponse gives a legacy response to a method the fields and codes that modern clients need.
+func ModernResponse(m Message, method string) Message {
+	if m.Result == "" {
+		switch gjson.Get(m.Error, "code").Int() {
+		case CodeResourceNotFound:
+			return Trusted(Set(m.Raw, "error.code", JSON(CodeInvalidParams)))
+		case CodeURLElicitation:
+			return Trusted(Set(m.Raw, "error.code", JSON(CodeInternal)))
+		}
+		return m
+	}
+	fields := [][2]string{{"resultType", `"complete"`}}
+	if slices.Contains([]string{Discover, ListTools, ListPrompts, "resources/list", "resources/templates/list", ReadResource}, method) {
+		fields = append(fields, [2]string{"ttlMs", "0"}, [2]string{"cacheScope", `"private"`})
+	}
+	raw := m.Raw
+	for _, field := range fields {
+		if !gjson.Get(m.Result, field[0]).Exists() {
+			raw = Set(raw, "result."+field[0], field[1])
+		}
+	}
+	return Trusted(raw)
+}
+
+// TakesInput reports whether a modern server may answer a method with input_required.
+func TakesInput(method string) bool {
+	return method == CallTool || method == GetPrompt || method == ReadResource
+}
