@@ -45,7 +45,8 @@ func TestTreeEndsWithItsProgramOrOnRequest(t *testing.T) {
 
 func TestConcurrentStartsEndedAtOnceLeakNothing(t *testing.T) {
 	inBothModes(t, func(t *testing.T, h *Host) {
-		before := len(numbered("/proc/self/fd"))
+		open := func() int { return len(numbered("/proc/self/fd")) }
+		before := open()
 		var all sync.WaitGroup
 		for range 30 {
 			all.Go(func() {
@@ -59,8 +60,9 @@ func TestConcurrentStartsEndedAtOnceLeakNothing(t *testing.T) {
 			})
 		}
 		all.Wait()
-		if after := len(numbered("/proc/self/fd")); after > before {
-			t.Errorf("%d descriptors before, %d after", before, after)
+		// The reaper holds a descriptor now and then.
+		if !eventually(func() bool { return open() <= before }) {
+			t.Errorf("%d descriptors before, %d after", before, open())
 		}
 	})
 }

@@ -40,7 +40,7 @@ func tmpfsUsage(path string) (used int64, full bool) {
 	if unix.Statfs(path, &stat) != nil {
 		return 0, false
 	}
-	return int64(stat.Blocks-stat.Bfree) * int64(stat.Bsize), stat.Bfree == 0 || stat.Ffree == 0
+	return int64((stat.Blocks - stat.Bfree) * uint64(stat.Bsize)), stat.Bfree == 0 || stat.Ffree == 0
 }
 
 func grant(dir string) error {
