@@ -5,9 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"net/http"
-	"net/url"
 	"regexp"
 	"time"
 
@@ -28,34 +26,33 @@ func (c *client) fetch(ctx context.Context, d *deployment.Deployment, w workspac
 	limited, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	err := c.extract(limited, d, w)
-	switch {
-	case err == nil:
-		return nil
-	case ctx.Err() != nil:
-		return ctx.Err()
-	case limited.Err() != nil:
+	if err != nil && ctx.Err() == nil && limited.Err() != nil {
 		return &deployment.Failure{
 			Cause: fmt.Sprintf("the download from GitHub timed out after %s", timeout),
 			Next:  "deploy again; if the repository is large, mark what the server does not need export-ignore in .gitattributes",
 		}
 	}
-	if failure := w.explainArchive(err, deployment.GitHub); failure != nil {
-		return failure
-	}
-	if local, ok := errors.AsType[*fs.PathError](err); ok {
-		return fmt.Errorf("cannot extract the source: %w", local)
-	}
-	return c.explain(err, d.Source)
+	return err
 }
 
 func (c *client) extract(ctx context.Context, d *deployment.Deployment, w workspace) error {
+	body, err := c.start(ctx, d)
+	if err != nil {
+		return c.explain(err, d.Source)
+	}
+	defer body.Close()
+	return w.explain(archive.Extract(ctx, download{body}, w.root, w.limits(), true), deployment.GitHub)
+}
+
+// start makes the calls that lead up to the download.
+func (c *client) start(ctx context.Context, d *deployment.Deployment) (io.ReadCloser, error) {
 	repo, err := c.open(ctx, d.Source.Owner, d.Source.Repo)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	rev, err := repo.resolve(ctx, &d.Source)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	d.Commit = rev.commit
 	d.Origin = deployment.Origin{
@@ -65,16 +62,11 @@ func (c *client) extract(ctx context.Context, d *deployment.Deployment, w worksp
 		Installation: repo.installation,
 		Writable:     repo.installation != 0 || repo.Permissions["push"],
 	}
-	body, err := c.tarball(ctx, repo, rev.commit.SHA)
-	if err != nil {
-		return withoutURL(err)
-	}
-	defer body.Close()
-	return archive.Extract(ctx, body, w.root, w.limits(), true)
+	return c.tarball(ctx, repo, rev.commit.SHA)
 }
 
 // tarball starts the download of a commit. The link is a credential by itself,
-// so it gets no token, and its caller keeps it out of errors.
+// so it gets no token, and explain keeps it out of errors.
 func (c *client) tarball(ctx context.Context, r repository, sha string) (io.ReadCloser, error) {
 	link, _, err := r.api.Repositories.GetArchiveLink(ctx, r.GetOwner().GetLogin(), r.GetName(), github.Tarball, &github.RepositoryContentGetOptions{Ref: sha}, 1)
 	if err != nil {
@@ -94,9 +86,13 @@ func (c *client) tarball(ctx context.Context, r repository, sha string) (io.Read
 	return resp.Body, nil
 }
 
-func withoutURL(err error) error {
-	if e, ok := errors.AsType[*url.Error](err); ok {
-		return e.Err
+// A download reports any break in its connection as a cut-off archive.
+type download struct{ body io.Reader }
+
+func (d download) Read(p []byte) (int, error) {
+	n, err := d.body.Read(p)
+	if err != nil && !errors.Is(err, io.EOF) {
+		err = fmt.Errorf("%w (%w)", archive.ErrTruncated, err)
 	}
-	return err
+	return n, err
 }

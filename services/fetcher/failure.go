@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"net/http"
+	"net/url"
 	"path"
 	"syscall"
 	"time"
@@ -51,6 +52,13 @@ func (c *client) explain(err error, source deployment.Source) *deployment.Failur
 		Cause: fmt.Sprintf("GitHub refused access to %s (%s)", name, r),
 		Next:  "let the App or the token read the repository's contents, then deploy again",
 	}
+}
+
+func withoutURL(err error) error {
+	if e, ok := errors.AsType[*url.Error](err); ok {
+		return e.Err
+	}
+	return err
 }
 
 // notFound covers both cases, since GitHub does not tell a private repository from a missing one.
@@ -100,11 +108,13 @@ func denied(err error) bool {
 	return ok && r.status < http.StatusInternalServerError && r.reset.IsZero()
 }
 
-// explainArchive gives a refused archive its cause and next step, and returns nil for other errors.
-func (w workspace) explainArchive(err error, kind deployment.Kind) *deployment.Failure {
-	shrink, again := "remove large files from the repository, or mark them export-ignore in .gitattributes", "deploy again"
+// explain gives a refused archive its cause and next step. Other errors pass as they are.
+func (w workspace) explain(err error, kind deployment.Kind) error {
+	shrink := "remove large files from the repository, or mark them export-ignore in .gitattributes"
+	again := "the download from GitHub went wrong, so deploy again"
 	if kind == deployment.Upload {
-		shrink, again = "leave large files out; a folder's .gitignore is honoured", "make the .tar.gz or .zip again, or deploy the folder itself"
+		shrink = "leave large files out, as a folder's .gitignore does"
+		again = "make the .tar.gz or .zip again, or deploy the folder itself"
 	}
 	if errors.Is(err, syscall.ENOSPC) && w.full() {
 		// A tmpfs gives each file whole pages, so it can fill before the sum of the sizes does.
@@ -118,7 +128,7 @@ func (w workspace) explainArchive(err error, kind deployment.Kind) *deployment.F
 	case errors.Is(err, archive.ErrTruncated), errors.Is(err, archive.ErrCorrupt):
 		return &deployment.Failure{Cause: err.Error(), Next: again}
 	}
-	return nil
+	return err
 }
 
 // largest names the biggest folders of what was extracted before the quota ran out.

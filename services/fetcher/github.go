@@ -146,4 +146,3 @@ func movedTo(u *url.URL) (id int64, moved bool) {
 	id, err := strconv.ParseInt(last, 10, 64)
 	return id, err == nil && path.Base(parent) == "repositories" && !strings.Contains(parent, "/repos/")
 }
-

@@ -26,10 +26,7 @@ func (w workspace) limits() archive.Limits {
 
 func (w workspace) extractUpload(ctx context.Context, r io.Reader) (archive.Upload, error) {
 	upload, err := archive.ExtractUpload(ctx, r, w.root, w.limits())
-	if failure := w.explainArchive(err, deployment.Upload); failure != nil {
-		return upload, failure
-	}
-	return upload, err
+	return upload, w.explain(err, deployment.Upload)
 }
 
 // detect plans a deployment's tree, for a deploy and for `slipway plan` alike.
