@@ -44,7 +44,7 @@ func bwrapCommand(bwrap, root string, limits Limits) *exec.Cmd {
 		"--unshare-pid", "--unshare-ipc", "--unshare-cgroup-try", "--unshare-uts", "--hostname", hostname,
 		"--new-session", "--die-with-parent",
 		"--bind", root, "/", "--proc", "/proc", "--dev", "/dev",
-		"--size", strconv.FormatInt(limits.tmp(), 10), "--tmpfs", "/dev/shm", "--remount-ro", "/dev")
+		"--size", strconv.FormatInt(limits.tmp(), 10), "--tmpfs", "/dev/shm", "--remount-ro", "/dev", "--remount-ro", "/")
 	cmd.Env, cmd.Dir = []string{}, "/"
 	cmd.SysProcAttr = &syscall.SysProcAttr{}
 	if os.Getuid() == 0 {

@@ -106,10 +106,8 @@ func stageRoot(template *os.File, spec Spec) error {
 	if err := attachAll(root, system); err != nil {
 		return err
 	}
-	if err := attachAll(root, own); err != nil {
-		return err
-	}
-	return unix.MountSetattr(unix.AT_FDCWD, stage, 0, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY})
+	// bubblewrap seals the root itself. Here that could fail, while another thread's fork holds a file just written.
+	return attachAll(root, own)
 }
 
 func (l Limits) tmp() int64 { return cmp.Or(l.Tmp, defaultTmp) }

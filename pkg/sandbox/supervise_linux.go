@@ -6,13 +6,14 @@ import (
 	"os/signal"
 	"runtime"
 	"runtime/debug"
+	"strconv"
 	"syscall"
 
 	"golang.org/x/sys/unix"
 )
 
 const (
-	// workerVariable marks the re-executed process, whose descriptor 3 is a socket to the original.
+	// workerVariable marks the re-executed process, and is the descriptor of its socket to the original.
 	workerVariable = "SLIPWAY_SUPERVISED"
 	// workerName is that process's name, by which Open knows that it is supervised.
 	workerName = "slipway-worker"
@@ -24,8 +25,8 @@ const (
 // signals on and exits with the same code. Where namespaces cannot be had it
 // returns in the original, and Open refuses unless the sandbox is Disabled.
 func Supervise() error {
-	if os.Getenv(workerVariable) != "" && os.Getpid() == 1 {
-		becomeWorker()
+	if fd, err := strconv.Atoi(os.Getenv(workerVariable)); err == nil && os.Getpid() == 1 {
+		becomeWorker(fd)
 		return nil
 	}
 	ours, theirs, err := socketPair()
@@ -33,14 +34,18 @@ func Supervise() error {
 		return err
 	}
 	defer ours.Close()
+	// Inherited where it is, since ExtraFiles would displace descriptors that the program was given.
+	if _, err := unix.FcntlInt(theirs.Fd(), unix.F_SETFD, 0); err != nil {
+		return os.NewSyscallError("fcntl", err)
+	}
 	vacateCgroup()
 
 	runtime.LockOSThread() // the parent-death signal comes when the forking thread ends
 	defer runtime.UnlockOSThread()
 	worker := &exec.Cmd{
-		Path: "/proc/self/exe", Args: os.Args, Env: append(os.Environ(), workerVariable+"=1"),
+		Path: "/proc/self/exe", Args: os.Args, Env: append(os.Environ(), workerVariable+"="+strconv.Itoa(int(theirs.Fd()))),
 		Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr,
-		ExtraFiles: []*os.File{theirs}, SysProcAttr: workerAttributes(),
+		SysProcAttr: workerAttributes(),
 	}
 	err = worker.Start()
 	_ = theirs.Close()
@@ -93,8 +98,7 @@ func forwardSignals(worker *os.Process) {
 }
 
 // becomeWorker exits without a word when it cannot mount; the original then carries on unsupervised.
-func becomeWorker() {
-	const supervisor = 3
+func becomeWorker(supervisor int) {
 	// As a slave, not private, so that a disk that the host unmounts is not held here.
 	if unix.Mount("", "/", "", unix.MS_REC|unix.MS_SLAVE, "") != nil ||
 		unix.Mount("proc", "/proc", "proc", unix.MS_NOSUID|unix.MS_NODEV|unix.MS_NOEXEC, "") != nil ||
