@@ -30,6 +30,9 @@ const (
 	maxPath = 4096
 	// maxDepth also bounds the folder handles that are open at once.
 	maxDepth = 128
+	// opensPerFile and maxLinks keep a small archive of deep paths from costing minutes.
+	opensPerFile = 16
+	maxLinks     = 10_000
 	// bufferSize is that of the one buffer through which an operation copies every file.
 	bufferSize = 256 << 10
 )

@@ -124,6 +124,22 @@ func TestBombsAreRefusedWithoutBeingRead(t *testing.T) {
 	}
 }
 
+func TestArchivesThatWouldOnlyWasteTimeAreRefused(t *testing.T) {
+	var jumps, links []member
+	for i := range 200 {
+		jumps = append(jumps, file(fmt.Sprint(i%2, strings.Repeat("/a", 100), "/", i), ""))
+	}
+	for i := range 10_001 {
+		links = append(links, symlink(fmt.Sprint(i), "a"))
+	}
+	for files, members := range map[int][]member{500: jumps, 20_000: links} {
+		err := archive.Extract(t.Context(), bytes.NewReader(gzipped(tarOf(t, members...))), newRoot(t), archive.Limits{Files: files}, false)
+		if !errors.Is(err, archive.ErrTooLarge) {
+			t.Errorf("%s and its like: got %v, want ErrTooLarge", members[0].name, err)
+		}
+	}
+}
+
 func TestATreeOfExactlyTheLimitsFits(t *testing.T) {
 	data := gzipped(tarOf(t, folder("a/"), file("a/b", "12345")))
 	for l, want := range map[archive.Limits]error{

@@ -138,7 +138,11 @@ func BenchmarkLayer(b *testing.B) {
 	b.Run("unpack", func(b *testing.B) {
 		packed := pack(b, src, nil)
 		for b.Loop() {
-			must(b, archive.Unpack(b.Context(), bytes.NewReader(packed), newRoot(b), archive.Limits{Bytes: 1 << 32, Files: 1 << 20}))
+			dst := newRoot(b)
+			must(b, archive.Unpack(b.Context(), bytes.NewReader(packed), dst, archive.Limits{Bytes: 1 << 32, Files: 1 << 20}))
+			b.StopTimer()
+			must(b, os.RemoveAll(dst.Name()))
+			b.StartTimer()
 		}
 		b.ReportMetric(float64(len(packed)), "packed-bytes")
 	})

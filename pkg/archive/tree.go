@@ -22,6 +22,7 @@ type tree struct {
 	names  []string   // the path of the innermost open folder
 	open   []*os.Root // the root, then a handle for each of names
 	links  []entry    // made last, so that nothing is ever written through one
+	opened int        // folders, so far
 	buffer []byte
 }
 
@@ -114,6 +115,9 @@ func (t *tree) enter(folder string, counted bool) (*os.Root, error) {
 	}
 	t.leave(shared)
 	for i := shared; i < len(names); i++ {
+		if t.opened++; t.opened/opensPerFile > t.quota.limits.Files {
+			return nil, fmt.Errorf("%w: the entries jump between too many deep folders", ErrTooLarge)
+		}
 		parent, name := t.open[i], names[i]
 		made, err := makeFolder(parent, name)
 		if errors.Is(err, fs.ErrExist) {
@@ -174,6 +178,9 @@ func (t *tree) makeLinks() error {
 
 // makeLocalLinks is makeLinks for a source: every link must stay within the folder top.
 func (t *tree) makeLocalLinks(top string) error {
+	if len(t.links) > maxLinks {
+		return fmt.Errorf("%w: more than %d symbolic links", ErrTooLarge, maxLinks)
+	}
 	if err := t.makeLinks(); err != nil {
 		return err
 	}
