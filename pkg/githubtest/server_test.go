@@ -93,7 +93,10 @@ func TestCommitsOnABranchAreServedAsTarballs(t *testing.T) {
 		t.Errorf("polling the new branch got %q (%v), want %q", sha, err, second)
 	}
 	link, _, err := api.GetArchiveLink(t.Context(), "acme", "a", github.Tarball, &github.RepositoryContentGetOptions{Ref: second}, 1)
-	resp := must(http.Get(must(link, err).String()))
+	resp, err := http.Get(must(link, err).String())
+	if err != nil {
+		t.Fatal(err)
+	}
 	defer resp.Body.Close()
 	root := must(os.OpenRoot(t.TempDir()))
 	defer root.Close()

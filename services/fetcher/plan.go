@@ -6,9 +6,6 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"path"
-	"path/filepath"
-	"strings"
 
 	"github.com/slipway-mcp/slipway/pkg/archive"
 	"github.com/slipway-mcp/slipway/pkg/deployment"
@@ -29,7 +26,7 @@ func Plan(ctx context.Context, g GitHub, source deployment.Source) (deployment.P
 	}
 	defer root.Close()
 
-	d := deployment.Deployment{Source: source}
+	d := deployment.Deployment{Name: source.DefaultName(), Source: source}
 	top, err := extractHere(ctx, g, &d, workspace{root, defaultQuota, func() bool { return false }})
 	if err != nil {
 		return deployment.Plan{}, err
@@ -39,7 +36,6 @@ func Plan(ctx context.Context, g GitHub, source deployment.Source) (deployment.P
 		return deployment.Plan{}, err
 	}
 	defer tree.Close()
-	d.Name = defaultName(d.Source)
 	return detect(tree, d)
 }
 
@@ -81,19 +77,4 @@ func openLocal(ctx context.Context, name string) (io.ReadCloser, error) {
 		w.CloseWithError(err)
 	}()
 	return r, nil
-}
-
-func defaultName(source deployment.Source) string {
-	if dir := path.Base(source.Dir); dir != "." {
-		return dir
-	}
-	if source.Repo != "" {
-		return source.Repo
-	}
-	name, _ := filepath.Abs(source.Path)
-	name = filepath.Base(name)
-	for _, suffix := range []string{".gz", ".tgz", ".tar", ".zip"} {
-		name = strings.TrimSuffix(name, suffix)
-	}
-	return name
 }
