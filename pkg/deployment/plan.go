@@ -23,6 +23,9 @@ type Plan struct {
 	Versions []string `json:"versions,omitempty"` // constraints on the runtime's version, all of which must hold
 	Dir      string   `json:"dir"`                // the server's folder
 
+	// Recode lists files to rewrite as plain UTF-8 first, for tools that refuse a byte order mark.
+	Recode []string `json:"recode,omitempty"`
+
 	Install []Step `json:"install,omitempty"` // run with network
 	Build   []Step `json:"build,omitempty"`   // run without
 
@@ -81,8 +84,11 @@ func (p *Plan) Explain(format string, args ...any) {
 	p.Reasons = append(p.Reasons, fmt.Sprintf(format, args...))
 }
 
-// Command is the step as a person would type it.
+// Command is the step as a person would type it, or its name if it carries a whole program.
 func (s Step) Command() string {
+	if strings.Contains(strings.Join(s.Args, ""), "\n") {
+		return "(" + s.Name + ")"
+	}
 	if s.Script != "" {
 		return s.Script
 	}

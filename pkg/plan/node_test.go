@@ -56,7 +56,8 @@ func TestAWorkspaceMemberInstallsAtTheRootAndBuildsItsSiblingsFirst(t *testing.T
 func TestNodeVersionConstraints(t *testing.T) {
 	server := files{"package.json": `{"engines": {"node": ">=18"}}`, "index.js": ""}
 	equal(t, detect(t, server.with(files{".nvmrc": "v22.1.0\r\n"}), plan.Options{}).Versions, []string{">=18", "22"})
-	equal(t, detect(t, server.with(files{".nvmrc": "lts/*"}), plan.Options{}).Versions, []string{">=18"})
+	equal(t, detect(t, server.with(files{".nvmrc": "lts/iron"}), plan.Options{}).Versions, []string{">=18", "lts/iron"})
+	equal(t, detect(t, server.with(files{".nvmrc": "whatever"}), plan.Options{}).Versions, []string{">=18"})
 }
 
 func TestAnInstallThatTheRepositoryCanRedirectIsNotTrusted(t *testing.T) {

@@ -59,7 +59,7 @@ func (b *build) prepare(ctx context.Context) error {
 	if len(b.plan.Install) > 0 {
 		stale = append(stale, b.plan.Dependencies...)
 	}
-	if err := errors.Join(b.workspace.remove(stale...), plan.Check(b.workspace.app.FS(), b.plan)); err != nil {
+	if err := errors.Join(b.workspace.remove(stale...), b.workspace.recode(b.plan.Recode), plan.Check(b.workspace.app.FS(), b.plan)); err != nil {
 		return err
 	}
 

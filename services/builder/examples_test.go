@@ -1,6 +1,7 @@
 package builder_test
 
 import (
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -27,6 +28,31 @@ func TestExamplesBuildAndAnswer(t *testing.T) {
 			}
 			r.wantGreeting(d, layers)
 		})
+	}
+}
+
+func TestAPackageSavedWithBOMAndCRLFIsInstalled(t *testing.T) {
+	const manifest = `[project]
+name = "saved"
+version = "1"
+description = "As Notepad saves it"
+scripts = { saved = "saved:main" }
+[build-system]
+requires = ["flit_core"]
+build-backend = "flit_core.buildapi"
+`
+	r := start(t, builder.Config{})
+	saved := "\ufeff" + strings.ReplaceAll(manifest, "\n", "\r\n")
+	wantFiles(t, r.layers(r.build(source(t, map[string]string{"pyproject.toml": saved, "saved/__init__.py": ""})))[0], ".slipway/site/bin/saved")
+}
+
+func TestBytecodeDoesNotDependOnFileTimes(t *testing.T) {
+	r := start(t, builder.Config{})
+	app := r.layers(r.build(source(t, map[string]string{"requirements.txt": "", "main.py": "", "template.py": "{% if %}"})))[0]
+	found, _ := filepath.Glob(filepath.Join(app, "__pycache__", "*.pyc"))
+	// The flags follow the magic number. 1 is "hash-based, and not checked against the source".
+	if len(found) != 1 || read(t, "", found[0])[4] != 1 {
+		t.Errorf("want unchecked bytecode of main.py alone, got %q", found)
 	}
 }
 

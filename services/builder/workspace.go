@@ -13,6 +13,7 @@ import (
 
 	"github.com/slipway-mcp/slipway/pkg/archive"
 	"github.com/slipway-mcp/slipway/pkg/deployment"
+	"github.com/slipway-mcp/slipway/pkg/plan/project"
 	"github.com/slipway-mcp/slipway/pkg/sandbox"
 )
 
@@ -52,6 +53,20 @@ func (w *workspace) Close() error { return errors.Join(w.app.Close(), w.Volume.C
 func (w *workspace) remove(folders ...string) error {
 	for _, folder := range folders {
 		if err := w.app.RemoveAll(filepath.FromSlash(folder)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// recode rewrites manifests as the planner read them.
+func (w *workspace) recode(files []string) error {
+	for _, file := range files {
+		text, err := project.Read(w.app.FS(), file, project.MaxManifest)
+		if err != nil {
+			return err
+		}
+		if err := w.app.WriteFile(file, text, 0o644); err != nil {
 			return err
 		}
 	}

@@ -43,7 +43,7 @@ func planVersions(p *deployment.Plan, proj project.Project, w workspace) {
 		if constraint == "" {
 			return
 		}
-		if _, err := semver.NewConstraint(constraint); err != nil {
+		if _, err := semver.NewConstraint(constraint); err != nil && !strings.HasPrefix(constraint, "lts/") {
 			p.Explain("%s says %q, which is not a version range and is ignored", source, constraint)
 			return
 		}

@@ -2,6 +2,7 @@ package python
 
 import (
 	"bytes"
+	_ "embed"
 	"fmt"
 	"regexp"
 	"slices"
@@ -55,7 +56,7 @@ func (s server) planInstall(p *deployment.Plan) error {
 		// This needs the network, for the build backend, and a cache outside the folder that the backend packs.
 		step := s.uv("installing the project", "pip", "install", "--no-deps", "--no-cache", "--link-mode=copy", "--target", Site, ".")
 		step.Optional = s.packageFolder() == ""
-		p.Install = append(p.Install, step)
+		p.Install, p.Recode = append(p.Install, step), []string{s.File("pyproject.toml")}
 		if step.Optional {
 			p.Explain("the project has scripts but no package folder: it is installed if it builds, else its script's function is called")
 		} else {
@@ -74,16 +75,18 @@ func (s server) planBuild(p *deployment.Plan) {
 		p.Explain("slipway.toml sets the build command")
 		p.Build = append(p.Build, s.script("build in slipway.toml", *custom))
 	}
-	p.Install = append(p.Install, s.compile("compiling the dependencies", "-j0", venv))
-	p.Build = append(p.Build, s.compile("compiling the project", "-x", `/\.venv/|`+deployment.Cache, "."))
+	// The dependencies are compiled with the install, so that their layer can be packed during the build.
+	p.Install = append(p.Install, s.compile("compiling the dependencies to bytecode", venv))
+	p.Build = append(p.Build, s.compile("compiling the project to bytecode", ".", Site))
 }
 
-// compile makes bytecode now, as a release is read-only. Unchecked, it stays valid whatever happens to files' times.
-// The step is optional because packages ship files that do not compile, such as templates.
-func (s server) compile(name string, args ...string) deployment.Step {
-	return deployment.Step{Name: name, Dir: s.Dir, Optional: true, Args: append([]string{
-		deployment.RuntimePath, "-I", "-m", "compileall", "-qq", "-f", "--invalidation-mode", "unchecked-hash",
-	}, args...)}
+//go:embed compile.py
+var compileProgram string
+
+// compile makes bytecode now, as a release is read-only. A server runs without it, only slower to start.
+func (s server) compile(name string, folders ...string) deployment.Step {
+	args := append([]string{deployment.RuntimePath, "-I", "-S", "-W", "ignore", "-c", compileProgram}, folders...)
+	return deployment.Step{Name: name, Args: args, Dir: s.Dir, Optional: true}
 }
 
 // lockfile returns the uv.lock of the project, or of the workspace above it that it belongs to.
