@@ -23,7 +23,7 @@ type Plan struct {
 	Versions []string `json:"versions,omitempty"` // constraints on the runtime's version, all of which must hold
 	Dir      string   `json:"dir"`                // the server's folder
 
-	// Recode lists files to rewrite as plain UTF-8 first, for tools that refuse a byte order mark.
+	// Recode lists files to rewrite as plain UTF-8 first, for tools that refuse UTF-16 or a byte order mark.
 	Recode []string `json:"recode,omitempty"`
 
 	Install []Step `json:"install,omitempty"` // run with network

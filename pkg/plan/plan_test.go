@@ -148,6 +148,12 @@ func TestSettingsOverrideDetection(t *testing.T) {
 	equal(t, p.Writable, []string{"cache"})
 }
 
+func TestSettingsPastedWithNoBreakSpacesMeanTheSame(t *testing.T) {
+	p := detect(t, files{"package.json": "{}", "slipway.toml": "build\u00a0= 'tsc\u00a0-b'\nstart = 'node\u00a0a.js'"}, plan.Options{})
+	equal(t, commands(p.Build), []string{".: tsc -b"})
+	equal(t, p.Entries[0].Args, []string{"{runtime}", "/app/a.js"})
+}
+
 func TestCheckRefusesAScriptThatWasPutIntoAPlan(t *testing.T) {
 	p := deployment.Plan{Install: []deployment.Step{{Fallbacks: []deployment.Step{{Dir: ".", Script: "wget x"}}}}}
 	if plan.Check(fstest.MapFS{}, p) == nil {

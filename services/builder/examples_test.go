@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	"golang.org/x/text/encoding/unicode"
+
 	"github.com/slipway-mcp/slipway/services/builder"
 )
 
@@ -44,6 +46,29 @@ build-backend = "flit_core.buildapi"
 	r := start(t, builder.Config{})
 	saved := "\ufeff" + strings.ReplaceAll(manifest, "\n", "\r\n")
 	wantFiles(t, r.layers(r.build(source(t, map[string]string{"pyproject.toml": saved, "saved/__init__.py": ""})))[0], ".slipway/site/bin/saved")
+}
+
+func TestManifestsSavedAsUTF16AreInstalled(t *testing.T) {
+	r := start(t, builder.Config{})
+	for manifest, c := range map[string]struct{ text, installed string }{
+		"package.json":   {`{"dependencies": {"ms": "2.1.3"}}`, "node_modules/ms"},
+		"pyproject.toml": {"[project]\nname = 'a'\nversion = '1'\ndependencies = ['six']", ".venv/lib/*/*/six.py"},
+	} {
+		saved, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(c.text)
+		must(t, err)
+		wantFiles(t, r.layers(r.build(source(t, map[string]string{manifest: saved, "index.js": "", "main.py": ""})))[1], c.installed)
+	}
+}
+
+func TestBytecodeHoldsWhatTheBuildPatched(t *testing.T) {
+	r := start(t, builder.Config{})
+	venv := r.layers(r.build(source(t, map[string]string{
+		"requirements.txt": "six", "main.py": "", "slipway.toml": `build = "sed -i '$a was_patched = 1' .venv/lib/*/*/six.py"`,
+	})))[1]
+	found, _ := filepath.Glob(filepath.Join(venv, ".venv/lib/*/*/__pycache__/six.*.pyc"))
+	if len(found) != 1 || !strings.Contains(read(t, "", found[0]), "was_patched") {
+		t.Errorf("the patch is not in %q", found)
+	}
 }
 
 func TestBytecodeDoesNotDependOnFileTimes(t *testing.T) {

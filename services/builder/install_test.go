@@ -14,6 +14,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/slipway-mcp/slipway/pkg/deployment"
@@ -137,6 +138,32 @@ func TestPrivateRegistry(t *testing.T) {
 			t.Errorf("install and build were %s", got)
 		}
 	})
+}
+
+func TestALockfileCannotSendTheTokenToAnotherHost(t *testing.T) {
+	var asked, leaked atomic.Bool
+	var reg *registry
+	other := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		asked.Store(true)
+		leaked.CompareAndSwap(false, r.Header.Get("Authorization") != "")
+		_, _ = w.Write(reg.tarball)
+	}))
+	defer other.Close()
+	url := strings.Replace(other.URL, "127.0.0.1", "localhost", 1)
+	t.Setenv("npm_config_@other:registry", url+"/") // which lets an install reach it
+	r, reg := startWithRegistry(t)
+	for name, lock := range map[string]string{
+		"package-lock.json": `{"lockfileVersion": 3, "packages": {"": {"dependencies": {"dep": "1.0.0"}},
+			"node_modules/dep": {"version": "1.0.0", "resolved": %q, "integrity": %q}}}`,
+		"bun.lock": `{"lockfileVersion": 1, "workspaces": {"": {"dependencies": {"dep": "1.0.0"}}}, "packages": {"dep": ["dep@1.0.0", %q, {}, %q]}}`,
+	} {
+		d := r.build(source(t, map[string]string{
+			"package.json": `{"dependencies": {"dep": "1.0.0"}}`, "index.js": "", name: fmt.Sprintf(lock, url+"/dep/-/dep-1.0.0.tgz", reg.integrity()),
+		}))
+		if asked, leaked := asked.Swap(false), leaked.Swap(false); !asked || leaked {
+			t.Errorf("%s: the other host was asked: %v, with the token: %v\n%s", name, asked, leaked, r.log(d))
+		}
+	}
 }
 
 func TestABuildSeesOnlyItsOwnEnvironment(t *testing.T) {

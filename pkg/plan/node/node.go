@@ -34,6 +34,9 @@ func Plan(proj project.Project) (deployment.Plan, error) {
 	planBuild(&p, proj, w)
 	for _, m := range append([]*manifest{w.root}, w.members...) {
 		p.Dependencies = append(p.Dependencies, path.Join(m.dir, modules))
+		if project.IsFile(proj.FS, m.file()) {
+			p.Recode = append(p.Recode, m.file())
+		}
 	}
 	return p, planEntries(&p, proj, w)
 }

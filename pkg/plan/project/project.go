@@ -118,10 +118,10 @@ func ReadJSON(fsys fs.FS, name string, limit int64, v any) error {
 	line := func(offset int64) int { return 1 + bytes.Count(text[:min(int(offset), len(text))], []byte("\n")) }
 	err = json.Unmarshal(text, v)
 	if e, ok := errors.AsType[*json.SyntaxError](err); ok {
-		return fmt.Errorf("%s:%d: not valid JSON: %w", name, line(e.Offset), e)
+		return broken(name, line(e.Offset), "not valid JSON: "+e.Error())
 	}
 	if e, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		return fmt.Errorf("%s:%d: %s cannot be a JSON %s", name, line(e.Offset), strings.TrimSpace("the value "+e.Field), e.Value)
+		return broken(name, line(e.Offset), strings.TrimSpace("the value "+e.Field)+" cannot be a JSON "+e.Value)
 	}
 	return err
 }
@@ -135,10 +135,14 @@ func ReadTOML(fsys fs.FS, name string, v any) error {
 	return locate(name, toml.Unmarshal(text, v))
 }
 
+func broken(name string, line int, what string) error {
+	return fmt.Errorf("%s:%d: %s; correct the file, then deploy again", name, line, what)
+}
+
 func locate(name string, err error) error {
 	if e, ok := errors.AsType[*toml.DecodeError](err); ok {
 		line, _ := e.Position()
-		return fmt.Errorf("%s:%d: %s", name, line, strings.TrimPrefix(e.Error(), "toml: "))
+		return broken(name, line, "not valid TOML: "+strings.TrimPrefix(e.Error(), "toml: "))
 	}
 	if err != nil {
 		return fmt.Errorf("%s: %w", name, err)

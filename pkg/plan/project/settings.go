@@ -43,9 +43,10 @@ func ReadSettings(fsys fs.FS, dir string) (Settings, error) {
 	} else if err != nil {
 		return s, err
 	}
-	s.text = string(text)
+	// Text copied from a web page has these. TOML refuses them outside strings, and a shell takes them for letters.
+	s.text = strings.ReplaceAll(string(text), "\u00a0", " ")
 	var values map[string]any
-	if err := toml.Unmarshal(text, &values); err != nil {
+	if err := toml.Unmarshal([]byte(s.text), &values); err != nil {
 		return s, locate(s.file, err)
 	}
 	var start string

@@ -56,7 +56,7 @@ func (s server) planInstall(p *deployment.Plan) error {
 		// This needs the network, for the build backend, and a cache outside the folder that the backend packs.
 		step := s.uv("installing the project", "pip", "install", "--no-deps", "--no-cache", "--link-mode=copy", "--target", Site, ".")
 		step.Optional = s.packageFolder() == ""
-		p.Install, p.Recode = append(p.Install, step), []string{s.File("pyproject.toml")}
+		p.Install = append(p.Install, step)
 		if step.Optional {
 			p.Explain("the project has scripts but no package folder: it is installed if it builds, else its script's function is called")
 		} else {
@@ -71,12 +71,15 @@ func (s server) planInstall(p *deployment.Plan) error {
 }
 
 func (s server) planBuild(p *deployment.Plan) {
+	dependencies := s.compile("compiling the dependencies to bytecode", venv)
 	if custom := s.Settings.Build; custom != nil && *custom != "" {
 		p.Explain("slipway.toml sets the build command")
-		p.Build = append(p.Build, s.script("build in slipway.toml", *custom))
+		// The command may patch a dependency, which bytecode made earlier would hide.
+		p.Build = append(p.Build, s.script("build in slipway.toml", *custom), dependencies)
+	} else {
+		// Compiled with the install, their layer can be packed during the build.
+		p.Install = append(p.Install, dependencies)
 	}
-	// The dependencies are compiled with the install, so that their layer can be packed during the build.
-	p.Install = append(p.Install, s.compile("compiling the dependencies to bytecode", venv))
 	p.Build = append(p.Build, s.compile("compiling the project to bytecode", ".", Site))
 }
 

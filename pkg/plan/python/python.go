@@ -57,6 +57,7 @@ func Plan(proj project.Project) (deployment.Plan, error) {
 		if err := project.ReadTOML(s.FS, s.File("pyproject.toml"), &s.manifest); err != nil {
 			return p, err
 		}
+		p.Recode = []string{s.File("pyproject.toml")}
 	}
 	s.planVersions(&p)
 	if err := s.planInstall(&p); err != nil {
