@@ -41,8 +41,37 @@ func logStream() jetstream.StreamConfig {
 // ReadLog passes each batch of lines written since a time to emit. It ends at the end of the log,
 // or if it follows the log, when ctx does.
 func (b *Bus) ReadLog(ctx context.Context, log Log, since time.Time, follow bool, emit func([]Line) error) error {
+	return b.readLog(ctx, log, since, follow, new(uint64), emit)
+}
+
+// FollowLog is ReadLog for a log that will end. It follows the log until wait returns, and then
+// passes emit the rest.
+func (b *Bus) FollowLog(ctx context.Context, log Log, since time.Time, wait func(context.Context) error, emit func([]Line) error) error {
+	var last uint64
+	following, stop := context.WithCancel(ctx)
+	waited := make(chan error)
+	go func() {
+		err := wait(following)
+		stop()
+		waited <- err
+	}()
+	err := b.readLog(following, log, since, true, &last, emit)
+	stopped := following.Err() != nil
+	stop()
+	if waitErr := <-waited; !stopped {
+		return err
+	} else if waitErr != nil {
+		return waitErr
+	}
+	return b.readLog(ctx, log, since, false, &last, emit)
+}
+
+// readLog begins after the message numbered last, if any, and keeps that number current.
+func (b *Bus) readLog(ctx context.Context, log Log, since time.Time, follow bool, last *uint64, emit func([]Line) error) error {
 	config := jetstream.OrderedConsumerConfig{FilterSubjects: []string{string(log)}, InactiveThreshold: 10 * time.Second}
-	if !since.IsZero() {
+	if *last > 0 {
+		config.DeliverPolicy, config.OptStartSeq = jetstream.DeliverByStartSequencePolicy, *last+1
+	} else if !since.IsZero() {
 		config.DeliverPolicy, config.OptStartTime = jetstream.DeliverByStartTimePolicy, &since
 	}
 	consumer, err := b.logs.OrderedConsumer(ctx, config)
@@ -73,6 +102,7 @@ func (b *Bus) ReadLog(ctx context.Context, log Log, since time.Time, follow bool
 		if err := emit(lines); err != nil || !follow && meta.NumPending == 0 {
 			return err
 		}
+		*last = meta.Sequence.Stream
 	}
 }
 

@@ -5,6 +5,7 @@ package deployment
 import (
 	"crypto/rand"
 	"fmt"
+	"strconv"
 	"strings"
 	"time"
 )
@@ -138,4 +139,10 @@ func (d *Deployment) Fail(err error, now time.Time) {
 // NewID returns an id that is safe in keys, subjects and paths, and that sorts by time.
 func NewID() string {
 	return fmt.Sprintf("%011x%s", time.Now().UnixMilli(), strings.ToLower(rand.Text()[:9]))
+}
+
+// Born is when an id was made, to the millisecond. It is 1970 for anything that is not an id.
+func Born(id string) time.Time {
+	millis, _ := strconv.ParseInt(id[:min(len(id), 11)], 16, 64)
+	return time.UnixMilli(millis)
 }

@@ -16,7 +16,10 @@ var (
 )
 
 // Bucket holds records of one type, as JSON.
-type Bucket[T any] struct{ kv jetstream.KeyValue }
+type Bucket[T any] struct {
+	js jetstream.JetStream
+	kv jetstream.KeyValue
+}
 
 // Entry is a record as it stood at a revision. A deleted one has the zero value.
 type Entry[T any] struct {
@@ -27,6 +30,7 @@ type Entry[T any] struct {
 }
 
 func (b *Bucket[T]) open(ctx context.Context, js jetstream.JetStream, name string, ttl time.Duration) (err error) {
+	b.js = js
 	if b.kv, err = js.KeyValue(ctx, name); errors.Is(err, jetstream.ErrBucketNotFound) {
 		b.kv, err = js.CreateKeyValue(ctx, jetstream.KeyValueConfig{Bucket: name, TTL: ttl})
 	}
@@ -101,6 +105,15 @@ func (b Bucket[T]) Update(ctx context.Context, key string, change func(*T) error
 
 // Delete removes a record, if there is one.
 func (b Bucket[T]) Delete(ctx context.Context, key string) error { return b.kv.Delete(ctx, key) }
+
+// DeleteAt removes a record if it is still at a revision. Otherwise it gives ErrConflict.
+func (b Bucket[T]) DeleteAt(ctx context.Context, key string, revision uint64) error {
+	err := b.kv.Delete(ctx, key, jetstream.LastRevision(revision))
+	if errors.Is(err, jetstream.ErrKeyExists) || errors.Is(err, jetstream.ErrKeyRevisionMismatch) {
+		return ErrConflict
+	}
+	return err
+}
 
 // Watch passes fn the records whose keys match a pattern (> for all), then calls ready, if any, then
 // passes fn every change, until ctx ends or either gives an error.

@@ -16,19 +16,21 @@ type Mirror[T any] struct {
 
 	mu      sync.RWMutex
 	entries map[string]*Entry[T]
+	watched uint64        // the last revision that the watch delivered
+	next    chan struct{} // closed at its next delivery
 }
 
 // Mirror returns an empty mirror, which Run fills. If given, changed hears of each newer entry
 // after the mirror has it, and must not block.
 func (b Bucket[T]) Mirror(changed func(Entry[T])) *Mirror[T] {
-	return &Mirror[T]{bucket: b, changed: changed, ready: make(chan struct{}), entries: map[string]*Entry[T]{}}
+	return &Mirror[T]{bucket: b, changed: changed, ready: make(chan struct{}), next: make(chan struct{}), entries: map[string]*Entry[T]{}}
 }
 
 // Run keeps the mirror current until ctx ends.
 func (m *Mirror[T]) Run(ctx context.Context) error {
 	err := m.bucket.Watch(ctx, ">",
 		func() error { close(m.ready); return nil },
-		func(entry Entry[T]) error { m.learn(entry); return nil })
+		func(entry Entry[T]) error { m.learn(entry); m.advance(entry.Revision); return nil })
 	if ctx.Err() != nil {
 		return nil
 	}
@@ -49,6 +51,44 @@ func (m *Mirror[T]) learn(entry Entry[T]) {
 	if newer && m.changed != nil {
 		m.changed(entry)
 	}
+}
+
+func (m *Mirror[T]) advance(revision uint64) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	close(m.next)
+	m.watched, m.next = revision, make(chan struct{})
+}
+
+// Await returns once done is true. It asks at once, and again after each change to the bucket.
+func (m *Mirror[T]) Await(ctx context.Context, done func() bool) error {
+	for {
+		m.mu.RLock()
+		next := m.next
+		m.mu.RUnlock()
+		if done() {
+			return nil
+		}
+		select {
+		case <-next:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+// Sync returns once the mirror has every write made before the call. It is not for buckets whose
+// records expire, since the last write may be gone.
+func (m *Mirror[T]) Sync(ctx context.Context) error {
+	stream, err := m.bucket.js.Stream(ctx, "KV_"+m.bucket.kv.Bucket())
+	if err != nil {
+		return err
+	}
+	return m.Await(ctx, func() bool {
+		m.mu.RLock()
+		defer m.mu.RUnlock()
+		return m.watched >= stream.CachedInfo().State.LastSeq
+	})
 }
 
 // Peek returns what the mirror has under a key, or nil.
