@@ -1,0 +1,120 @@
+// Package control decides what should run: it opens deployments, makes releases live, and finishes
+// what stalled. Its exported methods that take a Caller are the operations; each does its own
+// authorization, and refuses with a *client.Error. The API (routes.go) is one face of them.
+package control
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/slipway-mcp/slipway/pkg/deployment"
+	"github.com/slipway-mcp/slipway/pkg/job"
+	"github.com/slipway-mcp/slipway/pkg/relay"
+	"github.com/slipway-mcp/slipway/pkg/store"
+)
+
+const flipWorkers = 2
+
+// Config is what control needs. Zero durations take the defaults.
+type Config struct {
+	job.Platform
+	// PublicURL is where clients reach the gateway, such as https://mcp.example.com.
+	PublicURL string
+
+	InstanceWait time.Duration // for instances to restart or stop: 60 s
+	IdleTimeout  time.Duration // for a client that sends or reads nothing of a body: 60 s
+}
+
+// Control is the service. Its operations work only while it runs.
+type Control struct {
+	cfg   Config
+	store *store.Store
+	relay *relay.Client
+	// running ends with Run, and every request with it.
+	running context.Context
+	stop    context.CancelFunc
+
+	servers     *store.Mirror[deployment.Server]
+	deployments *store.Mirror[deployment.Deployment]
+	instances   *store.Mirror[deployment.Instance]
+	members     *store.Mirror[store.Member]
+	tokens      *store.Mirror[store.Token]
+}
+
+// New returns a Control, which must then be run.
+func New(cfg Config) (*Control, error) {
+	public, err := url.Parse(cfg.PublicURL)
+	if err != nil || public.Scheme != "http" && public.Scheme != "https" || public.Host == "" || strings.ContainsAny(cfg.PublicURL, "?#@") {
+		return nil, fmt.Errorf("%q cannot be the public URL; give one such as https://mcp.example.com", cfg.PublicURL)
+	}
+	cfg.PublicURL = strings.TrimRight(cfg.PublicURL, "/")
+	cfg.InstanceWait = cmp.Or(cfg.InstanceWait, time.Minute)
+	cfg.IdleTimeout = cmp.Or(cfg.IdleTimeout, time.Minute)
+	c := &Control{cfg: cfg, store: cfg.Store}
+	if c.relay, err = relay.NewClient(cfg.Platform); err != nil {
+		return nil, err
+	}
+	c.running, c.stop = context.WithCancel(context.Background())
+	c.servers = c.store.Servers.Mirror(func(server store.Entry[deployment.Server]) {
+		if server.Value.Removed != nil {
+			c.relay.Forget(server.Key)
+		}
+	})
+	c.deployments = c.store.Deployments.Mirror(nil)
+	c.instances = c.store.Instances.Mirror(nil)
+	c.members = c.store.Members.Mirror(nil)
+	c.tokens = c.store.Tokens.Mirror(nil)
+	return c, nil
+}
+
+// Run makes releases live and reconciles, until ctx ends.
+func (c *Control) Run(ctx context.Context) error {
+	defer c.relay.Close()
+	defer c.stop()
+	group, ctx := errgroup.WithContext(ctx)
+	for _, m := range c.mirrors() {
+		group.Go(func() error { return m.Run(ctx) })
+	}
+	group.Go(func() error { return c.cfg.Work(ctx, deployment.Flip, flipWorkers, c.flip) })
+	group.Go(func() error { c.keepReconciling(ctx); return nil })
+	return group.Wait()
+}
+
+type mirror interface {
+	Run(context.Context) error
+	Sync(context.Context) error
+}
+
+func (c *Control) mirrors() []mirror {
+	return []mirror{c.servers, c.deployments, c.instances, c.members, c.tokens}
+}
+
+// sync lets the mirrors show every write made so far, by any replica.
+func (c *Control) sync(ctx context.Context) error {
+	for _, m := range c.mirrors() {
+		if err := m.Sync(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// errSkip ends an update without a write.
+var errSkip = errors.New("nothing to change")
+
+// ignore returns err unless it is one of those expected.
+func ignore(err error, expected ...error) error {
+	for _, e := range expected {
+		if errors.Is(err, e) {
+			return nil
+		}
+	}
+	return err
+}

@@ -1,0 +1,182 @@
+package control
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"os"
+	"strconv"
+	"time"
+	"unicode/utf8"
+
+	"github.com/slipway-mcp/slipway/pkg/access"
+	"github.com/slipway-mcp/slipway/pkg/client"
+)
+
+const (
+	jsonType   = "application/json"
+	eventsType = "application/x-ndjson"
+	binaryType = "application/octet-stream"
+)
+
+// exchange is one request to the API, and its reply.
+type exchange struct {
+	w      http.ResponseWriter
+	r      *http.Request
+	conn   *http.ResponseController
+	idle   time.Duration
+	caller Caller
+	begun  bool // the status has been sent
+}
+
+// handle authenticates a request, and gives whatever goes wrong the API's one shape.
+func (c *Control) handle(serve func(context.Context, *exchange) error) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		ctx, cancel := context.WithCancel(r.Context())
+		defer cancel()
+		defer context.AfterFunc(c.running, cancel)()
+		x := &exchange{w: w, r: r, conn: http.NewResponseController(w), idle: c.cfg.IdleTimeout}
+		w.Header().Set("Cache-Control", "no-store")
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+		if r.ContentLength != 0 { // net/http reads some of a refused body before it answers
+			_ = x.conn.SetReadDeadline(time.Now().Add(x.idle))
+		}
+		token, err := access.Authenticate(r, c.tokens)
+		if err == nil {
+			x.caller = Caller{Token: &token.Value, Team: r.PathValue("team")}
+			err = serve(ctx, x)
+		}
+		if err != nil {
+			x.fail(c.explain(r, err))
+		}
+	}
+}
+
+func (c *Control) explain(r *http.Request, err error) *client.Error {
+	if known, ok := errors.AsType[*client.Error](err); ok {
+		return known
+	}
+	switch {
+	case errors.Is(err, access.ErrUnauthenticated):
+		return client.Errorf(client.Unauthenticated, "the token is missing or not valid; set SLIPWAY_TOKEN, or use the client.json that slipway up leaves")
+	case c.running.Err() != nil:
+		return client.Errorf(client.Internal, "slipway is shutting down; try again once it is back")
+	case r.Context().Err() == nil:
+		c.cfg.Log.Error("a request failed", "route", r.Pattern, "error", err)
+	}
+	return client.Errorf(client.Internal, "%v", err)
+}
+
+func (x *exchange) fail(err *client.Error) {
+	switch {
+	case !x.begun:
+		if err.Code == client.Unauthenticated {
+			x.w.Header().Set("WWW-Authenticate", "Bearer")
+		}
+		x.w.Header().Set("Content-Type", jsonType)
+		x.w.WriteHeader(err.Code.Status())
+	case x.w.Header().Get("Content-Type") != eventsType:
+		panic(http.ErrAbortHandler) // the only way left to say that the reply is not whole
+	}
+	_ = x.encode(client.Event{Error: err}) // fails only if the client has left
+}
+
+func (x *exchange) server() string { return x.r.PathValue("server") }
+
+func (x *exchange) flag(name string) (bool, error) {
+	text := x.r.URL.Query().Get(name)
+	value, err := strconv.ParseBool(cmp.Or(text, "false"))
+	if err != nil {
+		return false, client.Errorf(client.Invalid, "%s is %.70q; give true or false", name, text)
+	}
+	return value, nil
+}
+
+// body is the request's body. It gives up past a limit, or once the client has been idle too long.
+func (x *exchange) body(limit int64) io.Reader {
+	return &body{exchange: x, limit: limit, from: http.MaxBytesReader(x.w, x.r.Body, limit)}
+}
+
+type body struct {
+	*exchange
+	limit int64
+	from  io.Reader
+}
+
+func (b *body) Read(p []byte) (int, error) {
+	if b.r.ContentLength > b.limit {
+		return 0, tooLarge(b.limit)
+	}
+	_ = b.conn.SetReadDeadline(time.Now().Add(b.idle))
+	n, err := b.from.Read(p)
+	switch _, over := errors.AsType[*http.MaxBytesError](err); {
+	case err == nil:
+	case errors.Is(err, io.EOF):
+		_ = b.conn.SetReadDeadline(time.Time{}) // or it would cancel a long call
+	case over:
+		err = tooLarge(b.limit)
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		err = client.Errorf(client.Timeout, "nothing more of the request came for %v; send it again", b.idle)
+	default:
+		err = client.Errorf(client.Invalid, "the request was cut off (%v); send it again", err)
+	}
+	return n, err
+}
+
+func (x *exchange) decode(request any) error {
+	text, err := io.ReadAll(x.body(client.MaxRequest))
+	if err != nil {
+		return err
+	}
+	if !utf8.Valid(text) { // the decoder would quietly change it
+		return client.Errorf(client.Invalid, "the request is not UTF-8; send JSON in that encoding")
+	}
+	text = bytes.TrimSpace(bytes.TrimPrefix(text, []byte("\uFEFF")))
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	decoder.DisallowUnknownFields()
+	if err = decoder.Decode(request); err == nil && decoder.InputOffset() < int64(len(text)) {
+		err = errors.New("more follows the first value")
+	}
+	if err != nil {
+		return client.Errorf(client.Invalid, "cannot read the request: %.200v; send one JSON object", err)
+	}
+	return nil
+}
+
+// Write sends part of the reply, unless the client stays idle too long.
+func (x *exchange) Write(p []byte) (int, error) {
+	x.begun = true
+	_ = x.conn.SetWriteDeadline(time.Now().Add(x.idle))
+	defer x.conn.SetWriteDeadline(time.Time{}) //nolint:errcheck // a stream may rest between events
+	n, err := x.w.Write(p)
+	if err == nil {
+		err = ignore(x.conn.Flush(), http.ErrNotSupported)
+	}
+	return n, err
+}
+
+func (x *exchange) encode(value any) error {
+	encoder := json.NewEncoder(x)
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(value)
+}
+
+func (x *exchange) reply(value any, err error) error {
+	if err != nil {
+		return err
+	}
+	x.w.Header().Set("Content-Type", jsonType)
+	return x.encode(value)
+}
+
+func (x *exchange) emit(event client.Event) error {
+	if !x.begun {
+		x.w.Header().Set("Content-Type", eventsType)
+		x.w.Header().Set("X-Accel-Buffering", "no")
+	}
+	return x.encode(event)
+}

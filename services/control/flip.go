@@ -1,0 +1,70 @@
+package control
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/slipway-mcp/slipway/pkg/deployment"
+	"github.com/slipway-mcp/slipway/pkg/job"
+	"github.com/slipway-mcp/slipway/pkg/store"
+)
+
+var errOutrun = errors.New("the deployment may no longer go live")
+
+// flip points a server at a release that passed the gate, if its deployment is still the newest.
+func (c *Control) flip(ctx context.Context, j *job.Job) error {
+	if j.Release == nil {
+		return errors.New("the deployment passed the gate with no release; deploy again")
+	}
+	for {
+		_, err := c.store.Servers.Update(ctx, j.Server, func(server *deployment.Server) error { return point(server, j.Deployment) })
+		switch {
+		case ignore(err, errSkip) == nil:
+			return nil
+		case ignore(err, errOutrun, store.ErrNotFound) == nil:
+			j.Enter(deployment.Superseded, time.Now())
+			return nil
+		}
+		// The write may have landed, and then the deployment must not be called failed.
+		j.Log.Warn("will try the flip again", "error", err)
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(time.Second):
+		}
+	}
+}
+
+func point(server *deployment.Server, d deployment.Deployment) error {
+	switch {
+	case server.Removed != nil || outrun(*server, d.ID):
+		return errOutrun
+	case isLive(*server, d.ID):
+		return errSkip
+	}
+	server.Live = &deployment.Pointer{Deployment: d.ID, Release: *d.Release, Settings: d.Settings, Handshake: d.Handshake}
+	server.Source, server.Origin = d.Source, d.Origin // as the fetcher resolved them
+	return nil
+}
+
+func isLive(server deployment.Server, id string) bool {
+	return server.Live != nil && server.Live.Deployment == id
+}
+
+// outrun reports whether a deployment neither is live nor can become so.
+func outrun(server deployment.Server, id string) bool {
+	return server.Newest != id && !isLive(server, id)
+}
+
+// supersede ends a deployment that is unfinished. Its worker notices, and stops.
+func (c *Control) supersede(ctx context.Context, key string) error {
+	_, err := c.store.Deployments.Update(ctx, key, func(d *deployment.Deployment) error {
+		if d.State.Final() {
+			return errSkip
+		}
+		d.Enter(deployment.Superseded, time.Now())
+		return nil
+	})
+	return ignore(err, errSkip, store.ErrNotFound)
+}

@@ -1,0 +1,112 @@
+package control
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/slipway-mcp/slipway/pkg/bus"
+	"github.com/slipway-mcp/slipway/pkg/client"
+	"github.com/slipway-mcp/slipway/pkg/deployment"
+	"github.com/slipway-mcp/slipway/pkg/store"
+)
+
+// Follow passes emit a deployment's states and its whole log. The last event is its final state.
+func (c *Control) Follow(ctx context.Context, caller Caller, name, id string, emit func(client.Event) error) error {
+	_, server, err := c.manageServer(ctx, caller, name)
+	if err != nil {
+		return err
+	}
+	var turn sync.Mutex
+	send := func(event client.Event) error {
+		turn.Lock()
+		defer turn.Unlock()
+		return emit(event)
+	}
+	report := func(d deployment.Deployment) error { return send(client.Event{Deployment: new(showDeployment(d))}) }
+
+	d, _, err := c.store.Deployments.Get(ctx, deploymentKey(server.ID, id))
+	if ignore(err, store.ErrNotFound) != nil {
+		return err
+	} else if d.ID != id {
+		return client.Errorf(client.NotFound, "%s has no deployment %.70q; see slipway status %[1]s", name, id)
+	}
+	err = c.cfg.Bus.FollowLog(ctx, bus.BuildLog(server.ID, id), time.Time{},
+		func(ctx context.Context) (err error) { d, err = c.awaitEnd(ctx, d, report); return err },
+		func(lines []bus.Line) error { return send(client.Event{Lines: lines}) })
+	if err != nil {
+		return err
+	}
+	return report(d)
+}
+
+// awaitEnd returns a deployment once it is final, and reports each other state that it is seen in.
+func (c *Control) awaitEnd(ctx context.Context, d deployment.Deployment, report func(deployment.Deployment) error) (deployment.Deployment, error) {
+	if err := c.deployments.Sync(ctx); err != nil {
+		return d, err
+	}
+	for key := d.Key(); !d.State.Final(); {
+		if err := report(d); err != nil {
+			return d, err
+		}
+		var now *store.Entry[deployment.Deployment]
+		err := c.deployments.Await(ctx, func() bool {
+			now = c.deployments.Peek(key)
+			return now == nil || now.Value.State != d.State
+		})
+		if err != nil {
+			return d, err
+		}
+		if now == nil {
+			return d, client.Errorf(client.NotFound, "%s was removed during its deployment", d.Name)
+		}
+		d = now.Value
+	}
+	return d, nil
+}
+
+// Logs passes emit what a server printed, or its newest deployment's log. Following ends when the
+// server is removed, or the deployment ends.
+func (c *Control) Logs(ctx context.Context, caller Caller, name string, request client.LogsRequest, emit func([]bus.Line) error) error {
+	team, server, err := c.manageServer(ctx, caller, name)
+	if err != nil {
+		return err
+	}
+	log, err := c.chooseLog(ctx, team, server, request)
+	if err != nil {
+		return err
+	}
+	if !request.Follow {
+		return c.cfg.Bus.ReadLog(ctx, log, request.Since, false, emit)
+	}
+	if err := c.sync(ctx); err != nil {
+		return err
+	}
+	return c.cfg.Bus.FollowLog(ctx, log, request.Since, func(ctx context.Context) error {
+		if !request.Build {
+			return c.servers.Await(ctx, func() bool { now := c.known(server.ID); return now.ID == "" || now.Removed != nil })
+		}
+		return c.deployments.Await(ctx, func() bool {
+			now := c.deployments.Peek(deploymentKey(server.ID, server.Newest))
+			return now == nil || now.Value.State.Final()
+		})
+	}, emit)
+}
+
+func (c *Control) chooseLog(ctx context.Context, team store.Team, server deployment.Server, request client.LogsRequest) (bus.Log, error) {
+	switch {
+	case request.Build && request.Member != "":
+		return "", client.Errorf(client.Invalid, "a build belongs to no member; leave out --member or --build")
+	case request.Build:
+		return bus.BuildLog(server.ID, server.Newest), nil
+	case request.Member == "":
+		return bus.RunLog(server.ID, "*"), nil
+	case request.Member == deployment.Everyone:
+		return bus.RunLog(server.ID, deployment.Everyone), nil
+	}
+	member, err := c.findMember(ctx, team, request.Member)
+	if server.Live != nil && server.Live.Settings.Shared {
+		member.ID = deployment.Everyone
+	}
+	return bus.RunLog(server.ID, member.ID), err
+}

@@ -1,0 +1,105 @@
+package control
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/slipway-mcp/slipway/pkg/bus"
+	"github.com/slipway-mcp/slipway/pkg/client"
+	"github.com/slipway-mcp/slipway/pkg/deployment"
+	"github.com/slipway-mcp/slipway/pkg/store"
+)
+
+const (
+	reconcileEvery   = 30 * time.Second
+	reconcileTimeout = 5 * time.Minute
+)
+
+func (c *Control) keepReconciling(ctx context.Context) {
+	for ticks := time.Tick(reconcileEvery); ; {
+		if err := c.reconcile(ctx, time.Now()); err != nil && ctx.Err() == nil {
+			c.cfg.Log.Warn("will reconcile again", "error", err)
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticks:
+		}
+	}
+}
+
+// reconcile finishes what a killed process left half done, and deletes what has had its time.
+func (c *Control) reconcile(ctx context.Context, now time.Time) error {
+	ctx, cancel := context.WithTimeout(ctx, reconcileTimeout)
+	defer cancel()
+	if err := c.sync(ctx); err != nil {
+		return err
+	}
+	return errors.Join(c.reconcileDeployments(ctx), c.reconcileServers(ctx, now), c.expireWorkspaces(ctx, now), c.collect(ctx, "", now))
+}
+
+func (c *Control) reconcileDeployments(ctx context.Context) (err error) {
+	for _, e := range c.deployments.All() {
+		switch d, server := e.Value, c.known(e.Value.Server); {
+		case d.State.Final():
+		case d.Number > server.Count: // its deploy is under way, or died unanswered; collect has the last word
+		case outrun(server, d.ID):
+			err = errors.Join(err, c.supersede(ctx, e.Key))
+		default:
+			err = errors.Join(err, c.cfg.Bus.Nudge(ctx, d))
+		}
+	}
+	return err
+}
+
+func (c *Control) reconcileServers(ctx context.Context, now time.Time) error {
+	names, err := c.store.Names.List(ctx, ">")
+	if err != nil {
+		return err
+	}
+	holders := map[string]string{}
+	for _, name := range names {
+		holders[name.Key] = name.Value
+	}
+	instances := c.instancesByServer()
+	for _, e := range c.servers.All() {
+		server := e.Value
+		named := holders[serverKey(server.Team, server.Name)] == server.ID
+		var failed error
+		switch removed := server.Removed; {
+		case named == (removed != nil):
+			failed = c.repairName(ctx, server.ID)
+		case removed == nil:
+		case !removed.Purge && now.Sub(removed.At) > keepData:
+			failed = c.purge(ctx, e)
+		case removed.Purge && len(instances[server.ID]) == 0 && now.Sub(removed.At) > grace:
+			failed = c.forget(ctx, e)
+		}
+		err = errors.Join(err, ignore(failed, store.ErrConflict, store.ErrNotFound))
+	}
+	return err
+}
+
+// repairName finishes a removal or a restore. It reads afresh, since either may have just finished.
+func (c *Control) repairName(ctx context.Context, id string) error {
+	server, _, err := c.store.Servers.Get(ctx, id)
+	switch {
+	case err != nil:
+		return err
+	case server.Removed != nil:
+		return c.free(ctx, server)
+	}
+	if err := c.keepName(ctx, server); client.CodeOf(err) != client.Exists {
+		return err
+	}
+	return nil
+}
+
+// forget deletes a tombstone that no spawner needs, and what its processes printed as they stopped.
+func (c *Control) forget(ctx context.Context, tombstone *store.Entry[deployment.Server]) error {
+	if err := c.cfg.Bus.DeleteLog(ctx, bus.ServerLogs(tombstone.Key)); err != nil {
+		return err
+	}
+	return c.store.Servers.DeleteAt(ctx, tombstone.Key, tombstone.Revision)
+}

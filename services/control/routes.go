@@ -1,0 +1,118 @@
+package control
+
+import (
+	"context"
+	"io"
+	"net/http"
+	"time"
+
+	"github.com/slipway-mcp/slipway/pkg/bus"
+	"github.com/slipway-mcp/slipway/pkg/client"
+)
+
+const routePrefix = "/api/v1/teams/{team}"
+
+// route is one path of the API, under routePrefix.
+type route struct {
+	method, path string
+	serve        func(context.Context, *exchange) error
+}
+
+func (c *Control) routes() []route {
+	return []route{
+		{http.MethodPost, "/uploads", c.serveUpload},
+		{http.MethodPost, "/servers", withBody(c.Deploy)},
+		{http.MethodGet, "/servers", ofTeam(c.List)},
+		{http.MethodGet, "/servers/{server}", ofServer(c.Status)},
+		{http.MethodDelete, "/servers/{server}", c.serveRemove},
+		{http.MethodGet, "/servers/{server}/deployments/{deployment}/events", c.serveFollow},
+		{http.MethodGet, "/servers/{server}/logs", c.serveLogs},
+		{http.MethodGet, "/servers/{server}/workspace", c.serveWorkspace},
+		{http.MethodGet, "/servers/{server}/tools", ofServer(c.Tools)},
+		{http.MethodPost, "/servers/{server}/call", c.serveCall},
+		{http.MethodPost, "/servers/{server}/restart", ofServer(c.Restart)},
+		{http.MethodPost, "/servers/{server}/stop", ofServer(c.Stop)},
+		{http.MethodPost, "/servers/{server}/start", ofServer(c.Start)},
+		{http.MethodPost, "/connections", withBody(c.Connect)},
+		{http.MethodPost, "/members", withBody(c.AddMember)},
+		{http.MethodGet, "/members", ofTeam(c.Members)},
+	}
+}
+
+// Handler serves the API, under /api/v1/.
+func (c *Control) Handler() http.Handler {
+	mux := http.NewServeMux()
+	for _, r := range c.routes() {
+		mux.Handle(r.method+" "+routePrefix+r.path, c.handle(r.serve))
+	}
+	mux.Handle("/", c.handle(func(_ context.Context, x *exchange) error {
+		return client.Errorf(client.NotFound, "the API has no %.20s %.200q; check that the client is as new as the platform", x.r.Method, x.r.URL.Path)
+	}))
+	return mux
+}
+
+func ofTeam[Reply any](operation func(context.Context, Caller) (Reply, error)) func(context.Context, *exchange) error {
+	return func(ctx context.Context, x *exchange) error { return x.reply(operation(ctx, x.caller)) }
+}
+
+func ofServer[Reply any](operation func(context.Context, Caller, string) (Reply, error)) func(context.Context, *exchange) error {
+	return func(ctx context.Context, x *exchange) error { return x.reply(operation(ctx, x.caller, x.server())) }
+}
+
+func withBody[Request, Reply any](operation func(context.Context, Caller, Request) (Reply, error)) func(context.Context, *exchange) error {
+	return func(ctx context.Context, x *exchange) error {
+		var request Request
+		if err := x.decode(&request); err != nil {
+			return err
+		}
+		return x.reply(operation(ctx, x.caller, request))
+	}
+}
+
+func (c *Control) serveUpload(ctx context.Context, x *exchange) error {
+	return x.reply(c.Upload(ctx, x.caller, x.body(client.MaxUpload)))
+}
+
+func (c *Control) serveCall(ctx context.Context, x *exchange) error {
+	var request client.CallRequest
+	if err := x.decode(&request); err != nil {
+		return err
+	}
+	return x.reply(c.Call(ctx, x.caller, x.server(), request))
+}
+
+func (c *Control) serveRemove(ctx context.Context, x *exchange) error {
+	purge, err := x.flag("purge")
+	if err != nil {
+		return err
+	}
+	return x.reply(struct{}{}, c.Remove(ctx, x.caller, x.server(), purge))
+}
+
+func (c *Control) serveFollow(ctx context.Context, x *exchange) error {
+	return c.Follow(ctx, x.caller, x.server(), x.r.PathValue("deployment"), x.emit)
+}
+
+func (c *Control) serveLogs(ctx context.Context, x *exchange) (err error) {
+	request := client.LogsRequest{Member: x.r.URL.Query().Get("member")}
+	if request.Build, err = x.flag("build"); err != nil {
+		return err
+	}
+	if request.Follow, err = x.flag("follow"); err != nil {
+		return err
+	}
+	if since := x.r.URL.Query().Get("since"); since != "" {
+		if request.Since, err = time.Parse(time.RFC3339Nano, since); err != nil {
+			return client.Errorf(client.Invalid, "since is %.70q; give a time such as 2006-01-02T15:04:05Z", since)
+		}
+	}
+	return c.Logs(ctx, x.caller, x.server(), request, func(lines []bus.Line) error { return x.emit(client.Event{Lines: lines}) })
+}
+
+func (c *Control) serveWorkspace(ctx context.Context, x *exchange) error {
+	return c.Workspace(ctx, x.caller, x.server(), func(r io.Reader) error {
+		x.w.Header().Set("Content-Type", binaryType)
+		_, err := io.Copy(x, r)
+		return err
+	})
+}

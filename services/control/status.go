@@ -1,0 +1,124 @@
+package control
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/slipway-mcp/slipway/pkg/client"
+	"github.com/slipway-mcp/slipway/pkg/deployment"
+	"github.com/slipway-mcp/slipway/pkg/store"
+)
+
+// List returns the team's servers by name.
+func (c *Control) List(ctx context.Context, caller Caller) ([]client.Server, error) {
+	team, err := c.manage(ctx, caller)
+	if err == nil {
+		err = c.sync(ctx)
+	}
+	if err != nil {
+		return nil, err
+	}
+	servers, instances := []client.Server{}, c.instancesByServer()
+	for _, e := range c.servers.All() {
+		if e.Value.Team != team.ID || e.Value.Removed != nil {
+			continue
+		}
+		newest, err := c.newest(ctx, e.Value)
+		if client.CodeOf(err) == client.NotFound {
+			continue
+		} else if err != nil {
+			return nil, err
+		}
+		servers = append(servers, c.showServer(team, e.Value, newest, instances[e.Key]))
+	}
+	slices.SortFunc(servers, func(a, b client.Server) int { return strings.Compare(a.Name, b.Name) })
+	return servers, nil
+}
+
+// Status returns one server, with its newest deployment's plan.
+func (c *Control) Status(ctx context.Context, caller Caller, name string) (client.Server, error) {
+	team, server, err := c.manageServer(ctx, caller, name)
+	if err != nil {
+		return client.Server{}, err
+	}
+	if err := c.sync(ctx); err != nil {
+		return client.Server{}, err
+	}
+	newest, err := c.newest(ctx, server)
+	if err != nil {
+		return client.Server{}, err
+	}
+	if newest.State == deployment.Live && !isLive(server, newest.ID) { // it flipped between the two reads
+		if _, server, err = c.manageServer(ctx, caller, name); err != nil {
+			return client.Server{}, err
+		}
+	}
+	shown := c.showServer(team, server, newest, c.instancesByServer()[server.ID])
+	shown.Deployment.Plan = newest.Plan
+	return shown, nil
+}
+
+func (c *Control) newest(ctx context.Context, server deployment.Server) (deployment.Deployment, error) {
+	e, err := c.deployments.Get(ctx, deploymentKey(server.ID, server.Newest), 0)
+	if err == nil {
+		return e.Value, nil
+	}
+	if ignore(err, store.ErrNotFound) == nil { // it was removed just now
+		err = noServer(server.Name)
+	}
+	return deployment.Deployment{}, err
+}
+
+func (c *Control) instancesByServer() map[string][]deployment.Instance {
+	instances := map[string][]deployment.Instance{}
+	for _, e := range c.instances.All() {
+		instances[e.Value.Server] = append(instances[e.Value.Server], e.Value)
+	}
+	return instances
+}
+
+func (c *Control) showServer(team store.Team, server deployment.Server, newest deployment.Deployment, instances []deployment.Instance) client.Server {
+	shown := client.Server{
+		Name: server.Name, URL: c.url(team, server.Name), State: state(server, newest, instances), Source: server.Source,
+		Env:  append([]string{}, slices.Sorted(maps.Keys(server.Settings.Env))...),
+		Args: server.Settings.Args, Shared: server.Settings.Shared, Stopped: server.Stopped,
+		Deployment: showDeployment(newest), Instances: []client.Instance{},
+	}
+	if live := server.Live; live != nil {
+		shown.Commit, shown.Release, shown.Tools = live.Release.Commit.SHA, live.Release.Number, live.Handshake.Tools
+		shown.Runtime, shown.Command = live.Release.Runtime, live.Release.Command
+	}
+	for _, i := range instances {
+		if member := c.members.Peek(i.Member); member != nil {
+			i.Member = member.Value.Name
+		}
+		shown.Instances = append(shown.Instances, client.Instance{Member: i.Member, State: i.State, Since: i.Since, Release: i.Release, Reason: i.Reason})
+	}
+	slices.SortFunc(shown.Instances, func(a, b client.Instance) int { return strings.Compare(a.Member, b.Member) })
+	return shown
+}
+
+func state(server deployment.Server, newest deployment.Deployment, instances []deployment.Instance) string {
+	switch {
+	case server.Stopped:
+		return string(deployment.Stopped)
+	case server.Live == nil:
+		return string(newest.State)
+	case slices.ContainsFunc(instances, func(i deployment.Instance) bool { return i.State == deployment.Crashed }):
+		return string(deployment.Crashed)
+	}
+	return string(deployment.Live)
+}
+
+func showDeployment(d deployment.Deployment) client.Deployment {
+	shown := client.Deployment{
+		ID: d.ID, Server: d.Name, Number: d.Number, Trigger: d.Trigger,
+		State: d.State, Phases: d.Phases, Error: d.Error, Commit: d.Commit,
+	}
+	if d.Workspace.Name != "" {
+		shown.Workspace = "slipway workspace " + d.Name
+	}
+	return shown
+}

@@ -1,0 +1,42 @@
+package control
+
+import (
+	"context"
+	"io"
+	"slices"
+
+	"github.com/slipway-mcp/slipway/pkg/client"
+	"github.com/slipway-mcp/slipway/pkg/store"
+)
+
+// Upload stores a bundle as it arrives, for a deploy to name. A refusal keeps nothing.
+func (c *Control) Upload(ctx context.Context, caller Caller, bundle io.Reader) (client.Upload, error) {
+	team, err := c.manage(ctx, caller)
+	if err != nil {
+		return client.Upload{}, err
+	}
+	blob, err := c.store.Uploads.Put(ctx, team.ID, func(w io.Writer) error {
+		switch size, err := io.Copy(w, io.LimitReader(bundle, client.MaxUpload+1)); {
+		case err != nil:
+			return err
+		case size == 0:
+			return client.Errorf(client.Invalid, "the upload is empty; send a .tar.gz or a .zip")
+		case size > client.MaxUpload:
+			return tooLarge(client.MaxUpload)
+		}
+		return nil
+	})
+	return client.Upload{Name: blob.Name, Size: blob.Size}, err
+}
+
+func tooLarge(limit int64) error {
+	return client.Errorf(client.TooLarge, "the limit for this request is %d MiB; send less (a folder's .gitignore says what to leave out)", limit>>20)
+}
+
+func (c *Control) checkUpload(ctx context.Context, team store.Team, name string) error {
+	names, err := c.store.Uploads.List(ctx, team.ID+"/")
+	if err == nil && !slices.Contains(names, name) {
+		return client.Errorf(client.Invalid, "the team has no upload %.100q, and one is kept for an hour; upload the source again", name)
+	}
+	return err
+}
