@@ -1,0 +1,98 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"regexp"
+	"strings"
+	"text/tabwriter"
+
+	"golang.org/x/term"
+)
+
+var (
+	// Colours and cursor moves go whole; of any other sequence, only text is left.
+	controls = regexp.MustCompile(`\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f-\x9f\x{202a}-\x{202e}\x{2066}-\x{2069}]`)
+	// JSON may hold these unescaped, but terminals obey them.
+	jsonControls = regexp.MustCompile(`[\x7f-\x9f]`)
+)
+
+// console prints text that may come from a repository or a server, and so never passes on a control sequence.
+type console struct{ file *os.File }
+
+func plain(text string) string {
+	return controls.ReplaceAllString(strings.ToValidUTF8(text, "\uFFFD"), "")
+}
+
+// oneLine is the first line of a text, cut to a width.
+func oneLine(text string, width int) string {
+	text, _, _ = strings.Cut(strings.TrimSpace(plain(text)), "\n")
+	line := []rune(strings.ReplaceAll(text, "\t", " "))
+	if len(line) > width {
+		return string(line[:max(0, width-1)]) + "…"
+	}
+	return string(line)
+}
+
+func (c console) printf(format string, args ...any) {
+	fmt.Fprint(c.file, plain(fmt.Sprintf(format, args...)))
+}
+
+// table aligns columns. A cell of the last column may have several lines.
+func (c console) table(rows [][]string) {
+	w := tabwriter.NewWriter(c.file, 0, 0, 2, ' ', 0)
+	for _, row := range rows {
+		line := plain(strings.Join(row, "\t"))
+		fmt.Fprintln(w, strings.ReplaceAll(line, "\n", "\n"+strings.Repeat("\t", len(row)-1)))
+	}
+	w.Flush()
+}
+
+// document prints one indented JSON value, and record one that is a line of a stream.
+func (c console) document(value any) error { return c.encode(value, "  ") }
+func (c console) record(value any) error   { return c.encode(value, "") }
+
+func (c console) encode(value any, indent string) error {
+	encoder := json.NewEncoder(jsonWriter{c.file})
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", indent)
+	return encoder.Encode(value)
+}
+
+// width is the terminal's, or 0 for anything that cannot redraw a line.
+func (c console) width() int {
+	width, _, err := term.GetSize(int(c.file.Fd()))
+	if err != nil || os.Getenv("TERM") == "dumb" {
+		return 0
+	}
+	return width
+}
+
+// jsonWriter passes on whole JSON values, unchanged in meaning, with every control character escaped.
+type jsonWriter struct{ w io.Writer }
+
+func (j jsonWriter) Write(p []byte) (int, error) {
+	_, err := j.w.Write(jsonControls.ReplaceAllFunc(p, func(control []byte) []byte {
+		return fmt.Appendf(nil, `\u%04x`, []rune(string(control))[0])
+	}))
+	return len(p), err
+}
+
+// print shows a command's result: the value with --json, and otherwise the words.
+func (c *cli) print(value any, format string, args ...any) error {
+	if c.json {
+		return c.out.document(value)
+	}
+	c.out.printf(format, args...)
+	return nil
+}
+
+// commentary is where a command says how it is getting on.
+func (c *cli) commentary() console {
+	if c.json {
+		return c.notes
+	}
+	return c.out
+}

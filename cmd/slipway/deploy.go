@@ -1,0 +1,170 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/slipway-mcp/slipway/pkg/archive"
+	"github.com/slipway-mcp/slipway/pkg/client"
+	"github.com/slipway-mcp/slipway/pkg/deployment"
+)
+
+func (c *cli) deployCommand() *cobra.Command {
+	var (
+		request        client.DeployRequest
+		source         sourceFlags
+		env            []string
+		envFile        string
+		shared, noWait bool
+	)
+	cmd := &cobra.Command{
+		Use:   "deploy SOURCE [flags] [-- ARG...]",
+		Short: "Build a server and make it live",
+		Long: `Build a server and make it live. It exits 0 only if the server went live.
+Deploying to a name that exists updates that server, and keeps the settings not given.
+
+` + sourceHelp,
+		Example: `  slipway deploy owner/repo
+  slipway deploy . --name weather --env API_KEY="$API_KEY"
+  slipway deploy owner/repo --ref v2 --dir packages/files -- --read-only`,
+		Args: func(cmd *cobra.Command, args []string) error {
+			if dash := cmd.ArgsLenAtDash(); dash >= 0 {
+				args, request.Args = args[:dash], args[dash:]
+			}
+			return takes(1, 1)(cmd, args)
+		},
+	}
+	cmd.RunE = c.withAPI(func(ctx context.Context, api *client.Client, args []string) (err error) {
+		if request.Source, err = source.parse(args[0]); err != nil {
+			return err
+		}
+		if request.Env, err = readEnv(envFile, env); err != nil {
+			return err
+		}
+		if cmd.Flags().Changed("shared") {
+			request.Shared = &shared
+		}
+		show := c.commentary()
+		server, err := openDeployment(ctx, api, request, show)
+		if err != nil {
+			return err
+		}
+		if noWait {
+			return c.print(server, "Follow it with: slipway logs %s --build -f\n", server.Name)
+		}
+		if server, err = awaitDeployment(ctx, api, server, newProgress(show, show.width() > 0)); err != nil {
+			return err
+		}
+		if err := outcome(server.Deployment); err != nil {
+			return errors.Join(err, c.print(server, ""))
+		}
+		return c.print(server, "%s\nGet a client's configuration with: slipway connect %s\n", liveLine(server), server.Name)
+	})
+	flags := cmd.Flags()
+	source.add(flags)
+	flags.StringVar(&request.Name, "name", "", "the server's name (default: the last part of --dir, or of the source)")
+	flags.StringArrayVar(&env, "env", nil, "a variable for the server, as `NAME=value`; stored encrypted; repeatable")
+	flags.StringVar(&envFile, "env-file", "", "a `file` of NAME=value lines, in which $ is not expanded")
+	flags.BoolVar(&shared, "shared", false, "run one instance for everyone, not one for each member")
+	flags.BoolVar(&request.Replace, "replace", false, "let a different source take over the name, its secrets and its data")
+	flags.BoolVar(&request.RestoreData, "restore-data", false, "bring back the /data of the removed server of this name")
+	flags.BoolVar(&noWait, "no-wait", false, "return once the deployment is queued")
+	return cmd
+}
+
+// openDeployment uploads the source if it is on this machine, and queues its deployment.
+func openDeployment(ctx context.Context, api *client.Client, request client.DeployRequest, show console) (server client.Server, err error) {
+	if request.Source.Kind == deployment.Upload {
+		if request.Source.Upload, err = upload(ctx, api, request.Source.Path, show); err != nil {
+			return server, err
+		}
+	}
+	if server, err = api.Deploy(ctx, request); err == nil {
+		show.printf("Deploying %s from %s\n", server.Name, server.Source)
+	}
+	return server, err
+}
+
+func upload(ctx context.Context, api *client.Client, path string, show console) (name string, err error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	if info, err := file.Stat(); err != nil || !info.IsDir() {
+		stored, err := api.Upload(ctx, file)
+		return stored.Name, err
+	}
+	r, w := io.Pipe()
+	bundled := make(chan error)
+	go func() {
+		dropped, err := archive.Bundle(ctx, w, path)
+		if len(dropped) > 0 {
+			show.printf("Left out, as they may hold secrets: %s\n", strings.Join(dropped, ", "))
+		}
+		w.CloseWithError(err)
+		bundled <- err
+	}()
+	stored, err := api.Upload(ctx, r)
+	r.Close()
+	// A folder that cannot be read also breaks the request, but is the better explanation.
+	if unread := <-bundled; unread != nil && !errors.Is(unread, io.ErrClosedPipe) {
+		return "", unread
+	}
+	return stored.Name, err
+}
+
+// awaitDeployment returns the server as it is once its deployment has ended, with that deployment.
+func awaitDeployment(ctx context.Context, api *client.Client, server client.Server, p *progress) (client.Server, error) {
+	ended, err := api.Follow(ctx, server.Name, server.Deployment.ID, p.show)
+	p.close()
+	if err != nil {
+		return server, fmt.Errorf("%w\nThe deployment may go on; see slipway status %s", err, server.Name)
+	}
+	if now, err := api.Status(ctx, server.Name); err == nil {
+		server = now
+	} else if ended.State == deployment.Live {
+		return server, err
+	}
+	server.Deployment = ended
+	return server, nil
+}
+
+// outcome explains a deployment that ended without going live.
+func outcome(d client.Deployment) error {
+	switch {
+	case d.State == deployment.Live:
+		return nil
+	case d.Error == nil:
+		return fmt.Errorf("this deployment of %s was %s; see slipway status %[1]s", d.Server, d.State)
+	}
+	text := fmt.Sprintf("%s failed while %s: %s", d.Server, d.Error.Phase, d.Error.Cause)
+	for _, step := range nextSteps(d) {
+		text += "\n" + step[0] + ": " + step[1]
+	}
+	return errors.New(text)
+}
+
+// nextSteps are the titled ways on from a failed deployment.
+func nextSteps(d client.Deployment) (steps [][]string) {
+	if d.Error.Next != "" {
+		steps = append(steps, []string{"Next", d.Error.Next})
+	}
+	if d.Error.Phase != deployment.Fetching {
+		steps = append(steps, []string{"Output", "slipway logs " + d.Server + " --build"})
+	}
+	if d.Workspace != "" {
+		steps = append(steps, []string{"Workspace", d.Workspace})
+	}
+	return steps
+}
+
+func liveLine(server client.Server) string {
+	return fmt.Sprintf("%s is live at %s", server.Name, server.URL)
+}

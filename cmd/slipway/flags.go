@@ -1,0 +1,67 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/pflag"
+)
+
+// applyTwins gives each flag that the command line left out its value from the environment.
+func applyTwins(flags *pflag.FlagSet, getenv func(string) string) (err error) {
+	flags.VisitAll(func(flag *pflag.Flag) {
+		twin := "SLIPWAY_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
+		if value := getenv(twin); value != "" && !flag.Changed && flag.Name != "help" && flag.Name != "version" {
+			if refused := flags.Set(flag.Name, value); refused != nil {
+				err = errors.Join(err, fmt.Errorf("%s: %w", twin, refused))
+			}
+		}
+	})
+	return err
+}
+
+// limit is a flag that must be above zero. Its default is whatever value holds beforehand.
+type limit[T ~int | ~int64] struct {
+	value         *T
+	kind, example string
+	parse         func(string) (T, error)
+	format        func(T) string
+}
+
+func (l limit[T]) Type() string   { return l.kind }
+func (l limit[T]) String() string { return l.format(*l.value) }
+
+func (l limit[T]) Set(text string) error {
+	value, err := l.parse(text)
+	if err != nil || value <= 0 {
+		return fmt.Errorf("use a %s above zero, such as %s", l.kind, l.example)
+	}
+	*l.value = value
+	return nil
+}
+
+func duration(value *time.Duration) pflag.Value {
+	return limit[time.Duration]{value, "duration", "90s or 5m", time.ParseDuration, time.Duration.String}
+}
+
+func number(value *int) pflag.Value {
+	return limit[int]{value, "number", "4", strconv.Atoi, strconv.Itoa}
+}
+
+func size(value *int64) pflag.Value {
+	parse := func(text string) (int64, error) {
+		bytes, err := humanize.ParseBytes(text)
+		// A bare number would be taken for bytes, which nobody means.
+		if !strings.ContainsFunc(text, unicode.IsLetter) || bytes > math.MaxInt64 {
+			return 0, strconv.ErrRange
+		}
+		return int64(bytes), err
+	}
+	return limit[int64]{value, "size", "512MiB or 2GiB", parse, func(n int64) string { return humanize.IBytes(uint64(n)) }}
+}

@@ -1,0 +1,77 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/slipway-mcp/slipway/pkg/client"
+)
+
+// login is where the platform is and the token for it: the content of client.json.
+type login struct {
+	URL   string `json:"url"`
+	Token string `json:"token"`
+}
+
+func loginFile(data string) string { return filepath.Join(data, "client.json") }
+
+func readLogin(data string) (l login, err error) {
+	if data == "" {
+		return l, errNoData
+	}
+	text, err := os.ReadFile(loginFile(data))
+	if err == nil && json.Unmarshal(bytes.TrimPrefix(text, []byte("\uFEFF")), &l) != nil {
+		err = fmt.Errorf(`%s is not JSON with a "url" and a "token"; delete it and start slipway up again`, loginFile(data))
+	}
+	return l, err
+}
+
+// save replaces the file whole, so that no command reads half of it.
+func (l login) save(data string) error {
+	file, err := os.CreateTemp(data, "client-*.json") // mode 0600
+	if err != nil {
+		return err
+	}
+	defer os.Remove(file.Name())
+	if err := errors.Join(console{file}.document(l), file.Sync(), file.Close()); err != nil {
+		return err
+	}
+	return os.Rename(file.Name(), loginFile(data))
+}
+
+// findLogin never sends the saved token to another URL than the one saved with it.
+func findLogin(data string, getenv func(string) string) (login, error) {
+	given := login{URL: strings.TrimRight(getenv("SLIPWAY_URL"), "/"), Token: strings.TrimSpace(getenv("SLIPWAY_TOKEN"))}
+	if given.URL != "" && given.Token != "" {
+		return given, nil
+	}
+	saved, err := readLogin(data)
+	switch {
+	case given.URL != "" && given.URL != saved.URL:
+		return given, errors.New("SLIPWAY_URL is set without SLIPWAY_TOKEN; set both, or neither")
+	case errors.Is(err, os.ErrNotExist):
+		return given, fmt.Errorf("there is no platform to talk to, as %s does not exist; start one with slipway up, "+
+			"or set SLIPWAY_DATA to its data folder, or SLIPWAY_URL and SLIPWAY_TOKEN", loginFile(data))
+	}
+	return login{URL: saved.URL, Token: cmp.Or(given.Token, saved.Token)}, err
+}
+
+// withAPI makes a command of a function that talks to the platform.
+func (c *cli) withAPI(run func(ctx context.Context, api *client.Client, args []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		l, err := findLogin(c.data, os.Getenv)
+		if err != nil {
+			return err
+		}
+		return run(cmd.Context(), client.New(l.URL, l.Token, c.team), args)
+	}
+}

@@ -1,0 +1,24 @@
+package main
+
+import "testing"
+
+func TestTheSavedTokenGoesOnlyToTheSavedURL(t *testing.T) {
+	data, saved := t.TempDir(), login{"http://127.0.0.1:7420", "saved"}
+	if err := saved.save(data); err != nil {
+		t.Fatal(err)
+	}
+	for given, want := range map[login]login{
+		{}:                                     saved,
+		{URL: saved.URL + "/"}:                 saved,
+		{Token: "given\n"}:                     {saved.URL, "given"},
+		{"https://other.example.com", "given"}: {"https://other.example.com", "given"},
+		{URL: "https://other.example.com"}:     {},
+	} {
+		got, err := findLogin(data, func(name string) string {
+			return map[string]string{"SLIPWAY_URL": given.URL, "SLIPWAY_TOKEN": given.Token}[name]
+		})
+		if (err != nil) != (want == login{}) || err == nil && got != want {
+			t.Errorf("%+v gave %+v, %v", given, got, err)
+		}
+	}
+}

@@ -1,0 +1,66 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/slipway-mcp/slipway/pkg/bus"
+	"github.com/slipway-mcp/slipway/pkg/client"
+)
+
+func (c *cli) logsCommand() *cobra.Command {
+	var request client.LogsRequest
+	cmd := &cobra.Command{
+		Use:   "logs NAME",
+		Short: "Show what a server or its build printed",
+		Long:  "Show what a server printed, with its secrets masked, or the output of its newest deployment.\nWith --json each line is an object with a time and a text.",
+		Example: `  slipway logs weather --since 10m -f
+  slipway logs weather --build`,
+		Args: takes(1, 1),
+		RunE: c.withAPI(func(ctx context.Context, api *client.Client, args []string) error {
+			return api.Logs(ctx, args[0], request, c.printLines)
+		}),
+	}
+	flags := cmd.Flags()
+	flags.BoolVar(&request.Build, "build", false, "show the newest deployment's output")
+	flags.BoolVarP(&request.Follow, "follow", "f", false, "wait for more lines")
+	flags.StringVar(&request.Member, "member", "", "show only this member's instance")
+	flags.Func("since", "start at this `time`: 10m, 2d, 2030-01-31 or 2030-01-31T09:00:00Z", func(text string) (err error) {
+		request.Since, err = parseSince(text, time.Now())
+		return err
+	})
+	return cmd
+}
+
+func (c *cli) printLines(lines []bus.Line) error {
+	var batch strings.Builder
+	for _, line := range lines {
+		if !c.json {
+			fmt.Fprintf(&batch, "%s  %s\n", line.Time.Local().Format(time.DateTime), line.Text)
+		} else if err := c.out.record(line); err != nil {
+			return err
+		}
+	}
+	c.out.printf("%s", &batch)
+	return nil
+}
+
+func parseSince(text string, now time.Time) (time.Time, error) {
+	if ago, err := time.ParseDuration(text); err == nil && ago >= 0 {
+		return now.Add(-ago), nil
+	}
+	if days, err := strconv.ParseUint(strings.TrimSuffix(text, "d"), 10, 14); err == nil && strings.HasSuffix(text, "d") {
+		return now.AddDate(0, 0, -int(days)), nil
+	}
+	for _, layout := range []string{time.RFC3339, time.DateTime, time.DateOnly} {
+		if at, err := time.ParseInLocation(layout, text, now.Location()); err == nil {
+			return at, nil
+		}
+	}
+	return time.Time{}, fmt.Errorf("use an age such as 10m or 2d, or a time such as %s", now.Format(time.RFC3339))
+}

@@ -1,0 +1,111 @@
+// Slipway builds MCP servers from their source in a sandbox, and serves each behind a URL.
+// This package is its command line: flags in, services wired, output printed.
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+)
+
+const (
+	exitFailure = 1
+	exitUsage   = 2
+)
+
+// cli is what every command shares.
+type cli struct {
+	json       bool
+	team, data string
+	// out takes a command's result, and notes whatever else it has to say.
+	out, notes console
+	// understood is set once the command line has been accepted.
+	understood bool
+}
+
+func main() {
+	c := &cli{out: console{os.Stdout}, notes: console{os.Stderr}}
+	cmd, err := c.root().ExecuteC()
+	if err == nil {
+		return
+	}
+	c.notes.printf("slipway: %v\n", err)
+	if !c.understood {
+		c.notes.printf("See %s --help.\n", cmd.CommandPath())
+		os.Exit(exitUsage)
+	}
+	os.Exit(exitFailure)
+}
+
+func (c *cli) root() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "slipway",
+		Short: "Turn a Git repository into a sandboxed MCP server behind a URL",
+		Long: `Turn a Git repository into a sandboxed MCP server behind a URL.
+
+Commands find the platform by SLIPWAY_URL and SLIPWAY_TOKEN, or else by the client.json
+that "slipway up" leaves in its data folder. Every flag has a twin in the environment:
+--listen is SLIPWAY_LISTEN, --freeze-after is SLIPWAY_FREEZE_AFTER, and so on.`,
+		Example: `  slipway up
+  slipway deploy owner/repo --name weather
+  slipway connect weather`,
+		Version:           version(),
+		SilenceErrors:     true,
+		SilenceUsage:      true,
+		PersistentPreRunE: c.prepare,
+	}
+	flags := root.PersistentFlags()
+	flags.BoolVar(&c.json, "json", false, "print only JSON on stdout")
+	flags.StringVar(&c.team, "team", "default", "the team to act in")
+	flags.StringVar(&c.data, "data", defaultData(), "the data `folder`")
+
+	group := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+		for _, cmd := range commands {
+			cmd.GroupID = title
+			root.AddCommand(cmd)
+		}
+	}
+	group("Deploy", c.deployCommand(), c.planCommand(), c.workspaceCommand())
+	group("Inspect", c.lsCommand(), c.statusCommand(), c.logsCommand())
+	group("Use", c.connectCommand(), c.toolsCommand(), c.callCommand())
+	group("Control", c.restartCommand(), c.stopCommand(), c.startCommand(), c.rmCommand())
+	group("Operate", c.upCommand(), c.doctorCommand(), c.memberCommand(), c.versionCommand())
+	return root
+}
+
+func (c *cli) prepare(cmd *cobra.Command, _ []string) (err error) {
+	if err := applyTwins(cmd.Flags(), os.Getenv); err != nil {
+		return err
+	}
+	c.understood = true
+	if c.data != "" {
+		c.data, err = filepath.Abs(c.data)
+	}
+	return err
+}
+
+var errNoData = errors.New("there is no home folder to keep data in; set SLIPWAY_DATA or --data")
+
+func defaultData() string {
+	if dir := os.Getenv("XDG_DATA_HOME"); dir != "" {
+		return filepath.Join(dir, "slipway")
+	}
+	if home, err := os.UserHomeDir(); err == nil {
+		return filepath.Join(home, ".local", "share", "slipway")
+	}
+	return ""
+}
+
+// takes accepts from least to most arguments, and otherwise shows the command's form.
+func takes(least, most int) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) < least || len(args) > most {
+			return fmt.Errorf("usage: %s", cmd.UseLine())
+		}
+		return nil
+	}
+}

@@ -1,0 +1,156 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"strconv"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/slipway-mcp/slipway/pkg/bus"
+	"github.com/slipway-mcp/slipway/pkg/job"
+	"github.com/slipway-mcp/slipway/pkg/sandbox"
+	"github.com/slipway-mcp/slipway/pkg/store"
+	"github.com/slipway-mcp/slipway/pkg/telemetry"
+	"github.com/slipway-mcp/slipway/pkg/toolchain"
+)
+
+// node runs any set of services in this process, whichever NATS they connect to.
+type node struct {
+	settings
+	data      string
+	url       string // of its listener, on this machine
+	log       *slog.Logger
+	metrics   *telemetry.Metrics
+	host      *sandbox.Host
+	toolchain *toolchain.Toolchain
+	listener  net.Listener
+	connect   connector
+
+	buses    []*bus.Bus
+	services []service
+}
+
+// service is what a node needs of one. Only name and run are always set.
+type service struct {
+	name   string
+	run    func(context.Context) error
+	routes map[string]http.Handler
+	// drain ends the requests that would never end by themselves.
+	drain func()
+}
+
+type (
+	connector func(ctx context.Context, service string) (*bus.Bus, error)
+	opener    func(ctx context.Context, p job.Platform) (service, error)
+)
+
+// openNode opens what services share, and the listener. Until the node serves, connections wait.
+func openNode(s settings, data string, log *slog.Logger, connect connector) (*node, error) {
+	tmpfs, err := strconv.ParseBool(cmp.Or(os.Getenv("MCP_USE_TMPFS"), "false"))
+	if err != nil {
+		return nil, errors.New("MCP_USE_TMPFS takes true or false")
+	}
+	n := &node{settings: s, data: data, log: log, connect: connect, metrics: telemetry.NewMetrics(), toolchain: toolchain.New(toolchain.Config{Log: log})}
+	if n.host, err = sandbox.Open(sandbox.Config{Dir: data, Disabled: s.noSandbox, Tmpfs: tmpfs, Log: log}); err != nil {
+		return nil, err
+	}
+	if n.listener, err = s.bind(n.host.HasCgroups()); err != nil {
+		return nil, errors.Join(err, n.host.Close())
+	}
+	n.url = localURL(*n.listener.Addr().(*net.TCPAddr))
+	n.publicURL = cmp.Or(n.publicURL, n.url)
+	if s.noSandbox {
+		log.Warn("there is no sandbox: whatever is deployed runs as this user, with its files and network")
+	}
+	return n, nil
+}
+
+// add opens a service on a connection of its own.
+func (n *node) add(ctx context.Context, name string, open opener) error {
+	b, err := n.connect(ctx, name)
+	if err != nil {
+		return err
+	}
+	n.buses = append(n.buses, b)
+	records, err := store.Open(ctx, b.JS)
+	if err != nil {
+		return err
+	}
+	s, err := open(ctx, job.Platform{Bus: b, Store: records, Log: n.log.With("service", name), Metrics: n.metrics})
+	if err != nil {
+		return err
+	}
+	s.name = name
+	n.services = append(n.services, s)
+	return nil
+}
+
+func (n *node) close() {
+	n.listener.Close()
+	if err := n.host.Close(); err != nil {
+		n.log.Warn("left cgroups for the next start to remove", "error", err)
+	}
+	for _, b := range n.buses {
+		b.Close()
+	}
+}
+
+// serve runs the services until ctx ends or one fails. Requests then get time to finish, unless hurry ends too.
+func (n *node) serve(ctx, hurry context.Context) error {
+	working, endWork := context.WithCancel(context.WithoutCancel(ctx))
+	defer endWork()
+	group, serving := errgroup.WithContext(ctx)
+	for _, s := range n.services {
+		group.Go(func() error {
+			err := s.run(working)
+			if err == nil && working.Err() == nil {
+				err = errors.New("it ended with no reason")
+			}
+			if err != nil && !errors.Is(err, working.Err()) {
+				return fmt.Errorf("the %s service stopped: %w", s.name, err)
+			}
+			return nil
+		})
+	}
+	server := &http.Server{
+		Handler:           n.routes(),
+		ReadHeaderTimeout: 10 * time.Second,
+		IdleTimeout:       2 * time.Minute,
+		MaxHeaderBytes:    64 << 10,
+		ErrorLog:          slog.NewLogLogger(n.log.Handler(), slog.LevelWarn),
+	}
+	group.Go(func() error {
+		if err := server.Serve(n.listener); !errors.Is(err, http.ErrServerClosed) {
+			return err
+		}
+		return nil
+	})
+
+	<-serving.Done()
+	n.drain(hurry, server)
+	endWork()
+	return group.Wait()
+}
+
+func (n *node) drain(ctx context.Context, server *http.Server) {
+	n.log.Info("stopping; a second signal cuts off the calls under way", "timeout", n.shutdown.String())
+	for _, s := range n.services {
+		if s.drain != nil {
+			s.drain()
+		}
+	}
+	ctx, cancel := context.WithTimeout(ctx, n.shutdown)
+	defer cancel()
+	if server.Shutdown(ctx) != nil {
+		n.log.Warn("cut off the calls that had not finished")
+		server.Close()
+	}
+}

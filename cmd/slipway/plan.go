@@ -1,0 +1,98 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"path"
+	"path/filepath"
+	"strconv"
+	"syscall"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/slipway-mcp/slipway/pkg/deployment"
+	"github.com/slipway-mcp/slipway/services/fetcher"
+)
+
+const sourceHelp = `SOURCE is owner/repo, a GitHub URL (also /tree/BRANCH/DIR), github:owner/repo#ref,
+git+https://github.com/owner/repo@ref, a folder (., ./name, /path), or a .tar.gz or .zip file.`
+
+func (c *cli) planCommand() *cobra.Command {
+	var flags sourceFlags
+	cmd := &cobra.Command{
+		Use:   "plan SOURCE",
+		Short: "Show what a deploy would do, and why",
+		Long:  "Show what a deploy would do, and why. It runs none of the source and needs no platform.\n\n" + sourceHelp,
+		Example: `  slipway plan .
+  slipway plan owner/repo --ref v2 --dir packages/server`,
+		Args: takes(1, 1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			source, err := flags.parse(args[0])
+			if err != nil {
+				return err
+			}
+			github, err := githubSettings()
+			if err != nil {
+				return err
+			}
+			// So that an interrupted plan removes its temporary folder.
+			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+			defer stop()
+			plan, err := fetcher.Plan(ctx, github, source)
+			if err != nil {
+				return err
+			}
+			return c.print(plan, "%s", plan)
+		},
+	}
+	flags.add(cmd.Flags())
+	return cmd
+}
+
+// sourceFlags narrow a source.
+type sourceFlags struct{ ref, dir string }
+
+func (f *sourceFlags) add(flags *pflag.FlagSet) {
+	flags.StringVar(&f.ref, "ref", "", "the branch, tag or commit (default: the repository's default branch)")
+	flags.StringVar(&f.dir, "dir", "", "the server's `folder` within the source")
+}
+
+func (f *sourceFlags) parse(text string) (deployment.Source, error) {
+	source, err := deployment.ParseSource(text)
+	if err != nil {
+		return source, err
+	}
+	source.Ref = cmp.Or(f.ref, source.Ref)
+	if f.dir != "" {
+		source.Dir = path.Clean(filepath.ToSlash(f.dir))
+	}
+	if source.Kind == deployment.Upload {
+		if _, err := os.Stat(source.Path); errors.Is(err, os.ErrNotExist) {
+			return source, fmt.Errorf("there is no folder or archive at %s; check the path", source.Path)
+		}
+		if source.Path, err = filepath.Abs(source.Path); err != nil {
+			return source, err
+		}
+	}
+	return source, source.Validate()
+}
+
+// githubSettings has no flags, so that no credential is on a command line.
+func githubSettings() (g fetcher.GitHub, err error) {
+	g.APIURL, g.Token = os.Getenv("SLIPWAY_GITHUB_API_URL"), os.Getenv("SLIPWAY_GITHUB_TOKEN")
+	if id := os.Getenv("SLIPWAY_GITHUB_APP_ID"); id != "" {
+		if g.AppID, err = strconv.ParseInt(id, 10, 64); err != nil {
+			return g, errors.New("SLIPWAY_GITHUB_APP_ID is not a number; use the App ID from the App's settings page")
+		}
+	}
+	if file := os.Getenv("SLIPWAY_GITHUB_APP_KEY_FILE"); file != "" {
+		if g.AppKey, err = os.ReadFile(file); err != nil {
+			return g, fmt.Errorf("SLIPWAY_GITHUB_APP_KEY_FILE: %w", err)
+		}
+	}
+	return g, nil
+}

@@ -1,0 +1,70 @@
+package main
+
+import (
+	"context"
+	"net/http"
+	"path/filepath"
+
+	"github.com/slipway-mcp/slipway/pkg/job"
+	"github.com/slipway-mcp/slipway/services/builder"
+	"github.com/slipway-mcp/slipway/services/control"
+	"github.com/slipway-mcp/slipway/services/fetcher"
+	"github.com/slipway-mcp/slipway/services/gateway"
+	"github.com/slipway-mcp/slipway/services/spawner"
+)
+
+// openers has every service, by name.
+func (n *node) openers() map[string]opener {
+	return map[string]opener{
+		"control": n.openControl,
+		"fetcher": n.openFetcher,
+		"builder": n.openBuilder,
+		"spawner": n.openSpawner,
+		"gateway": n.openGateway,
+	}
+}
+
+// openControl also leaves the operator's token in client.json. A token that is there already stays good.
+func (n *node) openControl(ctx context.Context, p job.Platform) (service, error) {
+	c, err := control.New(control.Config{Platform: p, PublicURL: n.publicURL})
+	if err != nil {
+		return service{}, err
+	}
+	known, _ := readLogin(n.data) // a file that is lost or spoilt is replaced
+	token, err := c.Bootstrap(ctx, known.Token)
+	if err != nil {
+		return service{}, err
+	}
+	routes := map[string]http.Handler{"/api/v1/": c.Handler(), "GET /metrics": forOperators(p.Store, n.metrics.Handler())}
+	return service{run: c.Run, routes: routes}, login{URL: n.url, Token: token}.save(n.data)
+}
+
+func (n *node) openFetcher(_ context.Context, p job.Platform) (s service, err error) {
+	cfg := n.fetch
+	cfg.Platform, cfg.Sandbox, cfg.Dir = p, n.host, n.data
+	if cfg.GitHub, err = githubSettings(); err != nil {
+		return s, err
+	}
+	f, err := fetcher.New(cfg)
+	return service{run: f.Run}, err
+}
+
+func (n *node) openBuilder(_ context.Context, p job.Platform) (service, error) {
+	cfg := n.build
+	cfg.Platform, cfg.Host, cfg.Toolchain, cfg.Dir = p, n.host, n.toolchain, filepath.Join(n.data, "builds")
+	cfg.Quota = n.run.Release
+	return service{run: builder.New(cfg).Run}, nil
+}
+
+func (n *node) openSpawner(ctx context.Context, p job.Platform) (service, error) {
+	s, err := spawner.New(ctx, spawner.Config{Platform: p, Sandbox: n.host, Toolchain: n.toolchain, Dir: n.data, Limits: n.run})
+	return service{run: s.Run}, err
+}
+
+func (n *node) openGateway(_ context.Context, p job.Platform) (service, error) {
+	g, err := gateway.New(gateway.Config{Platform: p, PublicURL: n.publicURL, Origins: n.origins})
+	if err != nil {
+		return service{}, err
+	}
+	return service{run: g.Run, routes: map[string]http.Handler{"/t/": g.Handler()}, drain: g.Drain}, nil
+}

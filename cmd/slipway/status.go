@@ -1,0 +1,101 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/slipway-mcp/slipway/pkg/client"
+	"github.com/slipway-mcp/slipway/pkg/deployment"
+)
+
+func (c *cli) lsCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "ls",
+		Short:   "List the team's servers",
+		Example: "  slipway ls",
+		Args:    takes(0, 0),
+		RunE: c.withAPI(func(ctx context.Context, api *client.Client, _ []string) error {
+			servers, err := api.List(ctx)
+			if err != nil {
+				return err
+			}
+			if c.json || len(servers) == 0 {
+				return c.print(append([]client.Server{}, servers...), "There are no servers yet. Add one with: slipway deploy owner/repo\n")
+			}
+			rows := [][]string{{"NAME", "STATE", "TOOLS", "COMMIT", "SOURCE", "URL"}}
+			for _, s := range servers {
+				state := s.State
+				if newest := s.Deployment.State; newest != deployment.Live && string(newest) != state {
+					state += " (update " + string(newest) + ")"
+				}
+				rows = append(rows, []string{s.Name, state, strconv.Itoa(s.Tools), fmt.Sprintf("%.7s", cmp.Or(s.Commit, "-")), s.Source.String(), s.URL})
+			}
+			c.out.table(rows)
+			return nil
+		}),
+	}
+}
+
+func (c *cli) statusCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "status NAME",
+		Short: "Show a server, its newest deployment and its instances",
+		Example: `  slipway status weather
+  slipway status weather --json | jq -r .deployment.state`,
+		Args: takes(1, 1),
+		RunE: c.withAPI(func(ctx context.Context, api *client.Client, args []string) error {
+			server, err := api.Status(ctx, args[0])
+			if err != nil {
+				return err
+			}
+			if c.json {
+				return c.out.document(server)
+			}
+			c.out.table(describeServer(server))
+			return nil
+		}),
+	}
+}
+
+func describeServer(s client.Server) [][]string {
+	rows := [][]string{{"Name", s.Name}, {"State", s.State}, {"URL", s.URL}, {"Source", s.Source.String()}, {"Commit", s.Commit}}
+	if s.Release > 0 {
+		rows = append(rows,
+			[]string{"Release", fmt.Sprintf("%d, on %s %s", s.Release, s.Runtime.Name, s.Runtime.Version)},
+			[]string{"Command", strings.Join(s.Command, " ")},
+			[]string{"Tools", strconv.Itoa(s.Tools)})
+	}
+	d := s.Deployment
+	rows = append(rows,
+		[]string{"Arguments", strings.Join(s.Args, " ")},
+		[]string{"Variables", strings.Join(s.Env, ", ")},
+		[]string{"Deployment", describeDeployment(d)})
+	if d.Error != nil {
+		rows = append(rows, []string{"Error", fmt.Sprintf("while %s: %s", d.Error.Phase, strings.ReplaceAll(d.Error.Cause, "\t", "    "))})
+		rows = append(rows, nextSteps(d)...)
+	}
+	for _, i := range s.Instances {
+		text := fmt.Sprintf("%s: %s since %s\n%s", i.Member, i.State, humanize.Time(i.Since), i.Reason)
+		rows = append(rows, []string{"Instance", strings.TrimSpace(text)})
+	}
+	return slices.DeleteFunc(rows, func(row []string) bool { return row[1] == "" })
+}
+
+func describeDeployment(d client.Deployment) string {
+	text := fmt.Sprintf("%d, %s", d.Number, d.State)
+	if n := len(d.Phases); n > 0 {
+		text += " since " + humanize.Time(d.Phases[n-1].Start)
+	}
+	var took []string
+	for i := 1; i < len(d.Phases); i++ {
+		took = append(took, fmt.Sprintf("%s %s", d.Phases[i-1].State, seconds(d.Phases[i].Start.Sub(d.Phases[i-1].Start))))
+	}
+	return strings.TrimSpace(text + "\n" + strings.Join(took, ", "))
+}

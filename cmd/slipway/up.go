@@ -1,0 +1,151 @@
+package main
+
+import (
+	"context"
+	"maps"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"slices"
+	"sync"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/slipway-mcp/slipway/pkg/bus"
+	"github.com/slipway-mcp/slipway/pkg/client"
+	"github.com/slipway-mcp/slipway/pkg/deployment"
+	"github.com/slipway-mcp/slipway/pkg/sandbox"
+	"github.com/slipway-mcp/slipway/pkg/telemetry"
+)
+
+func (c *cli) upCommand() *cobra.Command {
+	var (
+		s      settings
+		deploy string
+	)
+	cmd := &cobra.Command{
+		Use:   "up",
+		Short: "Run the whole platform in one process",
+		Long: `Run the whole platform in one process, with all of its state in the data folder.
+It logs JSON lines to stderr, at the level in LOG_LEVEL. Ctrl-C or SIGTERM lets calls finish, then stops it.
+
+For private repositories set SLIPWAY_GITHUB_TOKEN, or SLIPWAY_GITHUB_APP_ID and SLIPWAY_GITHUB_APP_KEY_FILE.`,
+		Example: `  slipway up --deploy owner/repo
+  slipway up --data /var/lib/slipway --public-url https://mcp.example.com`,
+		Args: takes(0, 0),
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			if err := sandbox.Supervise(); err != nil {
+				return err
+			}
+			var first deployment.Source
+			if deploy != "" {
+				if first, err = new(sourceFlags).parse(deploy); err != nil {
+					return err
+				}
+			}
+			if err := s.check(); err != nil {
+				return err
+			}
+			return c.up(cmd.Context(), s, first)
+		},
+	}
+	cmd.Flags().StringVar(&deploy, "deploy", "", "deploy this `SOURCE` once up, and print a client's configuration")
+	s.add(cmd.Flags())
+	return cmd
+}
+
+func (c *cli) up(ctx context.Context, s settings, first deployment.Source) error {
+	stop, hurry := interrupts(ctx)
+	log, err := telemetry.NewLogger(os.Stderr, os.Getenv("LOG_LEVEL"))
+	if err != nil {
+		return err
+	}
+	lock, err := claimData(ctx, c.data)
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	nats, err := bus.Embed(filepath.Join(c.data, "nats"), log)
+	if err != nil {
+		return err
+	}
+	defer nats.Close()
+	n, err := openNode(s, c.data, log, nats.Connect)
+	if err != nil {
+		return err
+	}
+	defer n.close()
+	openers := n.openers()
+	for _, name := range slices.Sorted(maps.Keys(openers)) {
+		if err := n.add(ctx, name, openers[name]); err != nil {
+			return err
+		}
+	}
+
+	var greeting sync.WaitGroup
+	defer greeting.Wait()
+	greeting.Go(func() {
+		// The platform stays up after a failed deploy: it has other servers, and the failure's logs.
+		if err := c.greet(stop, n, first); err != nil && stop.Err() == nil {
+			c.notes.printf("slipway: %v\n", err)
+		}
+	})
+	return n.serve(stop, hurry)
+}
+
+// interrupts returns a context that ends at the first signal to stop, and one that ends at the second.
+func interrupts(ctx context.Context) (first, second context.Context) {
+	signals := make(chan os.Signal, 2)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	if !signal.Ignored(syscall.SIGHUP) { // as under nohup
+		signal.Notify(signals, syscall.SIGHUP)
+	}
+	first, endFirst := context.WithCancel(ctx)
+	second, endSecond := context.WithCancel(ctx)
+	go func() {
+		<-signals
+		endFirst()
+		<-signals
+		endSecond()
+	}()
+	return first, second
+}
+
+// greet says where the platform is, and deploys the first source if there is one.
+func (c *cli) greet(ctx context.Context, n *node, first deployment.Source) error {
+	show := c.commentary()
+	if !c.json {
+		show.printf("slipway is up at %s, with its data in %s\n", n.publicURL, c.data)
+	} else if err := c.out.record(map[string]string{"url": n.publicURL, "data": c.data}); err != nil {
+		return err
+	}
+	if first.Kind == "" {
+		return nil
+	}
+	l, err := readLogin(c.data)
+	if err != nil {
+		return err
+	}
+	api := client.New(l.URL, l.Token, c.team)
+	server, err := openDeployment(ctx, api, client.DeployRequest{Source: first}, show)
+	if err != nil {
+		return err
+	}
+	// Plain lines, since the log shares the terminal.
+	if server, err = awaitDeployment(ctx, api, server, newProgress(show, false)); err != nil {
+		return err
+	}
+	if err := outcome(server.Deployment); err != nil {
+		return err
+	}
+	connection, err := api.Connect(ctx, client.ConnectRequest{Server: server.Name})
+	if err != nil {
+		return err
+	}
+	if c.json {
+		return c.out.record(connection)
+	}
+	show.printf("\n%s\nPaste this into your MCP client's configuration:\n\n", liveLine(server))
+	return c.out.document(connection)
+}
