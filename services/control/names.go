@@ -8,7 +8,7 @@ import (
 	"github.com/slipway-mcp/slipway/pkg/store"
 )
 
-func teamKey(name string) string         { return store.NameKey("teams", name) }
+func teamKey(name string) string         { return store.NameKey("", name) }
 func serverKey(team, name string) string { return store.NameKey(team, name) }
 func memberKey(team, name string) string { return store.NameKey(team+"/members", name) }
 
