@@ -92,7 +92,7 @@ func Failure(id string, err error) string {
 
 // Err returns a response's error as an *Error, or nil.
 func (m Message) Err() error {
-	if m.Error == "" || m.Error == "null" {
+	if !m.failed() {
 		return nil
 	}
 	var e Error

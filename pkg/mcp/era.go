@@ -24,6 +24,7 @@ func IsLegacy(version string) bool { return slices.Contains(Versions()[1:], vers
 
 // Paths of the modern era's keys, below params or result.
 const (
+	prefix           = "io.modelcontextprotocol/"
 	meta             = `_meta.io\.modelcontextprotocol/`
 	MetaVersion      = meta + "protocolVersion"
 	MetaCapabilities = meta + "clientCapabilities"
@@ -91,27 +92,43 @@ func Severity(level string) int {
 
 // ModernRequest gives a legacy client's request what the modern era says in each one.
 func ModernRequest(raw string, c Client) string {
-	raw = Set(raw, "params."+MetaVersion, `"`+Modern+`"`)
-	raw = Set(raw, "params."+MetaCapabilities, cmp.Or(string(c.Capabilities), "{}"))
-	raw = Set(raw, "params."+MetaClientInfo, cmp.Or(string(c.Info), Implementation))
+	fields := `"` + prefix + `protocolVersion":"` + Modern +
+		`","` + prefix + `clientCapabilities":` + cmp.Or(oneLine(Text(c.Capabilities)), "{}") +
+		`,"` + prefix + `clientInfo":` + cmp.Or(oneLine(Text(c.Info)), Implementation)
 	if c.LogLevel != "" {
-		raw = Set(raw, "params."+MetaLogLevel, JSON(c.LogLevel))
+		fields += `,"` + prefix + `logLevel":` + JSON(c.LogLevel)
 	}
-	return raw
+	m := Trusted(raw)
+	old, at := member(m.Params, "_meta")
+	if old == "" {
+		return m.withParam(`"_meta":{` + fields + "}")
+	}
+	others := without(old, func(key string) bool { return inHandshake(key) && (key != prefix+"logLevel" || c.LogLevel != "") })
+	return splice(raw, m.paramsAt+at, old, "{"+fields+comma(others)+others[1:])
 }
 
 // LegacyRequest takes from a modern client's request what the legacy era says in its handshake.
 func LegacyRequest(raw string) string {
-	raw = Delete(raw, "params."+MetaVersion, "params."+MetaCapabilities, "params."+MetaClientInfo, "params."+MetaLogLevel)
-	if strings.Trim(gjson.Get(raw, "params._meta").Raw, "{} \t") == "" {
-		raw = Delete(raw, "params._meta")
+	m := Trusted(raw)
+	old, at := member(m.Params, "_meta")
+	if !strings.HasPrefix(old, "{") {
+		return raw
 	}
-	return raw
+	if others := without(old, inHandshake); others != "{}" {
+		return splice(raw, m.paramsAt+at, old, others)
+	}
+	params := spansWithout(m.Params, func(key string) bool { return key == "_meta" })
+	return strings.Join(slices.Concat([]string{raw[:m.paramsAt]}, params, []string{raw[m.paramsAt+len(m.Params):]}), "")
+}
+
+func inHandshake(key string) bool {
+	name, ok := strings.CutPrefix(key, prefix)
+	return ok && (name == "protocolVersion" || name == "clientCapabilities" || name == "clientInfo" || name == "logLevel")
 }
 
 // ModernResponse gives a legacy response to a method the fields and codes that modern clients need.
 func ModernResponse(m Message, method string) Message {
-	if m.Result == "" {
+	if m.failed() {
 		switch gjson.Get(m.Error, "code").Int() {
 		case CodeResourceNotFound:
 			return Trusted(Set(m.Raw, "error.code", JSON(CodeInvalidParams)))
@@ -120,17 +137,20 @@ func ModernResponse(m Message, method string) Message {
 		}
 		return m
 	}
-	fields := [][2]string{{"resultType", `"complete"`}}
+	if m.Result == "null" { // how some servers spell an empty result
+		m = m.withResult("null", "{}")
+	}
+	missing := []string{`"resultType":"complete"`}
 	if slices.Contains([]string{Discover, ListTools, ListPrompts, "resources/list", "resources/templates/list", ReadResource}, method) {
-		fields = append(fields, [2]string{"ttlMs", "0"}, [2]string{"cacheScope", `"private"`})
+		missing = append(missing, `"ttlMs":0`, `"cacheScope":"private"`)
 	}
-	raw := m.Raw
-	for _, field := range fields {
-		if !gjson.Get(m.Result, field[0]).Exists() {
-			raw = Set(raw, "result."+field[0], field[1])
-		}
+	members(m.Result, func(key, _ string, _ int) {
+		missing = slices.DeleteFunc(missing, func(field string) bool { return field[1:strings.Index(field, `":`)] == key })
+	})
+	if len(missing) == 0 || !strings.HasPrefix(m.Result, "{") {
+		return m
 	}
-	return Trusted(raw)
+	return m.withResult("{", "{"+strings.Join(missing, ",")+comma(m.Result))
 }
 
 // TakesInput reports whether a modern server may answer a method with input_required.

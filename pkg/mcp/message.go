@@ -3,6 +3,7 @@
 package mcp
 
 import (
+	"cmp"
 	"strings"
 	"unsafe"
 
@@ -23,28 +24,36 @@ type Message struct {
 	Method                    string
 	ID, Params, Result, Error string
 
-	idAt int
+	idAt, paramsAt, resultAt int
 }
 
 // Parse checks a message and finds its envelope. Its error is an *Error.
 func Parse(raw string) (Message, error) {
-	if tooDeep(raw) {
+	m := Message{Raw: strings.Trim(strings.TrimPrefix(raw, "\ufeff"), " \t\r\n")}
+	var version string
+	s := scanner{text: m.Raw}
+	end := s.value(0, func(key, value string, at int) {
+		if key == "jsonrpc" {
+			version = unquote(value)
+		}
+		m.note(key, value, at)
+	})
+	if s.depth > maxDepth {
 		return Message{}, Errorf(CodeParse, "the message nests more than %d levels deep", maxDepth)
 	}
-	if !gjson.Valid(raw) {
+	if end != len(m.Raw) {
 		return Message{}, Errorf(CodeParse, "the message is not valid JSON")
 	}
-	raw = strings.TrimSpace(raw)
-	if strings.IndexByte(raw, '\n') >= 0 || strings.IndexByte(raw, '\r') >= 0 {
-		raw = strings.NewReplacer("\n", "", "\r", "").Replace(raw) // in valid JSON these can only be spacing
+	if line := oneLine(m.Raw); len(line) != len(m.Raw) {
+		m = Trusted(line)
 	}
-	m, version := split(raw)
+	failed := m.Method == "" && m.failed()
 	switch {
-	case raw[0] != '{' || version != "2.0":
+	case version != "2.0":
 		return Message{}, Errorf(CodeInvalidRequest, `a message is a JSON object with "jsonrpc": "2.0"`)
-	case len(m.ID) > maxID || m.ID != "" && !strings.ContainsAny(m.ID[:1], `"-0123456789`) && (m.ID != "null" || m.Error == ""):
+	case len(m.ID) > maxID || m.ID != "" && !strings.ContainsAny(m.ID[:1], `"-0123456789`) && (m.ID != "null" || !failed):
 		return Message{}, Errorf(CodeInvalidRequest, "an id is a string or a number of at most %d bytes", maxID)
-	case m.Method == "" && m.Error == "" && (m.ID == "" || m.Result == ""):
+	case m.Method == "" && !failed && (m.ID == "" || m.Result == ""):
 		return m, Errorf(CodeInvalidRequest, "a message needs a method, a result or an error")
 	case m.Params != "" && m.Params != "null" && m.Params[0] != '{':
 		return m, Errorf(CodeInvalidRequest, "params must be an object")
@@ -52,92 +61,73 @@ func Parse(raw string) (Message, error) {
 	return m, nil
 }
 
+// oneLine takes the line breaks from valid JSON, where they can only be spacing.
+func oneLine(raw string) string {
+	return strings.ReplaceAll(strings.ReplaceAll(raw, "\n", ""), "\r", "")
+}
+
 // Trusted finds the envelope of a message that slipway made or has already checked.
 func Trusted(raw string) Message {
-	m, _ := split(raw)
+	m := Message{Raw: raw}
+	members(raw, m.note)
 	return m
 }
 
-func split(raw string) (m Message, version string) {
-	m.Raw = raw
-	gjson.Parse(raw).ForEach(func(key, value gjson.Result) bool {
-		switch key.Str {
-		case "jsonrpc":
-			version = value.Str
-		case "id":
-			m.ID, m.idAt = value.Raw, value.Index
-		case "method":
-			m.Method = value.Str
-		case "params":
-			m.Params = value.Raw
-		case "result":
-			m.Result = value.Raw
-		case "error":
-			m.Error = value.Raw
-		}
-		return true
-	})
-	return m, version
+func (m *Message) note(key, value string, at int) {
+	switch key {
+	case "id":
+		m.ID, m.idAt = value, at
+	case "method":
+		m.Method = unquote(value)
+	case "params":
+		m.Params, m.paramsAt = value, at
+	case "result":
+		m.Result, m.resultAt = value, at
+	case "error":
+		m.Error = value
+	}
 }
 
-// tooDeep protects the stack, since the validator recurses.
-func tooDeep(raw string) bool {
-	if strings.Count(raw, "[")+strings.Count(raw, "{") <= maxDepth {
-		return false
-	}
-	depth, quoted := 0, false
-	for i := 0; i < len(raw) && depth <= maxDepth; i++ {
-		switch c := raw[i]; {
-		case c == '\\':
-			i++
-		case c == '"':
-			quoted = !quoted
-		case quoted:
-		case c == '[' || c == '{':
-			depth++
-		case c == ']' || c == '}':
-			depth--
-		}
-	}
-	return depth > maxDepth
-}
+// failed allows for the servers that send a null error beside each result.
+func (m Message) failed() bool { return m.Error != "" && m.Error != "null" }
 
 // Unambiguous refuses a message that repeats a key which slipway acts on. Servers differ on which
 // copy wins and on whether case matters, so one could read another id or tool than was checked.
 func (m Message) Unambiguous() error {
-	for _, object := range []string{m.Raw, m.Params, m.Param("_meta").Raw} {
-		var err error
-		seen := 0
-		gjson.Parse(object).ForEach(func(key, _ gjson.Result) bool {
-			for bit, watched := range [...]string{"id", "method", "params", "name", "_meta", "progressToken", "requestState"} {
-				if strings.EqualFold(key.Str, watched) {
-					if key.Str != watched || seen&(1<<bit) != 0 {
-						err = Errorf(CodeInvalidRequest, "the key %q must appear once, spelt so", watched)
-					}
-					seen |= 1 << bit
+	meta, _ := member(m.Params, "_meta")
+	return cmp.Or(
+		once(m.Raw, "id", "method", "params"),
+		once(m.Params, "name", "uri", "_meta", "requestId", "requestState", "progressToken"),
+		once(meta, "progressToken"),
+	)
+}
+
+func once(object string, watched ...string) (err error) {
+	seen := 0
+	members(object, func(key, _ string, _ int) {
+		for bit, name := range watched {
+			if err == nil && strings.EqualFold(key, name) {
+				if key != name || seen&(1<<bit) != 0 {
+					err = Errorf(CodeInvalidRequest, "the key %q must appear once, spelt so", name)
 				}
+				seen |= 1 << bit
 			}
-			return err == nil
-		})
-		if err != nil {
-			return err
 		}
-	}
-	return nil
+	})
+	return err
 }
 
 // IsRequest reports whether the message expects a response.
 func (m Message) IsRequest() bool { return m.Method != "" && m.ID != "" }
 
-// Param returns the parameter at a gjson path.
-func (m Message) Param(path string) gjson.Result { return gjson.Get(m.Params, path) }
-
-// WithID returns the text of a request or response under another id.
-func (m Message) WithID(id string) string {
-	if m.ID == "" {
-		return m.Raw
+// Param returns the parameter at a gjson path that begins with a plain key.
+func (m Message) Param(path string) gjson.Result {
+	key, rest, nested := strings.Cut(path, ".")
+	value, _ := member(m.Params, key)
+	if nested {
+		return gjson.Get(value, rest)
 	}
-	return m.Raw[:m.idAt] + id + m.Raw[m.idAt+len(m.ID):]
+	return gjson.Parse(value)
 }
 
 // Text views bytes that will never change again as a string. Messages can be too large to copy.
