@@ -7,12 +7,9 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"github.com/nats-io/nats.go"
 
 	"github.com/slipway-mcp/slipway/pkg/access"
 	"github.com/slipway-mcp/slipway/pkg/bus"
@@ -34,8 +31,6 @@ var ErrForbidden = errors.New("this token may not call that server")
 // Client is the calling end of the relay.
 type Client struct {
 	platform job.Platform
-	inbox    string
-	sub      *nats.Subscription
 	table    *table
 	calls    atomic.Uint64
 	catalogs sync.Map // server id to *catalog
@@ -43,34 +38,16 @@ type Client struct {
 
 // NewClient returns a client, to be closed.
 func NewClient(p job.Platform) (*Client, error) {
-	c := &Client{platform: p, inbox: bus.ReplySubject(rand.Text()) + ".", table: newTable()}
-	var err error
-	if c.sub, err = subscribe(p.Bus.Conn, c.inbox+"*", c.deliver); err != nil {
-		close(c.table.closed)
+	table, err := newTable(p.Bus.Conn)
+	if err != nil {
+		table.close(0)
 		return nil, err
 	}
-	return c, nil
+	return &Client{platform: p, table: table}, nil
 }
 
-// Close stops taking replies.
-func (c *Client) Close() {
-	_ = c.sub.Unsubscribe() // fails only if the connection has closed already
-	close(c.table.closed)
-}
-
-func (c *Client) deliver(msg *nats.Msg) {
-	f, ok := decode(msg.Data)
-	if !ok { // NATS's notice that nobody was listening, sent to the subject that the frame named
-		number, later := strings.CutPrefix(strings.TrimPrefix(msg.Subject, c.inbox), "later-")
-		f.call, _ = strconv.ParseUint(number, 10, 64)
-		if f.kind = kindRefuse; later {
-			f.kind = kindClose
-		}
-	}
-	if s := c.table.get(address{call: f.call}); s != nil {
-		s.deliver(f)
-	}
-}
+// Close ends the calls under way.
+func (c *Client) Close() { c.table.close(0) }
 
 // Send delivers a client's message to its member's instance. It passes emit whatever comes before
 // the response, and returns the response, which is empty if the message is not a request.
@@ -79,7 +56,7 @@ func (c *Client) Send(ctx context.Context, token *store.Token, server *store.Ent
 		return "", err
 	}
 	instance := server.Value.InstanceOf(token.Member)
-	request := mcp.JSON(Call{Client: client, Revision: server.Revision}) + "\n" + m.Raw
+	request := Call{Client: client, Revision: server.Revision, Message: m}
 	response, err := c.exchange(ctx, instance, request, emit)
 	if errors.Is(err, errNotAccepted) {
 		if !m.IsRequest() || mcp.Remembered(m) { // neither is a reason to start anything
@@ -88,7 +65,7 @@ func (c *Client) Send(ctx context.Context, token *store.Token, server *store.Ent
 			response, err = c.place(ctx, instance, request, emit)
 		}
 	}
-	if err == nil && response == "" && mcp.Remembered(m) {
+	if err == nil && response == "" && m.IsRequest() && mcp.Remembered(m) {
 		return c.recall(ctx, &server.Value, client, m)
 	}
 	return response, err
@@ -103,7 +80,7 @@ func Admit(token *store.Token, server *deployment.Server) error {
 }
 
 // place sends a request that was not accepted again, once a spawner has been asked to hold its instance.
-func (c *Client) place(ctx context.Context, instance, request string, emit func(string) error) (string, error) {
+func (c *Client) place(ctx context.Context, instance string, request Call, emit func(string) error) (string, error) {
 	for deadline := time.Now().Add(placeWait); time.Now().Before(deadline); {
 		asking, cancel := context.WithTimeout(ctx, 5*time.Second)
 		reply, err := c.platform.Bus.Conn.RequestWithContext(asking, bus.PlaceSubject, []byte(instance))
@@ -123,32 +100,45 @@ func (c *Client) place(ctx context.Context, instance, request string, emit func(
 	return "", fmt.Errorf("%w within %v; check that one is running", errNotAccepted, placeWait)
 }
 
-func (c *Client) exchange(ctx context.Context, instance, request string, emit func(string) error) (string, error) {
-	at := address{call: c.calls.Add(1)}
-	number := strconv.FormatUint(at.call, 10)
-	s := newStream(ctx, c.platform.Bus.Conn, at.call, bus.CallSubject(instance))
-	s.firstReply, s.reply = c.inbox+number, c.inbox+"later-"+number
-	c.table.add(at, s)
+func (c *Client) exchange(ctx context.Context, instance string, request Call, emit func(string) error) (string, error) {
+	s := c.table.add(ctx, c.table.inbox+strconv.FormatUint(c.calls.Add(1), 10), bus.CallSubject(instance))
+	if s == nil {
+		return "", errStopping
+	}
+	finished := false
+	defer func() { c.table.remove(s, finished) }()
 
-	var message string
-	final, err := false, s.send(kindChunk, request)
-	for err == nil {
-		if message, final, err = s.receive(); err != nil || final {
-			break
+	if err := s.send(kindChunk, request.head(), request.Message.Raw); broke(err) {
+		return "", errNotAccepted // no spawner has all of the request
+	} else if err != nil {
+		return "", err
+	}
+	for {
+		message, final, err := s.receive()
+		switch {
+		case broke(err):
+			return "", mcp.Errorf(mcp.CodeInterrupted, "lost contact with the server's spawner (%v); the call may have run", err)
+		case err != nil || final:
+			finished = final
+			return message, err
 		}
-		err = emit(message)
+		if err := emit(message); err != nil {
+			return "", err
+		}
 	}
-	c.table.remove(at, s, final)
-	if errors.Is(err, errClosed) || errors.Is(err, errSilent) || errors.Is(err, errLost) {
-		return "", mcp.Errorf(mcp.CodeInterrupted, "lost contact with the server's spawner (%v); the call may have run", err)
-	}
-	return message, err
+}
+
+func broke(err error) bool {
+	return errors.Is(err, errClosed) || errors.Is(err, errSilent) || errors.Is(err, errLost) || errors.Is(err, errStopping)
 }
 
 // Request makes one call as a client with no capabilities. A JSON-RPC error comes as an *mcp.Error.
 func (c *Client) Request(ctx context.Context, token *store.Token, server *store.Entry[deployment.Server], method string, params json.RawMessage) (json.RawMessage, error) {
 	client := mcp.Client{Connection: rand.Text(), Modern: true}
 	m, err := mcp.Parse(mcp.Request("1", method, string(params)))
+	if err == nil {
+		err = m.Unambiguous()
+	}
 	if err != nil {
 		return nil, err
 	}

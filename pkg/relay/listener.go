@@ -2,9 +2,8 @@ package relay
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
-	"strings"
+	"time"
 
 	"github.com/nats-io/nats.go"
 
@@ -12,15 +11,18 @@ import (
 	"github.com/slipway-mcp/slipway/pkg/mcp"
 )
 
+// closeGrace is how long a closing listener waits for callers to take their responses.
+const closeGrace = 5 * time.Second
+
 // ErrRefused is a handler's promise that it did nothing with a call, which is then sent again.
 var ErrRefused = errors.New("this spawner is not taking the call")
 
 // Call is one message from a client.
 type Call struct {
-	Client mcp.Client `json:"client"`
+	Client mcp.Client
 	// Revision is that of the server's record as the caller knows it. The spawner acts on none older.
-	Revision uint64      `json:"revision"`
-	Message  mcp.Message `json:"-"`
+	Revision uint64
+	Message  mcp.Message
 }
 
 // Handler answers a call. It passes emit whatever comes before the response, and returns the
@@ -29,20 +31,29 @@ type Handler func(ctx context.Context, call Call, emit func(string) error) (stri
 
 // Listener is a spawner's end of the relay.
 type Listener struct {
-	conn  *nats.Conn
 	table *table
+	err   error // of subscribing, which Serve reports
+	open  context.Context
+	shut  func()
 }
 
 // NewListener returns a listener, to be closed.
-func NewListener(b *bus.Bus) *Listener { return &Listener{conn: b.Conn, table: newTable()} }
+func NewListener(b *bus.Bus) *Listener {
+	table, err := newTable(b.Conn)
+	open, shut := context.WithCancel(context.Background())
+	return &Listener{table: table, err: err, open: open, shut: shut}
+}
 
-// Close stops the heartbeats.
-func (l *Listener) Close() { close(l.table.closed) }
+// Close refuses new calls, ends the context of each handler, and lets responses arrive.
+func (l *Listener) Close() {
+	l.shut()
+	l.table.close(closeGrace)
+}
 
 // Place has a spawner take hold of the instances that callers find nobody holding. An error is final
 // and goes to the user, except ErrRefused.
 func (l *Listener) Place(hold func(instance string) error) (*nats.Subscription, error) {
-	return l.conn.QueueSubscribe(bus.PlaceSubject, "spawners", func(msg *nats.Msg) {
+	return l.table.conn.QueueSubscribe(bus.PlaceSubject, "spawners", func(msg *nats.Msg) {
 		var reason []byte
 		if err := hold(string(msg.Data)); err != nil && !errors.Is(err, ErrRefused) {
 			reason = []byte(err.Error())
@@ -51,55 +62,52 @@ func (l *Listener) Place(hold func(instance string) error) (*nats.Subscription, 
 	})
 }
 
-// Serve passes each call of an instance to handle, on a goroutine of its own.
+// Serve passes each call of an instance to handle, on a goroutine of its own. Calls under way outlive
+// the subscription. End it with Drain: Unsubscribe drops calls that have just arrived.
 func (l *Listener) Serve(instance string, handle Handler) (*nats.Subscription, error) {
-	return subscribe(l.conn, bus.CallSubject(instance), func(msg *nats.Msg) {
-		f, ok := decode(msg.Data)
-		if !ok {
+	if l.err != nil {
+		return nil, l.err
+	}
+	// While an instance changes hands two spawners may listen. The queue gives a call to only one.
+	return subscribe(l.table.conn, bus.CallSubject(instance), "spawners", func(msg *nats.Msg) {
+		subject := l.table.inbox + msg.Reply
+		if s := l.table.get(subject); s != nil { // a caller that leaves before it has heard from this end
+			s.deliver(msg)
 			return
 		}
-		at := address{caller: msg.Reply[:strings.LastIndexByte(msg.Reply, '.')+1], call: f.call}
-		s := l.table.get(at)
-		switch {
-		case s != nil:
-			s.deliver(f)
-		case f.kind == kindChunk && f.sent == 0:
-			s = newStream(context.Background(), l.conn, f.call, at.caller+"frames")
-			l.table.add(at, s)
-			s.deliver(f)
-			go func() { l.table.remove(at, s, answer(s, handle) == nil) }()
-		case f.kind != kindClose:
-			_ = l.conn.Publish(at.caller+"frames", frame{kind: kindClose, call: f.call}.encode())
+		if f, ok := decode(msg.Data); !ok || f.kind != kindChunk || f.sent != 0 || msg.Reply == "" {
+			return
 		}
+		s := l.table.add(context.Background(), subject, msg.Reply)
+		if s == nil {
+			_ = msg.Respond(frame{kind: kindRefuse}.appendTo(nil)) // if this is lost, the caller gives up
+			return
+		}
+		s.deliver(msg)
+		go func() { l.table.remove(s, l.answer(s, handle) == nil) }()
 	})
 }
 
-func answer(s *stream, handle Handler) error {
+func (l *Listener) answer(s *stream, handle Handler) error {
 	request, _, err := s.receive()
 	if err != nil {
 		return err
 	}
-	var call Call
-	header, message, _ := strings.Cut(request, "\n")
-	if err := json.Unmarshal(mcp.Bytes(header), &call); err != nil {
-		return err
+	call, ok := decodeCall(request)
+	if !ok {
+		return errLost
 	}
-	call.Message = mcp.Trusted(message)
-	response, err := handle(s.ctx, call, func(message string) error { return s.send(kindChunk, message) })
-	if errors.Is(err, ErrRefused) {
-		return s.publish(kindRefuse, 0, nil)
-	}
-	if err != nil {
+	ctx, cancel := context.WithCancel(s.ctx)
+	defer cancel()
+	defer context.AfterFunc(l.open, cancel)()
+	response, err := handle(ctx, call, func(message string) error { return s.send(kindChunk, nil, message) })
+	switch {
+	case errors.Is(err, ErrRefused):
+		return s.signal(kindRefuse)
+	case errors.Is(err, context.Canceled) && ctx.Err() != nil:
+		return err // a plain failure would say that the call was not run
+	case err != nil && call.Message.IsRequest():
 		response = mcp.Failure(call.Message.ID, err)
 	}
-	return s.send(kindFinal, response)
-}
-
-// subscribe lifts the client's limit on pending messages: each call's window bounds them already.
-func subscribe(conn *nats.Conn, subject string, handle nats.MsgHandler) (*nats.Subscription, error) {
-	sub, err := conn.Subscribe(subject, handle)
-	if err != nil {
-		return nil, err
-	}
-	return sub, sub.SetPendingLimits(-1, -1)
+	return s.send(kindFinal, nil, response)
 }

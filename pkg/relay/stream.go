@@ -1,12 +1,15 @@
 // Package relay carries calls over core NATS, from a gateway or control to the spawner that holds an
 // instance. A call is one request and then any number of replies, in ordered frames with chunking,
 // back-pressure, heartbeats and cancellation. It is retried only when it provably was not accepted.
+//
+// The first frame goes to the instance's subject, where one spawner at most gets it. Each frame names
+// its sender's own subject for the call, and the rest go there.
 package relay
 
 import (
 	"context"
-	"encoding/binary"
 	"errors"
+	"slices"
 	"sync"
 
 	"github.com/nats-io/nats.go"
@@ -14,167 +17,139 @@ import (
 	"github.com/slipway-mcp/slipway/pkg/mcp"
 )
 
-const (
-	chunkSize = 256 << 10
-	window    = 8 // chunks that may be sent and not yet consumed
-	// maxMessage guards against a broken peer; the limit that users meet is lower.
-	maxMessage = 1 << 30
-)
-
-type kind byte
-
-const (
-	kindChunk  kind = iota // part of a message
-	kindFinal              // part of the last reply
-	kindBeat               // a sign of life, and credit for more chunks
-	kindClose              // the sender has left the call
-	kindRefuse             // the call was not accepted
-)
-
-// frame is one NATS message.
-type frame struct {
-	kind     kind
-	call     uint64
-	sent     uint32 // chunks that the sender sent before this frame
-	consumed uint32 // chunks that the sender has consumed
-	size     uint32 // of the whole message that a chunk is part of
-	payload  []byte
-}
-
-const headerSize = 1 + 8 + 4 + 4 + 4
-
-func (f frame) encode() []byte {
-	b := append(make([]byte, 0, headerSize+len(f.payload)), byte(f.kind))
-	b = binary.BigEndian.AppendUint64(b, f.call)
-	for _, n := range [...]uint32{f.sent, f.consumed, f.size} {
-		b = binary.BigEndian.AppendUint32(b, n)
-	}
-	return append(b, f.payload...)
-}
-
-func decode(b []byte) (frame, bool) {
-	if len(b) < headerSize {
-		return frame{}, false
-	}
-	f := frame{
-		kind:     kind(b[0]),
-		call:     binary.BigEndian.Uint64(b[1:]),
-		sent:     binary.BigEndian.Uint32(b[9:]),
-		consumed: binary.BigEndian.Uint32(b[13:]),
-		size:     binary.BigEndian.Uint32(b[17:]),
-		payload:  b[headerSize:],
-	}
-	return f, f.kind <= kindRefuse && f.size <= maxMessage && len(f.payload) <= int(f.size)
-}
+const window = 8 // chunks that may be sent and not yet consumed
 
 var (
 	errNotAccepted = errors.New("no spawner accepted the call")
 	errClosed      = errors.New("the other end left the call")
 	errSilent      = errors.New("the other end fell silent")
 	errLost        = errors.New("part of the call was lost in transit")
+	errStopping    = errors.New("slipway is stopping")
 )
 
-// stream is one end of a call. One goroutine sends and receives on it.
+// stream is one end of a call. One goroutine receives on it.
 type stream struct {
-	conn *nats.Conn
-	call uint64
-	to   string
-	// A caller names its subject in each frame, and marks that of the first so as to know it if it bounces.
-	firstReply, reply string
+	conn    *nats.Conn
+	subject string // where this end takes frames
 
-	ctx    context.Context // ends, with the cause, when the call is over at this end
-	end    context.CancelCauseFunc
-	chunks chan frame
-	credit chan struct{}
+	ctx     context.Context // ends, with the cause, when the call is over at this end
+	end     context.CancelCauseFunc
+	chunks  chan frame
+	credit  chan struct{}
+	sending sync.Mutex // keeps a message's chunks together
 
 	mu                              sync.Mutex
+	to                              string
+	heard                           bool // from the other end, whose own subject is then in to
 	sent, acked, received, consumed uint32
 	silence                         int // heartbeats since the last frame
+	buffer                          []byte
 }
 
-func newStream(ctx context.Context, conn *nats.Conn, call uint64, to string) *stream {
-	s := &stream{conn: conn, call: call, to: to, chunks: make(chan frame, window), credit: make(chan struct{}, 1)}
+func newStream(ctx context.Context, conn *nats.Conn, subject, to string) *stream {
+	s := &stream{conn: conn, subject: subject, to: to, chunks: make(chan frame, window), credit: make(chan struct{}, 1)}
 	s.ctx, s.end = context.WithCancelCause(ctx)
 	return s
 }
 
-// publish holds the lock throughout, so frames leave in the order of their numbers.
-func (s *stream) publish(kind kind, size int, payload []byte) error {
+// publish sends a frame with more after its payload. It holds the lock throughout, so frames leave
+// in the order of their numbers.
+func (s *stream) publish(f frame, more string) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	f := frame{kind: kind, call: s.call, sent: s.sent, consumed: s.consumed, size: uint32(size), payload: payload} //nolint:gosec // at most maxMessage
-	reply := s.reply
-	if kind <= kindFinal {
-		if s.sent++; s.sent == 1 {
-			reply = s.firstReply
-		}
+	if f.kind == kindBeat && !s.heard {
+		return nil // it might reach another spawner, or bounce as if the request had
 	}
-	return s.conn.PublishRequest(s.to, reply, f.encode())
+	f.sent, f.consumed = s.sent, s.consumed
+	if f.kind <= kindFinal {
+		s.sent++
+	}
+	s.buffer = append(f.appendTo(slices.Grow(s.buffer[:0], headerSize+len(f.payload)+len(more))), more...)
+	return s.conn.PublishRequest(s.to, s.subject, s.buffer)
 }
 
-// deliver takes a frame from the other end. It never blocks, so one call cannot stall another.
-func (s *stream) deliver(f frame) {
+func (s *stream) signal(kind kind) error { return s.publish(frame{kind: kind}, "") }
+
+// deliver takes what came to the stream's subject. It never blocks, so one call cannot stall another.
+func (s *stream) deliver(msg *nats.Msg) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.silence, s.acked = 0, max(s.acked, f.consumed)
+	f, ok := decode(msg.Data)
+	bounced := !ok && msg.Header.Get("Status") == "503" // NATS found nobody listening
 	switch {
-	case f.kind == kindRefuse:
+	case s.ctx.Err() != nil:
+	case bounced && !s.heard, ok && f.kind == kindRefuse && s.received == 0:
 		s.end(errNotAccepted)
-	case f.kind == kindClose:
+	case bounced, ok && f.kind >= kindClose:
 		s.end(errClosed)
-	case f.sent != s.received || f.kind != kindBeat && len(s.chunks) == window:
+	case !ok, f.sent != s.received, f.consumed > s.sent, f.kind != kindBeat && len(s.chunks) == window:
 		s.end(errLost)
-	case f.kind != kindBeat:
-		s.received++
-		s.chunks <- f
-	}
-	select {
-	case s.credit <- struct{}{}:
 	default:
+		s.to, s.heard, s.silence, s.acked = msg.Reply, true, 0, max(s.acked, f.consumed)
+		if f.kind != kindBeat {
+			s.received++
+			s.chunks <- f
+		}
+		select {
+		case s.credit <- struct{}{}:
+		default:
+		}
 	}
 }
 
 func (s *stream) hasCredit() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.sent-s.acked < window
+	return s.sent == 0 || s.heard && s.sent-s.acked < window
 }
 
-func (s *stream) send(kind kind, message string) error {
-	for rest, first := mcp.Bytes(message), true; first || len(rest) > 0; first = false {
-		for !s.hasCredit() {
+// send sends head and body as one message, without joining them first. After an error the other end
+// cannot have all of it, and the stream has ended.
+func (s *stream) send(kind kind, head []byte, body string) error {
+	s.sending.Lock()
+	defer s.sending.Unlock()
+	size := len(head) + len(body)
+	if size > maxMessage {
+		s.end(nats.ErrMaxPayload)
+	}
+	for s.ctx.Err() == nil {
+		if !s.hasCredit() {
 			select {
 			case <-s.credit:
 			case <-s.ctx.Done():
-				return context.Cause(s.ctx)
 			}
+			continue
 		}
-		n := min(len(rest), chunkSize)
-		if err := s.publish(kind, len(message), rest[:n]); err != nil {
-			return err
+		h := min(len(head), chunkSize)
+		b := min(len(body), chunkSize-h)
+		if err := s.publish(frame{kind: kind, size: uint32(size), payload: head[:h]}, body[:b]); err != nil {
+			s.end(err)
+		} else if head, body = head[h:], body[b:]; len(head)+len(body) == 0 {
+			return nil
 		}
-		rest = rest[n:]
 	}
-	return nil
+	return context.Cause(s.ctx)
 }
 
 func (s *stream) receive() (message string, final bool, err error) {
-	var whole []byte
-	for {
-		f, err := s.next()
-		if err != nil {
+	f, err := s.next()
+	if err != nil {
+		return "", false, err
+	}
+	whole, size := f.payload, int(f.size)
+	if len(whole) < size {
+		whole = append(make([]byte, 0, size), whole...)
+	}
+	for len(whole) < size {
+		if f, err = s.next(); err != nil {
 			return "", false, err
 		}
-		if whole == nil && len(f.payload) == int(f.size) {
-			return mcp.Text(f.payload), f.kind == kindFinal, nil
+		if int(f.size) != size || len(whole)+len(f.payload) > size {
+			return "", false, errLost
 		}
-		if whole == nil {
-			whole = make([]byte, 0, f.size)
-		}
-		if whole = append(whole, f.payload...); len(whole) >= int(f.size) {
-			return mcp.Text(whole), f.kind == kindFinal, nil
-		}
+		whole = append(whole, f.payload...)
 	}
+	return mcp.Text(whole), f.kind == kindFinal, nil
 }
 
 // next prefers a chunk that has arrived to the news that the other end has left.
@@ -189,10 +164,24 @@ func (s *stream) next() (f frame, err error) {
 	}
 	s.mu.Lock()
 	s.consumed++
-	owed := s.consumed%(window/2) == 0
+	// A caller sends no second chunk before it has heard where to.
+	owed := s.consumed%(window/2) == 0 || s.consumed == 1 && len(f.payload) < int(f.size)
 	s.mu.Unlock()
 	if owed {
-		err = s.publish(kindBeat, 0, nil)
+		_ = s.signal(kindBeat) // the next heartbeat carries the same credit
 	}
-	return f, err
+	return f, nil
+}
+
+// beat is one heartbeat.
+func (s *stream) beat() {
+	s.mu.Lock()
+	s.silence++
+	silent := s.silence > maxSilence
+	s.mu.Unlock()
+	if silent {
+		s.end(errSilent)
+	} else {
+		_ = s.signal(kindBeat) // the other end counts those that it misses
+	}
 }
