@@ -66,7 +66,7 @@ func (c *Control) tryDeploy(ctx context.Context, team store.Team, request client
 			return server, d, err
 		}
 	}
-	if d, err = c.open(ctx, &server, current.Revision, deployment.ByDeploy); err == nil && request.RestoreData {
+	if d, err = c.open(ctx, &server, current.Revision, deployment.ByDeploy); err == nil && (request.RestoreData || current.Revision == 0) {
 		err = c.keepName(ctx, server)
 	}
 	return server, d, err
@@ -122,10 +122,9 @@ func apply(server deployment.Server, request client.DeployRequest) (deployment.S
 // keepUnsaid keeps the ref and the folder where a new spelling of the same source gives none.
 func keepUnsaid(old, given deployment.Source) deployment.Source {
 	if given.Tree == "" { // a browser's URL gives both
-		// An old Tree is one that has not gone live yet. The fetcher lets Ref and Dir override it.
-		given.Ref, given.Dir, given.Tree = cmp.Or(given.Ref, old.Ref), cmp.Or(given.Dir, old.Dir), old.Tree
-		if given.Ref != "" {
-			given.Tree = ""
+		given.Ref, given.Dir = cmp.Or(given.Ref, old.Ref), cmp.Or(given.Dir, old.Dir)
+		if given.Ref == "" {
+			given.Tree = old.Tree // not split yet, since it never went live
 		}
 	}
 	return given
