@@ -1,0 +1,222 @@
+package gateway
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"io"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/slipway-mcp/slipway/pkg/access"
+	"github.com/slipway-mcp/slipway/pkg/mcp"
+	"github.com/slipway-mcp/slipway/pkg/store"
+)
+
+const allowedMethods = "GET, POST, DELETE"
+
+// Why a call was ended from outside.
+var (
+	errRevoked  = mcp.Errorf(mcp.CodeInterrupted, "the token was deleted; the call may have run")
+	errStopped  = mcp.Errorf(mcp.CodeInterrupted, "slipway is stopping; the call may have run")
+	errEnded    = mcp.Errorf(mcp.CodeInterrupted, "the session was ended; the call may have run")
+	errReplaced = errors.New("the session opened another stream")
+)
+
+// call is one HTTP request, and what is known so far about who sent it.
+type call struct {
+	*Gateway
+	request  *http.Request
+	reply    reply
+	token    *store.Entry[store.Token]
+	endpoint endpoint
+	client   mcp.Client
+	session  session // of a legacy client
+	id       string  // of the request, once it is read
+	charged  int     // bytes on its member's account
+
+	// From open on. A disconnect ends ctx at once for a modern client, but not for a legacy one.
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+	kind   kind
+}
+
+func (g *Gateway) serve(w http.ResponseWriter, r *http.Request) {
+	c := &call{Gateway: g, request: r}
+	c.reply.start(w, r, &g.patience)
+	defer c.reply.close()
+	if err := c.dispatch(); err != nil {
+		c.reply.finish(statusOf(err), mcp.Failure(c.id, err))
+	}
+}
+
+// dispatch replies to the request, or returns the error to reply with.
+func (c *call) dispatch() (err error) {
+	r := c.request
+	if err := c.checkOrigin(c.reply.w.Header(), r); err != nil {
+		return err
+	}
+	if r.Method == http.MethodOptions { // a browser's preflight carries no token
+		c.reply.finish(http.StatusNoContent, "")
+		return nil
+	}
+	if c.token, err = access.Authenticate(r, c.tokens); errors.Is(err, access.ErrUnauthenticated) {
+		return refuse(http.StatusUnauthorized, mcp.CodeUnavailable, "%v", err)
+	} else if err != nil {
+		return err
+	}
+	if c.endpoint, err = c.find(r.Context(), &c.token.Value, r.PathValue("team"), r.PathValue("server")); err != nil {
+		return err
+	}
+	hasSession := r.Header.Get(sessionHeader) != "" && r.Header.Get(versionHeader) != mcp.Modern
+	switch {
+	case r.Method == http.MethodPost:
+		return c.post()
+	case r.Method == http.MethodGet && hasSession:
+		return c.get()
+	case r.Method == http.MethodDelete && hasSession:
+		return c.delete()
+	}
+	return refuse(http.StatusMethodNotAllowed, mcp.CodeInvalidRequest, "send MCP messages with POST; GET and DELETE need a session from initialize")
+}
+
+func (c *call) post() error {
+	defer c.ledger.refund(c)
+	body, err := c.readBody()
+	if err != nil {
+		return err
+	}
+	if body = strings.TrimLeft(strings.TrimPrefix(body, "\ufeff"), " \t\r\n"); strings.HasPrefix(body, "[") {
+		return c.batch(body)
+	}
+	m, err := parse(body)
+	if m.IsRequest() {
+		c.id = m.ID
+	}
+	if err != nil {
+		return err
+	}
+	if isModern(c.request.Header, m) {
+		return c.modern(m)
+	}
+	return c.legacy(m)
+}
+
+func parse(text string) (mcp.Message, error) {
+	m, err := mcp.Parse(text)
+	if err != nil {
+		return m, err
+	}
+	return m, m.Unambiguous()
+}
+
+// readBody charges the member for memory before taking it.
+func (c *call) readBody() (string, error) {
+	declared := c.request.ContentLength
+	_ = c.reply.control.SetReadDeadline(time.Now().Add(c.patience.body)) // not every writer has deadlines
+	var body []byte
+	for size := 4 << 10; declared <= mcp.MaxMessage && len(body) <= mcp.MaxMessage; size *= 4 {
+		if size = min(size, mcp.MaxMessage); declared >= 0 {
+			size = int(declared)
+		}
+		if err := c.ledger.charge(c, size); err != nil {
+			return "", err
+		}
+		body = append(make([]byte, 0, size+1), body...) // the spare byte finds the end, or the excess
+		for len(body) <= size {
+			n, err := c.request.Body.Read(body[len(body) : size+1])
+			if body = body[:len(body)+n]; errors.Is(err, io.EOF) && len(body) <= mcp.MaxMessage {
+				_ = c.reply.control.SetReadDeadline(time.Time{})
+				return mcp.Text(body), nil
+			} else if err != nil && !errors.Is(err, io.EOF) {
+				return "", mcp.Errorf(mcp.CodeParse, "the message did not arrive whole: %v", err)
+			}
+		}
+		declared = -1 // the body was longer than it said
+	}
+	return "", refuse(http.StatusRequestEntityTooLarge, mcp.CodeInvalidRequest, "a message may have %d MiB at most", mcp.MaxMessage>>20)
+}
+
+// open counts the call against its member's limits and runs work, during which it can be ended from outside.
+func (c *call) open(kind kind, work func() error) error {
+	parent, detached := c.request.Context(), kind != listening && !c.client.Modern
+	if detached {
+		parent = context.WithoutCancel(parent)
+	}
+	c.kind = kind
+	c.ctx, c.cancel = context.WithCancelCause(parent)
+	defer c.cancel(nil)
+	if detached {
+		defer context.AfterFunc(c.request.Context(), c.linger)()
+	}
+	if err := c.ledger.add(c); err != nil {
+		return err
+	}
+	defer c.ledger.remove(c)
+	if c.tokens.Peek(c.token.Key) == nil { // deleted before the ledger knew of this call
+		return refuse(http.StatusUnauthorized, mcp.CodeUnavailable, "%v", access.ErrUnauthenticated)
+	}
+	return work()
+}
+
+// linger gives a call whose legacy client has gone some time to finish.
+func (c *call) linger() {
+	if pause(c.ctx, c.patience.detached, nil) {
+		c.cancel(nil)
+	}
+}
+
+// pause waits for a time or a signal, and reports whether ctx outlasted the wait.
+func pause(ctx context.Context, wait time.Duration, signal <-chan struct{}) bool {
+	select {
+	case <-ctx.Done():
+	case <-signal:
+	case <-time.After(wait):
+	}
+	return ctx.Err() == nil
+}
+
+// forward relays a request to one server, and passes on what the server says before its response.
+func (c *call) forward(s *server, m mcp.Message) (string, error) {
+	if c.client.Modern && m.Method == mcp.CallTool {
+		if err := c.checkArguments(s, m); err != nil {
+			return "", err
+		}
+	}
+	response, err := c.relay.Send(c.ctx, &c.token.Value, s, c.client, m, func(message string) error {
+		c.reply.event(message) // a failed write is a disconnect, and the era says what that means
+		return nil
+	})
+	if err != nil && c.ctx.Err() != nil {
+		err = context.Cause(c.ctx)
+	}
+	return response, err
+}
+
+// tell passes a notification or a response to each server, since it names none. A server that it does
+// not concern ignores it, and one that cannot be reached has no call left for it to concern.
+func (c *call) tell(m mcp.Message) {
+	servers, _ := c.endpoint.servers()
+	var wg sync.WaitGroup
+	for _, s := range servers {
+		wg.Go(func() {
+			if _, err := c.relay.Send(c.ctx, &c.token.Value, s, c.client, m, ignore); err != nil {
+				c.platform.Log.Debug("dropped a client's message", "server", s.Value.Name, "error", err)
+			}
+		})
+	}
+	wg.Wait()
+}
+
+// compose makes a request on the client's behalf, in its era, under an id that none of its own has.
+func (c *call) compose(method, params string) mcp.Message {
+	request := mcp.Request(mcp.JSON(rand.Text()), method, params)
+	if c.client.Modern {
+		request = mcp.ModernRequest(request, c.client)
+	}
+	return mcp.Trusted(request)
+}
+
+func ignore(string) error { return nil }

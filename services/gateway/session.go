@@ -1,0 +1,143 @@
+package gateway
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/slipway-mcp/slipway/pkg/mcp"
+	"github.com/slipway-mcp/slipway/pkg/store"
+)
+
+const (
+	cacheFor    = 5 * time.Second // how long another gateway's change to a session can go unseen
+	touchEvery  = time.Hour
+	maxSessions = 2048 // of one member; past it the least recently used end
+	pruneEvery  = 256  // new sessions of one member
+)
+
+var errNoSession = refuse(http.StatusNotFound, mcp.CodeInvalidRequest, "the session has ended; send initialize to begin another")
+
+// session is a session's record, which must not be changed, and where it is stored.
+type session struct {
+	*store.Session
+	key string
+}
+
+// sessionKey binds an id to its member and its endpoint, and keeps a client's text out of subjects.
+func sessionKey(member, endpoint, id string) string {
+	return member + "." + store.NameKey(endpoint, id)
+}
+
+// sessions is the bucket of sessions, behind a short cache.
+type sessions struct {
+	bucket store.Bucket[store.Session]
+
+	mu      sync.Mutex
+	cache   map[string]sighting
+	created map[string]int // by member
+}
+
+// sighting is how a session stood at a time. One that had ended is nil.
+type sighting struct {
+	record *store.Session
+	at     time.Time
+}
+
+func newSessions(bucket store.Bucket[store.Session]) *sessions {
+	return &sessions{bucket: bucket, cache: map[string]sighting{}, created: map[string]int{}}
+}
+
+// remember keeps the later sighting, so that a slow read cannot undo a write.
+func (s *sessions) remember(key string, record *store.Session, at time.Time) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !at.Before(s.cache[key].at) {
+		s.cache[key] = sighting{record, at}
+	}
+}
+
+func (s *sessions) sweep(ctx context.Context) error {
+	for pause(ctx, cacheFor, nil) {
+		s.mu.Lock()
+		maps.DeleteFunc(s.cache, func(_ string, seen sighting) bool { return time.Since(seen.at) > cacheFor })
+		s.mu.Unlock()
+	}
+	return nil
+}
+
+// get returns a session as it stood no more than maxAge ago, and counts that as a use.
+func (s *sessions) get(ctx context.Context, key string, maxAge time.Duration) (session, error) {
+	s.mu.Lock()
+	seen := s.cache[key]
+	s.mu.Unlock()
+	if now := time.Now(); now.Sub(seen.at) >= maxAge {
+		record, _, err := s.bucket.Get(ctx, key)
+		if errors.Is(err, store.ErrNotFound) {
+			return session{}, errNoSession
+		} else if err != nil {
+			return session{}, err
+		}
+		seen.record = &record
+		s.remember(key, &record, now)
+	}
+	if seen.record == nil {
+		return session{}, errNoSession
+	}
+	if time.Since(seen.record.Used) > touchEvery {
+		return session{seen.record, key}, s.update(ctx, key, func(*store.Session) error { return nil })
+	}
+	return session{seen.record, key}, nil
+}
+
+func (s *sessions) create(ctx context.Context, key string, record store.Session) error {
+	s.mu.Lock()
+	s.created[record.Member]++
+	due := s.created[record.Member]%pruneEvery == 0
+	s.mu.Unlock()
+	if due {
+		if err := s.prune(ctx, record.Member, maxSessions-pruneEvery); err != nil {
+			return err
+		}
+	}
+	record.Used = time.Now()
+	if err := s.bucket.Put(ctx, key, record); err != nil {
+		return err
+	}
+	s.remember(key, &record, time.Now())
+	return nil
+}
+
+// prune ends all but a member's most recently used sessions. Few clients end their own.
+func (s *sessions) prune(ctx context.Context, member string, keep int) error {
+	entries, err := s.bucket.List(ctx, member+".*")
+	for i := 0; i < len(entries)-keep && err == nil; i++ {
+		err = s.delete(ctx, entries[i].Key)
+	}
+	return err
+}
+
+func (s *sessions) update(ctx context.Context, key string, change func(*store.Session) error) error {
+	record, err := s.bucket.Update(ctx, key, func(record *store.Session) error {
+		record.Used = time.Now()
+		return change(record)
+	})
+	if errors.Is(err, store.ErrNotFound) {
+		return errNoSession
+	}
+	if err == nil {
+		s.remember(key, &record, time.Now())
+	}
+	return err
+}
+
+func (s *sessions) delete(ctx context.Context, key string) error {
+	err := s.bucket.Delete(ctx, key)
+	if err == nil {
+		s.remember(key, nil, time.Now())
+	}
+	return err
+}
