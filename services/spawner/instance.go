@@ -1,0 +1,225 @@
+package spawner
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/slipway-mcp/slipway/pkg/deployment"
+	"github.com/slipway-mcp/slipway/pkg/mcp"
+	"github.com/slipway-mcp/slipway/pkg/relay"
+	"github.com/slipway-mcp/slipway/pkg/store"
+)
+
+// instance is one member's process of a server, through sleep, crashes and swaps. Methods that do
+// not take its lock are called with it held.
+type instance struct {
+	*Spawner
+	server, member string
+	data           string // the folder behind /data
+	calls          *nats.Subscription
+	ctx            context.Context // ends when this node lets go of the instance
+	cancel         func()
+
+	mu       sync.Mutex
+	want     *deployment.Server
+	revision uint64 // of want
+
+	current   *process          // takes new calls
+	processes map[*process]bool // current, and those that are draining or stopping
+	starting  *start
+	crashes   crashes
+	waiting   map[*waiter]bool
+	listeners map[*listener]bool
+
+	record                 deployment.Instance
+	unsaved, saving, purge bool
+}
+
+func newInstance(s *Spawner, server *store.Entry[deployment.Server], record deployment.Instance) *instance {
+	i := &instance{
+		Spawner: s, server: record.Server, member: record.Member, want: &server.Value, revision: server.Revision, record: record,
+		data:      filepath.Join(s.Dir, "data", record.Server, record.Member),
+		processes: map[*process]bool{}, waiting: map[*waiter]bool{}, listeners: map[*listener]bool{},
+	}
+	i.ctx, i.cancel = context.WithCancel(context.Background())
+	return i
+}
+
+// follow makes the instance what a newer record of its server asks for.
+func (i *instance) follow(entry *store.Entry[deployment.Server]) {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	if entry.Revision < i.revision || i.ctx.Err() != nil {
+		return
+	}
+	was, want := i.want, &entry.Value
+	i.want, i.revision = want, entry.Revision
+	switch {
+	case want.Removed != nil:
+		i.vacate(0)
+	case want.Unavailable() != nil:
+		i.vacate(i.Limits.DataDrain)
+	case was.Unavailable() != nil || was.Restarts != want.Restarts:
+		i.swap(i.Limits.DataDrain)
+	case was.Live.Deployment != want.Live.Deployment:
+		i.swap(i.Limits.Drain)
+	}
+	i.report()
+}
+
+// swap has new calls go to a new process, while the old one finishes those that it has.
+func (i *instance) swap(drain time.Duration) {
+	if !i.inUse() {
+		i.vacate(drain)
+		return
+	}
+	awake, modern := i.starting != nil || i.current != nil && !i.current.frozen, i.current != nil && i.current.peer.Modern()
+	i.crashes = crashes{}
+	i.retire(drain)
+	if awake {
+		i.wake(modern)
+	}
+	i.announce(mcp.ToolsChanged, mcp.PromptsChanged, mcp.ResourcesChanged)
+}
+
+// inUse is false for a member's instance of a shared server, and the other way round.
+func (i *instance) inUse() bool {
+	return i.want.Live.Settings.Shared == (i.member == deployment.Everyone)
+}
+
+// vacate leaves the instance with no process and no listener.
+func (i *instance) vacate(drain time.Duration) {
+	i.crashes = crashes{}
+	i.retire(drain)
+	for l := range i.listeners {
+		l.end()
+	}
+}
+
+// retire calls off a start, and stops each process once its calls are done or the drain is over.
+func (i *instance) retire(drain time.Duration) {
+	if i.starting != nil {
+		i.starting.cancel()
+	}
+	i.current = nil
+	for p := range i.processes {
+		i.drain(p, drain)
+	}
+}
+
+func (i *instance) drain(p *process, limit time.Duration) {
+	if p.calls == 0 {
+		limit = 0
+	}
+	p.stopAfter(limit)
+}
+
+func (i *instance) close() {
+	_ = i.calls.Unsubscribe() // it fails only if the connection has closed
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	i.cancel()
+	i.vacate(0)
+}
+
+// acquire returns a process that suits the client, starting one if need be. It stays until release.
+func (i *instance) acquire(ctx context.Context, client mcp.Client, m mcp.Message) (*process, error) {
+	for {
+		i.mu.Lock()
+		p, started, err := i.choose(client, m)
+		if p != nil {
+			i.use(p)
+		}
+		i.mu.Unlock()
+		if started == nil {
+			return p, err
+		}
+		if err := started.wait(ctx); err != nil {
+			return nil, err
+		}
+	}
+}
+
+func (i *instance) choose(client mcp.Client, m mcp.Message) (*process, *start, error) {
+	if i.ctx.Err() != nil {
+		return nil, nil, relay.ErrRefused
+	}
+	for p := range i.processes {
+		if client.Modern && p.peer.Awaits(m) {
+			return p, nil, nil
+		}
+	}
+	if err := i.want.Unavailable(); err != nil {
+		return nil, nil, err
+	}
+	if p := i.current; p != nil && p.suits(client) {
+		return p, nil, nil
+	}
+	if i.crashes.exhausted(time.Now()) {
+		return nil, nil, fmt.Errorf("%s crashed %d times in %v; it is tried again in %v, or on slipway restart %[1]s. Last time %[5]s",
+			i.want.Name, maxCrashes, crashWindow, time.Until(i.crashes.next()).Round(time.Second), i.crashes.reason)
+	}
+	if i.current != nil {
+		i.retire(i.Limits.Drain)
+	}
+	return nil, i.wake(client.Modern), nil
+}
+
+func (i *instance) use(p *process) {
+	if p.calls++; p.frozen {
+		i.thaw(p)
+	}
+}
+
+// release ends a use of a process. Only work counts against its idleness.
+func (i *instance) release(p *process, work bool) {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	if work {
+		p.used = time.Now()
+	}
+	if p.calls--; p.calls == 0 && p != i.current {
+		p.stopAfter(0)
+	}
+}
+
+// exited notes the end of a process.
+func (i *instance) exited(p *process) {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	if !i.processes[p] {
+		return
+	}
+	delete(i.processes, p)
+	if p == i.current {
+		i.current = nil
+		if p.Exit().Code != 0 || p.calls > 0 { // a server may leave by itself when it is idle
+			i.crashed(p.epitaph, p.peer.Modern())
+		}
+	}
+	if p.announced.Load() && i.current == nil && i.starting == nil { // its lists are the catalog's again
+		i.announce(mcp.ToolsChanged, mcp.PromptsChanged)
+	}
+	i.report()
+}
+
+// crashed starts the instance again after a pause, unless that has been tried too often.
+func (i *instance) crashed(reason string, modern bool) {
+	i.Log.Warn("an instance crashed", "server", i.want.Name, "member", i.member)
+	if i.crashes.add(time.Now(), reason); !i.crashes.exhausted(time.Now()) {
+		i.wake(modern)
+		return
+	}
+	time.AfterFunc(time.Until(i.crashes.next()), func() {
+		i.mu.Lock()
+		defer i.mu.Unlock()
+		if i.ctx.Err() == nil {
+			i.report()
+		}
+	})
+}

@@ -1,0 +1,125 @@
+package spawner
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/slipway-mcp/slipway/pkg/bus"
+	"github.com/slipway-mcp/slipway/pkg/deployment"
+	"github.com/slipway-mcp/slipway/pkg/egress"
+	"github.com/slipway-mcp/slipway/pkg/mcp"
+	"github.com/slipway-mcp/slipway/pkg/sandbox"
+	"github.com/slipway-mcp/slipway/services/spawner/peer"
+)
+
+// Where a server finds things.
+const (
+	appPath    = "/app"
+	dataPath   = "/data"
+	systemPath = "/usr/local/bin:/usr/bin:/bin"
+)
+
+// launch is what the gate and an instance each say about a process that they want.
+type launch struct {
+	server  *deployment.Server
+	pointer *deployment.Pointer
+	data    string
+	log     bus.Log
+	heard   func(*process, mcp.Message)
+	hold    func(*process) (release func())
+}
+
+// launch starts a release's process. It has not shaken hands yet.
+func (s *Spawner) launch(ctx context.Context, l launch) (*process, error) {
+	secrets, err := s.secrets(ctx, l.server.ID, l.pointer.Settings)
+	if err != nil {
+		return nil, err
+	}
+	dir, err := s.directories.open(ctx, l.server, l.pointer, l.data)
+	if err != nil {
+		return nil, err
+	}
+	spec, err := s.spec(ctx, l, dir, secrets)
+	if err == nil {
+		err = s.prepareData(ctx, l.data, dir, l.pointer.Release.Writable)
+	}
+	var p *process
+	if err == nil {
+		p, err = s.run(l, spec, masker(secrets), dir.release)
+	}
+	if err != nil {
+		dir.release()
+	}
+	return p, err
+}
+
+// spec is everything that a server can see.
+func (s *Spawner) spec(ctx context.Context, l launch, dir *directory, secrets map[string]string) (sandbox.Spec, error) {
+	release := l.pointer.Release
+	if here := runtime.GOOS + "/" + runtime.GOARCH; release.Runtime.Platform != here {
+		return sandbox.Spec{}, fmt.Errorf("the release was built for %s, and this machine is %s; deploy it again", release.Runtime.Platform, here)
+	}
+	program, err := s.Toolchain.Runtime(ctx, release.Runtime.Name, release.Runtime.Version)
+	if err != nil {
+		return sandbox.Spec{}, err
+	}
+	args := slices.Concat(release.Command, release.Args)
+	if len(l.pointer.Settings.Args) > 0 {
+		args = slices.Concat(release.Command, l.pointer.Settings.Args)
+	}
+	if args[0] == release.Runtime.Name {
+		args[0] = program.Path
+	}
+	search := strings.Join(slices.Concat(release.Path, []string{filepath.Dir(program.Path), systemPath}), string(os.PathListSeparator))
+	own := []string{"PATH=" + search, "HOME=" + dataPath, "LANG=C.UTF-8", "XDG_CACHE_HOME=/tmp/cache"}
+
+	mounts := append(dir.mounts(), sandbox.Mount{Source: l.data, Target: dataPath, Writable: true})
+	for _, shown := range program.Dirs {
+		mounts = append(mounts, sandbox.Mount{Source: shown, Target: shown})
+	}
+	return sandbox.Spec{
+		Args: args, Dir: path.Join(appPath, release.Dir), Env: environment(append(own, release.Env...), secrets),
+		Mounts: mounts, Limits: s.Limits.Process, Network: egress.Policy{Public: true},
+	}, nil
+}
+
+func (s *Spawner) run(l launch, spec sandbox.Spec, mask func(string) string, release func()) (*process, error) {
+	p := &process{
+		pointer: l.pointer, limits: s.Limits, output: s.Bus.WriteLog(l.log),
+		stopping: make(chan struct{}), gone: make(chan struct{}), thawed: make(chan struct{}, 1),
+	}
+	p.output.Mask = mask
+	p.stop = sync.OnceFunc(func() { close(p.stopping) })
+
+	var stdout, stderr *os.File
+	var errs [3]error
+	spec.Stdin, p.stdin, errs[0] = os.Pipe()
+	stdout, spec.Stdout, errs[1] = os.Pipe()
+	stderr, spec.Stderr, errs[2] = os.Pipe()
+	err := cmp.Or(errs[:]...)
+	if err == nil {
+		p.Process, err = s.Sandbox.Start(spec)
+	}
+	_ = errors.Join(spec.Stdin.Close(), spec.Stdout.Close(), spec.Stderr.Close())
+	if err != nil {
+		_ = errors.Join(p.stdin.Close(), stdout.Close(), stderr.Close())
+		return nil, err
+	}
+	p.peer = peer.New(peer.Config{
+		Stdin: p.stdin, Stdout: stdout, MaxMessage: int(s.Limits.Message), Shared: l.pointer.Settings.Shared,
+		Log:   func(format string, args ...any) { _, _ = fmt.Fprintf(p, format+"\n", args...) },
+		Heard: func(m mcp.Message) { l.heard(p, m) },
+		Hold:  func() func() { return l.hold(p) },
+	})
+	s.tasks.Go(func() { p.supervise(stdout, stderr, release) })
+	return p, nil
+}

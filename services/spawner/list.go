@@ -1,0 +1,40 @@
+package spawner
+
+import (
+	"context"
+
+	"github.com/slipway-mcp/slipway/pkg/mcp"
+)
+
+type listKey struct {
+	method string
+	modern bool
+}
+
+// list answers a request for tools or prompts from a process that is awake. It returns nothing when
+// the catalog is to answer. A frozen process is thawed only for a change that nobody has fetched yet.
+func (i *instance) list(ctx context.Context, client mcp.Client, m mcp.Message, emit func(string) error) string {
+	key := listKey{m.Method, client.Modern}
+	i.mu.Lock()
+	p := i.current
+	if p == nil || p.frozen && !p.announced.Load() {
+		i.mu.Unlock()
+		return ""
+	}
+	if known, ok := p.lists.Load(key); ok && p.frozen {
+		i.mu.Unlock()
+		return known.(mcp.Message).WithID(m.ID)
+	}
+	i.use(p)
+	i.mu.Unlock()
+	defer i.release(p, false)
+
+	response, err := p.peer.Call(ctx, client, m, emit)
+	if err != nil {
+		return ""
+	}
+	if listed := mcp.Trusted(response); p.announced.Load() && listed.Result != "" {
+		p.lists.Store(key, listed)
+	}
+	return response
+}

@@ -1,0 +1,91 @@
+package spawner
+
+import (
+	"context"
+	"io/fs"
+	"os"
+	"time"
+
+	"github.com/prometheus/procfs"
+)
+
+const (
+	patrolEvery = time.Second
+	// A file or folder takes at least a block, so a flood of empty ones counts too.
+	blockSize = 4096
+)
+
+// patrol holds instances to their quota on /data, and frees memory when the machine is short of it.
+func (s *Spawner) patrol(ctx context.Context) {
+	sizes := map[*process]int64{}
+	for pause := patrolEvery; ctx.Err() == nil; {
+		sleep(ctx, pause)
+		began := time.Now()
+		instances := s.all()
+		sizes = s.measureData(instances, sizes)
+		s.directories.trim(s.Limits.Directories)
+		if shortOfMemory() {
+			evictIdlest(instances)
+		}
+		pause = max(patrolEvery, 10*time.Since(began))
+	}
+}
+
+// measureData kills each process whose /data is over the quota and has grown since it was last
+// measured. One that starts over the quota can thus still delete things.
+func (s *Spawner) measureData(instances []*instance, before map[*process]int64) map[*process]int64 {
+	now := map[*process]int64{}
+	for _, i := range instances {
+		i.mu.Lock()
+		p := i.current
+		frozen := p != nil && p.frozen
+		i.mu.Unlock()
+		last, known := before[p]
+		if p == nil {
+			continue
+		}
+		if now[p] = last; frozen && known {
+			continue
+		}
+		tree := os.DirFS(i.data)
+		if now[p] = sizeOf(tree); known && now[p] > max(last, s.Limits.Data) {
+			p.abort(overQuota(dataPath, tree, s.Limits.Data).Error())
+		}
+	}
+	return now
+}
+
+func sizeOf(tree fs.FS) (size int64) {
+	_ = fs.WalkDir(tree, ".", func(_ string, entry fs.DirEntry, err error) error {
+		if err == nil { // the server may delete files meanwhile
+			if info, err := entry.Info(); err == nil {
+				size += max(info.Size(), blockSize)
+			}
+		}
+		return nil
+	})
+	return size
+}
+
+// shortOfMemory reports whether less than a twentieth of it is available. Only Linux says.
+func shortOfMemory() bool {
+	proc, err := procfs.NewDefaultFS()
+	if err != nil {
+		return false
+	}
+	memory, err := proc.Meminfo()
+	return err == nil && memory.MemAvailable != nil && memory.MemTotal != nil && *memory.MemAvailable < *memory.MemTotal/20
+}
+
+func evictIdlest(instances []*instance) {
+	var idlest *instance
+	oldest := time.Now()
+	for _, i := range instances {
+		if since, idle := i.idleSince(); idle && since.Before(oldest) {
+			idlest, oldest = i, since
+		}
+	}
+	if idlest != nil {
+		idlest.evict()
+	}
+}

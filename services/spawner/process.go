@@ -1,0 +1,178 @@
+package spawner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/slipway-mcp/slipway/pkg/bus"
+	"github.com/slipway-mcp/slipway/pkg/deployment"
+	"github.com/slipway-mcp/slipway/pkg/mcp"
+	"github.com/slipway-mcp/slipway/pkg/sandbox"
+	"github.com/slipway-mcp/slipway/services/spawner/peer"
+)
+
+// termAfter is how long a process has to leave by itself once its stdin is closed.
+const termAfter = 2 * time.Second
+
+// process is a running release. It owns its sandbox, its pipes and its hold on a directory.
+type process struct {
+	*sandbox.Process
+	peer    *peer.Peer
+	pointer *deployment.Pointer
+	limits  Limits
+	output  *bus.LogWriter
+	muted   atomic.Bool
+	advised atomic.Bool
+	stdin   *os.File
+
+	stopping chan struct{}
+	stop     func()
+	cause    atomic.Pointer[string] // why slipway killed it
+	gone     chan struct{}          // closed when everything is released
+	epitaph  string                 // how it ended; set before gone is closed
+
+	announced atomic.Bool // that its lists have changed
+	lists     sync.Map    // the results that it has given for them since
+
+	// Guarded by the instance's lock.
+	calls  int
+	used   time.Time
+	frozen bool
+	thawed chan struct{}
+}
+
+// Write takes the process's stderr.
+func (p *process) Write(b []byte) (int, error) {
+	if p.muted.Load() {
+		return len(b), nil
+	}
+	defer func() {
+		if isReadOnlyError(mcp.Text(b)) && !p.advised.Swap(true) {
+			p.output.Printf("slipway: %s", readOnlyAdvice)
+		}
+	}()
+	return p.output.Write(b)
+}
+
+const readOnlyAdvice = "/app is read-only: write to /data, or list the path under writable in slipway.toml"
+
+func isReadOnlyError(output string) bool {
+	return strings.Contains(output, "EROFS") || strings.Contains(output, "ead-only file system") || strings.Contains(output, "readonly database")
+}
+
+// supervise sees the process to its end, and releases what it held.
+func (p *process) supervise(stdout, stderr *os.File, release func()) {
+	var copying sync.WaitGroup
+	copying.Go(func() { _, _ = io.Copy(p, stderr) })
+	select {
+	case <-p.Done():
+	case <-p.peer.Ended():
+		p.end()
+	case <-p.stopping:
+		p.end()
+	}
+
+	// With no sandbox, a child that left the process group may keep the pipes open.
+	closePipes := func() { _ = errors.Join(p.stdin.Close(), stdout.Close(), stderr.Close()) }
+	impatient := time.AfterFunc(time.Second, closePipes)
+	copying.Wait()
+	<-p.peer.Ended()
+	impatient.Stop()
+	closePipes()
+
+	p.epitaph = p.describeExit()
+	release()
+	close(p.gone)
+	_ = p.output.Close() // a log is best effort
+}
+
+// end closes the process's stdin, then sends it SIGTERM, and at last kills it.
+func (p *process) end() {
+	_ = p.stdin.Close()
+	_ = p.Thaw() // without cgroups it was never frozen
+	term, kill := time.AfterFunc(min(termAfter, p.limits.Stop/2), p.Terminate), time.AfterFunc(p.limits.Stop, p.Kill)
+	<-p.Done()
+	term.Stop()
+	kill.Stop()
+}
+
+// stopAfter has the process stop within a time. An earlier deadline stands.
+func (p *process) stopAfter(limit time.Duration) {
+	if limit == 0 {
+		p.stop()
+		return
+	}
+	go func() {
+		select {
+		case <-time.After(limit):
+			p.stop()
+		case <-p.stopping:
+		case <-p.gone:
+		}
+	}()
+}
+
+func (p *process) abort(cause string) {
+	p.cause.CompareAndSwap(nil, &cause)
+	p.Kill()
+}
+
+func (p *process) describeExit() string {
+	exit, tail := p.Exit(), p.output.Tail()
+	how := fmt.Sprintf("it exited with code %d", exit.Code)
+	select {
+	case <-p.stopping:
+		if p.cause.Load() == nil {
+			return "it was stopped or replaced, and its time to finish calls ran out"
+		}
+	default:
+	}
+	if cause := p.cause.Load(); cause != nil {
+		how = *cause
+	} else if exit.OutOfMemory {
+		how = "it ran out of memory; the limit is " + humanize.IBytes(uint64(p.limits.Process.Memory))
+	}
+	if denied := p.Denied(); len(denied) > 0 {
+		how += "; it was denied a connection to " + strings.Join(denied, ", ")
+	}
+	if !p.muted.Load() {
+		p.output.Printf("slipway: %s", how)
+	}
+	if tail != "" {
+		how += ". Its last output:\n" + tail
+	}
+	return how
+}
+
+// shakeHands runs a handshake. If that fails the process is killed, and the error says what it did.
+func (p *process) shakeHands(ctx context.Context, shake func(context.Context) error) error {
+	limited, cancel := context.WithTimeout(ctx, p.limits.Handshake)
+	defer cancel()
+	err := shake(limited)
+	switch {
+	case err == nil || ctx.Err() != nil:
+		return err
+	case limited.Err() != nil:
+		p.abort(fmt.Sprintf("it did not finish the MCP handshake on stdin and stdout within %v", p.limits.Handshake))
+	case !errors.Is(err, peer.ErrEnded) && !errors.Is(err, peer.ErrNotSent):
+		p.abort("its MCP handshake failed: " + p.output.Mask(err.Error()))
+	}
+	<-p.gone
+	return errors.New(p.epitaph)
+}
+
+// suits is false when a legacy client may be asked things by a server of both eras that is being
+// spoken to as modern. Such servers refuse to ask then.
+func (p *process) suits(client mcp.Client) bool {
+	return client.Modern || !p.peer.Modern() || p.pointer.Handshake.Legacy == "" ||
+		!client.Can("sampling") && !client.Can("elicitation") && !client.Can("roots")
+}

@@ -1,0 +1,109 @@
+// Package spawner runs releases. It gates each new one, and it starts, swaps, freezes and stops the
+// instances that it holds, so that they follow their server's record.
+package spawner
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/slipway-mcp/slipway/pkg/access"
+	"github.com/slipway-mcp/slipway/pkg/deployment"
+	"github.com/slipway-mcp/slipway/pkg/job"
+	"github.com/slipway-mcp/slipway/pkg/relay"
+	"github.com/slipway-mcp/slipway/pkg/sandbox"
+	"github.com/slipway-mcp/slipway/pkg/store"
+	"github.com/slipway-mcp/slipway/pkg/toolchain"
+)
+
+const gateWorkers = 4
+
+// Config is what a spawner needs.
+type Config struct {
+	job.Platform
+	Sandbox   *sandbox.Host
+	Toolchain *toolchain.Toolchain
+	Dir       string // the data folder
+	Limits    Limits
+}
+
+// Spawner is the service.
+type Spawner struct {
+	Config
+	node        string
+	key         *access.SecretsKey
+	servers     *store.Mirror[deployment.Server]
+	directories *directories
+	relay       *relay.Listener
+	// tasks are the goroutines that own a process, a directory or a write to the store.
+	tasks sync.WaitGroup
+
+	mu        sync.Mutex
+	instances map[string]map[string]*instance // by server, then member
+}
+
+// New reads or makes the node's id and the secrets key, and clears what an earlier run left.
+func New(ctx context.Context, cfg Config) (*Spawner, error) {
+	s := &Spawner{Config: cfg, instances: map[string]map[string]*instance{}}
+	s.servers = cfg.Store.Servers.Mirror(s.changed)
+	s.directories = newDirectories(cfg)
+	err := errors.Join(os.RemoveAll(s.directories.root), os.RemoveAll(s.gateFolder()))
+	if err == nil {
+		s.node, err = nodeID(filepath.Join(cfg.Dir, "node"))
+	}
+	if err == nil {
+		s.key, err = access.LoadSecretsKey(ctx, cfg.Store, filepath.Join(cfg.Dir, "secrets.key"))
+	}
+	return s, err
+}
+
+// Run serves until ctx ends, and returns once every process has ended and every directory is gone.
+func (s *Spawner) Run(ctx context.Context) error {
+	s.relay = relay.NewListener(s.Bus)
+	group, running := errgroup.WithContext(ctx)
+	group.Go(func() error { return s.servers.Run(running) })
+	group.Go(func() error { return s.Work(running, deployment.Gate, gateWorkers, s.gate) })
+	group.Go(func() error { return s.lease(running) })
+	group.Go(func() error { s.patrol(running); return nil })
+	err := group.Wait()
+
+	for _, i := range s.all() {
+		i.close()
+	}
+	s.tasks.Wait()
+	s.relay.Close()
+	s.directories.close()
+	if ctx.Err() != nil {
+		return s.Store.Nodes.Delete(context.WithoutCancel(ctx), s.node)
+	}
+	return err
+}
+
+// changed has a server's instances and directories follow its record.
+func (s *Spawner) changed(entry store.Entry[deployment.Server]) {
+	if entry.Deleted {
+		entry.Value.Removed = &deployment.Removal{}
+	}
+	s.mu.Lock()
+	instances := slices.Collect(maps.Values(s.instances[entry.Key]))
+	s.mu.Unlock()
+	for _, i := range instances {
+		i.follow(&entry)
+	}
+	s.directories.follow(&entry)
+}
+
+func (s *Spawner) all() (all []*instance) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, instances := range s.instances {
+		all = slices.AppendSeq(all, maps.Values(instances))
+	}
+	return all
+}

@@ -1,0 +1,146 @@
+package spawner
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/slipway-mcp/slipway/pkg/bus"
+	"github.com/slipway-mcp/slipway/pkg/deployment"
+	"github.com/slipway-mcp/slipway/pkg/mcp"
+)
+
+// partingGrace is how long a new process waits for an old one that has left nothing in /data so far.
+const partingGrace = 500 * time.Millisecond
+
+// start is the one attempt under way to give an instance a process. All calls wait for the same one.
+type start struct {
+	ctx    context.Context
+	cancel func()
+	done   chan struct{}
+	err    error // none if it was called off
+
+	wanted chan struct{} // closed once a call is waiting
+	want   func()
+}
+
+func (s *start) wait(ctx context.Context) error {
+	s.want()
+	select {
+	case <-s.done:
+		return s.err
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+// wake returns the start under way, or begins one. A server of both eras is spoken to in that given.
+func (i *instance) wake(modern bool) *start {
+	previous := i.starting
+	if previous != nil && previous.ctx.Err() == nil {
+		return previous
+	}
+	s := &start{done: make(chan struct{}), wanted: make(chan struct{})}
+	s.ctx, s.cancel = context.WithCancel(i.ctx)
+	s.want = sync.OnceFunc(func() { close(s.wanted) })
+	i.starting = s
+	server, notBefore := i.want, i.crashes.next()
+	i.tasks.Go(func() {
+		if previous != nil {
+			<-previous.done
+		}
+		sleep(s.ctx, time.Until(notBefore))
+		p, err := i.start(s, server, modern)
+		i.started(s, p, err, modern)
+	})
+	return s
+}
+
+func (i *instance) start(s *start, server *deployment.Server, modern bool) (*process, error) {
+	if err := i.takeData(s); err != nil {
+		return nil, err
+	}
+	p, err := i.launch(s.ctx, launch{
+		server: server, pointer: server.Live, data: i.data, log: bus.RunLog(i.server, i.member),
+		heard: i.heard, hold: i.hold,
+	})
+	if err != nil {
+		return nil, err
+	}
+	greet := p.peer.Initialize
+	if known := server.Live.Handshake; known.Legacy == "" || known.Modern != "" && modern {
+		greet = p.peer.Discover
+	}
+	err = p.shakeHands(s.ctx, func(ctx context.Context) error {
+		_, err := greet(ctx)
+		return err
+	})
+	if err == nil {
+		p.peer.Subscribe(s.ctx, func() []string { return i.subscriptions("") })
+	}
+	return p, err
+}
+
+// takeData waits until no earlier process has anything in /data.
+func (i *instance) takeData(s *start) error {
+	i.mu.Lock()
+	earlier := slices.Collect(maps.Keys(i.processes))
+	i.mu.Unlock()
+	grace, wanted := time.After(partingGrace), s.wanted
+	for len(earlier) > 0 && s.ctx.Err() == nil {
+		select {
+		case <-earlier[0].gone:
+			earlier = earlier[1:]
+		case <-grace:
+			if isEmpty(i.data) {
+				return nil
+			}
+		case <-wanted:
+			wanted = nil
+		case <-s.ctx.Done():
+		}
+		if wanted == nil && !isEmpty(i.data) {
+			for _, p := range earlier {
+				p.stopAfter(i.Limits.DataDrain)
+			}
+		}
+	}
+	return s.ctx.Err()
+}
+
+// started gives the instance its process, or the waiting calls their error.
+func (i *instance) started(s *start, p *process, err error, modern bool) {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	defer close(s.done)
+	defer s.cancel()
+	if i.starting == s {
+		i.starting = nil
+	}
+	switch {
+	case s.ctx.Err() != nil:
+	case err != nil:
+		s.err = mcp.Errorf(mcp.CodeUnavailable, "%s did not start: %v", i.want.Name, err)
+		i.crashed(fmt.Sprint(err), modern)
+	default:
+		i.current, p.used = p, time.Now()
+	}
+	if p != nil {
+		if i.processes[p] = true; p != i.current {
+			p.stopAfter(0)
+		}
+		i.tasks.Go(func() { i.watch(p) })
+	}
+	i.report()
+}
+
+// hold keeps a process that is in use for longer.
+func (i *instance) hold(p *process) (release func()) {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	i.use(p)
+	return func() { i.release(p, true) }
+}
