@@ -42,7 +42,7 @@ func (c *Control) handle(serve func(context.Context, *exchange) error) http.Hand
 		x := &exchange{w: w, r: r, conn: http.NewResponseController(w), idle: c.cfg.IdleTimeout}
 		w.Header().Set("Cache-Control", "no-store")
 		w.Header().Set("X-Content-Type-Options", "nosniff")
-		if r.ContentLength != 0 { // net/http reads some of a refused body before it answers
+		if r.ContentLength != 0 { // net/http reads on in a body that was refused
 			_ = x.conn.SetReadDeadline(time.Now().Add(x.idle))
 		}
 		token, err := access.Authenticate(r, c.tokens)
@@ -76,6 +76,9 @@ func (x *exchange) fail(err *client.Error) {
 	case !x.begun:
 		if err.Code == client.Unauthenticated {
 			x.w.Header().Set("WWW-Authenticate", "Bearer")
+		}
+		if x.r.ContentLength != 0 { // or net/http would wait for the rest of the body before answering
+			x.w.Header().Set("Connection", "close")
 		}
 		x.w.Header().Set("Content-Type", jsonType)
 		x.w.WriteHeader(err.Code.Status())

@@ -15,18 +15,27 @@ func (c *Control) Upload(ctx context.Context, caller Caller, bundle io.Reader) (
 	if err != nil {
 		return client.Upload{}, err
 	}
+	var refusal error // a body that breaks also ends ctx, which would be the poorer explanation
 	blob, err := c.store.Uploads.Put(ctx, team.ID, func(w io.Writer) error {
-		switch size, err := io.Copy(w, io.LimitReader(bundle, client.MaxUpload+1)); {
-		case err != nil:
-			return err
-		case size == 0:
-			return client.Errorf(client.Invalid, "the upload is empty; send a .tar.gz or a .zip")
-		case size > client.MaxUpload:
-			return tooLarge(client.MaxUpload)
-		}
-		return nil
+		refusal = copyBundle(w, bundle)
+		return refusal
 	})
+	if client.CodeOf(refusal) != "" {
+		err = refusal
+	}
 	return client.Upload{Name: blob.Name, Size: blob.Size}, err
+}
+
+func copyBundle(w io.Writer, bundle io.Reader) error {
+	switch size, err := io.Copy(w, io.LimitReader(bundle, client.MaxUpload+1)); {
+	case err != nil:
+		return err
+	case size == 0:
+		return client.Errorf(client.Invalid, "the upload is empty; send a .tar.gz or a .zip")
+	case size > client.MaxUpload:
+		return tooLarge(client.MaxUpload)
+	}
+	return nil
 }
 
 func tooLarge(limit int64) error {
