@@ -1,10 +1,14 @@
 package store
 
 import (
+	"bufio"
+	"cmp"
 	"context"
 	"encoding/hex"
 	"errors"
+	"fmt"
 	"io"
+	"os"
 	"path"
 	"strings"
 	"time"
@@ -19,6 +23,8 @@ const (
 	chunkSize = 512 << 10
 	// Without a deadline the client allows five seconds for a whole transfer.
 	transferTimeout = 10 * time.Minute
+	// purgeGrace is how long an abandoned write has to take back its chunks.
+	purgeGrace = 5 * time.Second
 )
 
 // Blobs holds immutable objects of any size. Each write gets a new name, so collecting garbage
@@ -36,15 +42,29 @@ func (b *Blobs) open(ctx context.Context, js jetstream.JetStream, name string, t
 func (b Blobs) Put(ctx context.Context, folder string, write func(io.Writer) error) (deployment.Blob, error) {
 	ctx, cancel := context.WithTimeout(ctx, transferTimeout)
 	defer cancel()
+	// The client takes back a failed write under the same context, which must therefore outlast ctx.
+	storing, abandon := context.WithTimeout(context.WithoutCancel(ctx), transferTimeout+purgeGrace)
+	defer abandon()
 	r, w := io.Pipe()
+	defer context.AfterFunc(ctx, func() {
+		w.CloseWithError(ctx.Err())
+		time.AfterFunc(purgeGrace, abandon)
+	})()
 	written := make(chan error, 1)
 	go func() {
-		err := write(w)
-		w.CloseWithError(err)
+		chunks := bufio.NewWriterSize(w, chunkSize) // or each small write would be a chunk
+		err := write(chunks)
+		if err == nil {
+			err = chunks.Flush()
+		}
+		if err = cmp.Or(ctx.Err(), err); err != nil {
+			w.CloseWithError(fmt.Errorf("%w", err)) // a bare io.EOF would pass for the end
+		}
+		w.Close()
 		written <- err
 	}()
 	meta := jetstream.ObjectMeta{Name: path.Join(folder, deployment.NewID()), Opts: &jetstream.ObjectMetaOptions{ChunkSize: chunkSize}}
-	info, err := b.objects.Put(ctx, meta, r)
+	info, err := b.objects.Put(storing, meta, r)
 	r.CloseWithError(err)
 	if writeErr := <-written; writeErr != nil {
 		err = writeErr
@@ -56,18 +76,40 @@ func (b Blobs) Put(ctx context.Context, folder string, write func(io.Writer) err
 	return deployment.Blob{Name: info.Name, Digest: hex.EncodeToString(digest), Size: int64(info.Size)}, err //nolint:gosec // sizes are far below 2^63
 }
 
-// Get passes a blob's content to read. The digest is checked once read has reached the end.
+// Get passes a blob's content to read. What read got is sound only if Get then gives no error.
 func (b Blobs) Get(ctx context.Context, name string, read func(io.Reader) error) error {
 	ctx, cancel := context.WithTimeout(ctx, transferTimeout)
 	defer cancel()
-	object, err := b.objects.Get(ctx, name)
+	object, err := b.objects.Get(polled{ctx}, name)
 	if errors.Is(err, jetstream.ErrObjectNotFound) {
 		return ErrNotFound
 	}
 	if err != nil {
 		return err
 	}
-	return errors.Join(read(object), object.Close())
+	defer object.Close()
+	if err := read(patient{object}); err != nil {
+		return err
+	}
+	_, err = io.Copy(io.Discard, patient{object}) // the digest is checked at the end, which decoders stop short of
+	return err
+}
+
+// polled makes a blocked read notice cancellation. The client looks for it only when a read has met
+// the context's deadline.
+type polled struct{ context.Context }
+
+func (polled) Deadline() (time.Time, bool) { return time.Now().Add(time.Second), true }
+
+// patient reads again after each of polled's deadlines.
+type patient struct{ object io.Reader }
+
+func (r patient) Read(p []byte) (int, error) {
+	for {
+		if n, err := r.object.Read(p); !errors.Is(err, os.ErrDeadlineExceeded) {
+			return n, err
+		}
+	}
 }
 
 // Delete frees a blob, if it is there.

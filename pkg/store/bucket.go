@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -150,9 +151,13 @@ func (b Bucket[T]) Watch(ctx context.Context, pattern string, ready func() error
 // List returns the records whose keys match a pattern (> for all), least recently written first.
 func (b Bucket[T]) List(ctx context.Context, pattern string) ([]Entry[T], error) {
 	var entries []Entry[T]
+	seen := map[string]bool{}
 	listed := errors.New("listed")
 	err := b.Watch(ctx, pattern, func() error { return listed }, func(entry Entry[T]) error {
-		if !entry.Deleted {
+		if seen[entry.Key] { // it was written while the list was being read
+			entries = slices.DeleteFunc(entries, func(e Entry[T]) bool { return e.Key == entry.Key })
+		}
+		if seen[entry.Key] = true; !entry.Deleted {
 			entries = append(entries, entry)
 		}
 		return nil

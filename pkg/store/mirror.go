@@ -21,7 +21,8 @@ type Mirror[T any] struct {
 }
 
 // Mirror returns an empty mirror, which Run fills. If given, changed hears of each newer entry
-// after the mirror has it, and must not block.
+// after the mirror has it, and must not block. Get may call it too, so entries can come out of order.
+// A mirror does not hear of records that expire.
 func (b Bucket[T]) Mirror(changed func(Entry[T])) *Mirror[T] {
 	return &Mirror[T]{bucket: b, changed: changed, ready: make(chan struct{}), next: make(chan struct{}), entries: map[string]*Entry[T]{}}
 }
