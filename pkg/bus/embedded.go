@@ -25,6 +25,8 @@ func Embed(dir string, log *slog.Logger) (*Embedded, error) {
 		NoSigs:     true,
 		// Many calls share a connection, and each has its own window.
 		MaxPending: 1 << 30,
+		// A blob is sent without waiting for the disk, and chunks past this limit would be dropped.
+		StreamMaxBufferedSize: 1 << 30,
 	})
 	if err != nil {
 		return nil, err

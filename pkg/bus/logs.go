@@ -78,7 +78,8 @@ func (b *Bus) readLog(ctx context.Context, log Log, since time.Time, follow bool
 	if err != nil {
 		return err
 	}
-	if !follow && consumer.CachedInfo().NumPending == 0 {
+	left := consumer.CachedInfo().NumPending // a log that keeps growing must not keep its reader
+	if !follow && left == 0 {
 		return nil
 	}
 	batches, err := consumer.Messages(jetstream.PullMaxMessages(64))
@@ -86,7 +87,7 @@ func (b *Bus) readLog(ctx context.Context, log Log, since time.Time, follow bool
 		return err
 	}
 	defer batches.Stop()
-	for {
+	for ; follow || left > 0; left-- {
 		msg, err := batches.Next(jetstream.NextContext(ctx))
 		if err != nil {
 			return err
@@ -104,6 +105,7 @@ func (b *Bus) readLog(ctx context.Context, log Log, since time.Time, follow bool
 		}
 		*last = meta.Sequence.Stream
 	}
+	return nil
 }
 
 // DeleteLog frees a log.

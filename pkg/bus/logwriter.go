@@ -11,10 +11,13 @@ import (
 )
 
 const (
-	maxLine    = 16 << 10  // the rest of a longer line is cut
-	batchBytes = 16 << 10  // text in one message
-	maxPending = 512 << 10 // text between two flushes; past it the oldest lines are dropped
-	lineCost   = 48        // what a line weighs besides its text
+	maxLine    = 16 << 10 // the rest of a longer line is cut
+	maxSecret  = 32 << 10
+	maxKept    = 4 * maxLine // more than is shown, so that Mask sees a secret that straddles the cut
+	batchBytes = 16 << 10    // text in one message
+	maxPending = 512 << 10   // text between two flushes; past it the oldest lines are dropped
+	lineCost   = 48          // what a line weighs besides its text
+	tailWidth  = 400
 	tailLines  = 20
 	flushEvery = 100 * time.Millisecond
 )
@@ -42,8 +45,7 @@ func (w *LogWriter) Write(p []byte) (int, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for piece := range bytes.Lines(p) {
-		// Keeping more than is shown lets Mask see a secret that straddles the cut.
-		w.partial = append(w.partial, piece[:min(len(piece), 4*maxLine-len(w.partial))]...)
+		w.partial = append(w.partial, piece[:min(len(piece), maxKept-len(w.partial))]...)
 		if piece[len(piece)-1] == '\n' {
 			w.endPartial()
 		}
@@ -64,8 +66,8 @@ func (w *LogWriter) Printf(format string, args ...any) {
 func (w *LogWriter) Tail() string {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.endPartial()
-	return strings.TrimSpace(strings.Join(w.tail, "\n"))
+	// An unfinished line stays so: ending it here could split a secret where Mask would miss it.
+	return strings.TrimSpace(strings.Join(w.tail, "\n") + "\n" + cut(w.shown(string(w.partial)), tailWidth))
 }
 
 // Close publishes what is left and waits until it is stored.
@@ -83,14 +85,26 @@ func (w *LogWriter) endPartial() {
 	}
 }
 
-func (w *LogWriter) add(text string) {
-	text = strings.TrimRight(text, "\r\n")
+// shown is a line as readers may see it.
+func (w *LogWriter) shown(line string) string {
+	text := strings.TrimRight(line, "\r\n")
 	if w.Mask != nil {
-		text = w.Mask(text)
+		if text = w.Mask(text); len(line) == maxKept { // it may end in part of a secret
+			text = text[:max(0, len(text)-maxSecret)] + "…"
+		}
 	}
-	if len(text) > maxLine {
-		text = text[:maxLine] + "…"
+	return cut(text, maxLine)
+}
+
+func cut(text string, size int) string {
+	if len(text) <= size {
+		return text
 	}
+	return strings.ToValidUTF8(text[:size], "") + "…"
+}
+
+func (w *LogWriter) add(line string) {
+	text := w.shown(line)
 	if len(w.pending) == 0 {
 		// A log is best effort: lines that NATS does not take are lost rather than piled up.
 		time.AfterFunc(flushEvery, func() { _ = w.flush() })
@@ -100,7 +114,7 @@ func (w *LogWriter) add(text string) {
 		w.weight -= len(w.pending[0].Text) + lineCost
 		w.pending = w.pending[1:]
 	}
-	w.tail = append(w.tail[max(0, len(w.tail)-tailLines+1):], text[:min(len(text), 400)])
+	w.tail = append(w.tail[max(0, len(w.tail)-tailLines+1):], cut(text, tailWidth))
 }
 
 func (w *LogWriter) flush() error {
