@@ -5,9 +5,11 @@ package job
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"log/slog"
 	"path"
+	"slices"
 	"time"
 
 	"github.com/slipway-mcp/slipway/pkg/bus"
@@ -40,7 +42,11 @@ type Job struct {
 	kind     deployment.Job
 }
 
-var errFenced = errors.New("the job is no longer this worker's")
+var (
+	errFenced = errors.New("the job is no longer this worker's")
+	// errTaken also means that the job's message is another worker's now.
+	errTaken = fmt.Errorf("%w: another has claimed it", errFenced)
+)
 
 // Advance moves the deployment to another state within the job, and saves it.
 func (j *Job) Advance(ctx context.Context, state deployment.State) error {
@@ -73,6 +79,9 @@ func holds(stored deployment.Deployment, kind deployment.Job, attempt int) bool 
 
 func (j *Job) save(ctx context.Context) error {
 	_, err := j.platform.Store.Deployments.Update(ctx, j.Key(), func(stored *deployment.Deployment) error {
+		if stored.Job == j.kind && stored.Attempt > j.Attempt {
+			return errTaken
+		}
 		if !holds(*stored, j.kind, j.Attempt) {
 			return errFenced
 		}
@@ -93,7 +102,7 @@ func (j *Job) observe(outcome string) {
 	} else if j.Plan != nil {
 		runtime = j.Plan.Runtime
 	}
-	for _, phase := range j.Phases {
+	for _, phase := range slices.Backward(j.Phases) {
 		if phase.State == j.State {
 			j.platform.Metrics.Phases.WithLabelValues(string(phase.State), runtime, outcome).Observe(time.Since(phase.Start).Seconds())
 			return

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime/debug"
 	"sync"
 	"time"
 
@@ -42,9 +43,12 @@ func (p Platform) Work(ctx context.Context, kind deployment.Job, workers int, ha
 func (p Platform) take(ctx context.Context, queue jetstream.Consumer, kind deployment.Job, handle Handler) {
 	msg, err := queue.Next(jetstream.FetchContext(ctx))
 	if err == nil {
-		if err = p.do(ctx, msg, kind, handle); err == nil {
+		switch err = p.do(ctx, msg, kind, handle); {
+		case errors.Is(err, errTaken): // an ack would leave nothing to redeliver if that worker died
+			err = nil
+		case err == nil || errors.Is(err, errFenced):
 			err = msg.Ack()
-		} else {
+		default:
 			err = errors.Join(err, msg.Nak())
 		}
 	}
@@ -59,7 +63,8 @@ func (p Platform) take(ctx context.Context, queue jetstream.Consumer, kind deplo
 }
 
 func (p Platform) do(ctx context.Context, msg jetstream.Msg, kind deployment.Job, handle Handler) error {
-	d, err := p.Store.Deployments.Update(ctx, string(msg.Data()), func(d *deployment.Deployment) error {
+	// A claim that was cut short might still be stored, and would then count as a death.
+	d, err := p.Store.Deployments.Update(context.WithoutCancel(ctx), string(msg.Data()), func(d *deployment.Deployment) error {
 		return claim(d, kind, time.Now())
 	})
 	switch {
@@ -79,7 +84,7 @@ func (p Platform) do(ctx context.Context, msg jetstream.Msg, kind deployment.Job
 	} else {
 		work, cancel := context.WithCancel(ctx)
 		go p.keep(work, cancel, msg, d)
-		err = handle(work, j)
+		err = j.run(work, handle)
 		cancel()
 	}
 
@@ -91,6 +96,17 @@ func (p Platform) do(ctx context.Context, msg jetstream.Msg, kind deployment.Job
 		return errors.Join(ctx.Err(), j.Output.Close(), j.save(finishing))
 	}
 	return j.finish(finishing, err)
+}
+
+// run keeps one repository that trips a fault from taking down every server in the process.
+func (j *Job) run(ctx context.Context, handle Handler) (err error) {
+	defer func() {
+		if fault := recover(); fault != nil {
+			j.Log.Error("a job panicked", "panic", fault, "stack", string(debug.Stack()))
+			err = fmt.Errorf("the %s job hit a fault in slipway; its log has the details to report", j.kind)
+		}
+	}()
+	return handle(ctx, j)
 }
 
 func claim(d *deployment.Deployment, kind deployment.Job, now time.Time) error {
@@ -137,9 +153,7 @@ func (j *Job) finish(ctx context.Context, failure error) error {
 	default:
 		j.Job, j.Claimed, j.Deaths = next, false, 0
 	}
-	if err := j.save(ctx); errors.Is(err, errFenced) {
-		return nil
-	} else if err != nil {
+	if err := j.save(ctx); err != nil {
 		return err
 	}
 	switch {
