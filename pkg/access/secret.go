@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
+	"strings"
 
 	"filippo.io/age"
 
@@ -51,43 +53,78 @@ type SecretsKey struct {
 // LoadSecretsKey reads the key from a file, making one on the first start, and publishes its public half.
 func LoadSecretsKey(ctx context.Context, s *store.Store, file string) (*SecretsKey, error) {
 	published, _, err := s.Meta.Get(ctx, store.RecipientKey)
-	if err != nil && !errors.Is(err, store.ErrNotFound) {
+	if errors.Is(err, store.ErrNotFound) {
+		err = ensureKeyFile(file)
+	}
+	if err != nil {
 		return nil, err
 	}
 	text, err := os.ReadFile(file)
-	if errors.Is(err, os.ErrNotExist) && published == "" {
-		text, err = newKeyFile(file)
-	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the key to the stored secrets: %w; put that file back", err)
 	}
-	identity, err := age.ParseX25519Identity(string(bytes.TrimSpace(text)))
+	identity, err := parseKey(string(text))
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", file, err)
+		return nil, fmt.Errorf("%s does not hold an age key; put the right file there", file)
 	}
-	if public := identity.Recipient().String(); published == "" {
-		_, err = s.Meta.Swap(ctx, store.RecipientKey, public, 0)
-	} else if published != public {
-		err = fmt.Errorf("%s is not the key that the stored secrets are sealed to; put the right one there", file)
+	public := identity.Recipient().String()
+	if published == "" {
+		published = public
+		if _, err = s.Meta.Swap(ctx, store.RecipientKey, public, 0); errors.Is(err, store.ErrConflict) {
+			published, _, err = s.Meta.Get(ctx, store.RecipientKey)
+		}
+		if err != nil {
+			return nil, err
+		}
 	}
-	return &SecretsKey{identity: identity, store: s}, err
+	if published != public {
+		return nil, fmt.Errorf("%s is not the key that the stored secrets are sealed to; put the right one there", file)
+	}
+	return &SecretsKey{identity: identity, store: s}, nil
 }
 
-func newKeyFile(file string) ([]byte, error) {
+// parseKey also takes the file that age-keygen writes, which begins with comments.
+func parseKey(text string) (*age.X25519Identity, error) {
+	for line := range strings.Lines(strings.TrimPrefix(text, "\ufeff")) {
+		if line = strings.TrimSpace(line); line != "" && line[0] != '#' {
+			return age.ParseX25519Identity(line)
+		}
+	}
+	return nil, io.EOF
+}
+
+// ensureKeyFile never replaces a file, since spawners that start together may share one.
+func ensureKeyFile(file string) error {
+	if _, err := os.Stat(file); !errors.Is(err, os.ErrNotExist) {
+		return err
+	}
 	identity, err := age.GenerateX25519Identity()
 	if err != nil {
-		return nil, err
+		return err
 	}
-	f, err := os.OpenFile(file+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	dir := filepath.Dir(file)
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	f, err := os.CreateTemp(dir, ".key")
 	if err != nil {
-		return nil, err
+		return err
 	}
-	text := []byte(identity.String() + "\n")
-	_, err = f.Write(text)
+	defer os.Remove(f.Name())
+	_, err = fmt.Fprintln(f, identity)
 	if err := errors.Join(err, f.Sync(), f.Close()); err != nil {
-		return nil, err
+		return err
 	}
-	return text, os.Rename(f.Name(), file)
+	if err := os.Link(f.Name(), file); err != nil && !errors.Is(err, os.ErrExist) {
+		return err
+	}
+	// The name must be on disk before anything is sealed to the key.
+	folder, err := os.Open(dir)
+	if err != nil {
+		return err
+	}
+	_ = folder.Sync() // Windows cannot sync a folder
+	return folder.Close()
 }
 
 // Open returns the value of one of a server's secrets.
