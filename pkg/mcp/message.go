@@ -124,6 +124,9 @@ func (m Message) IsRequest() bool { return m.Method != "" && m.ID != "" }
 func (m Message) Param(path string) gjson.Result {
 	key, rest, nested := strings.Cut(path, ".")
 	value, _ := member(m.Params, key)
+	if nested && strings.HasPrefix(value, `"`) { // gjson would look for an object inside the string
+		return gjson.Result{}
+	}
 	if nested {
 		return gjson.Get(value, rest)
 	}

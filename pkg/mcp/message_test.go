@@ -126,8 +126,8 @@ func TestKeysThatAServerMightReadDifferentlyAreRefused(t *testing.T) {
 }
 
 func TestParam(t *testing.T) {
-	m := mcp.Trusted(mcp.Request("1", "m", `{"a":{"name":1},"name":"x","n":12,"_meta":{"io.modelcontextprotocol/logLevel":"info"}}`))
-	for path, want := range map[string]string{"name": `"x"`, "n": "12", "a": `{"name":1}`, "a.name": "1", "b": "", "b.c": "", mcp.MetaLogLevel: `"info"`} {
+	m := mcp.Trusted(mcp.Request("1", "m", `{"a":{"name":1},"name":"x","n":12,"s":"[1]","_meta":{"io.modelcontextprotocol/logLevel":"info"}}`))
+	for path, want := range map[string]string{"name": `"x"`, "n": "12", "a": `{"name":1}`, "a.name": "1", "b": "", "s.0": "", "b.c": "", mcp.MetaLogLevel: `"info"`} {
 		if got := m.Param(path); got.Raw != want || got.Exists() != (want != "") {
 			t.Errorf("%s is %s, want %s", path, got.Raw, want)
 		}

@@ -27,11 +27,12 @@ func members(object string, visit func(key, value string, at int)) {
 	}
 }
 
-// member returns the raw value of a key in a checked object, and its offset. Of repeated keys the last counts.
+// member returns the raw value of a key in a checked object, and its offset. Of repeated keys the first counts.
 func member(object, name string) (raw string, offset int) {
-	members(object, func(key, value string, at int) {
+	s := scanner{text: object, trusted: true}
+	s.value(s.space(0), func(key, value string, at int) {
 		if key == name {
-			raw, offset = value, at
+			raw, offset, s.text = value, at, "" // which ends the scan
 		}
 	})
 	return raw, offset
