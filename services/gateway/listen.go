@@ -47,13 +47,12 @@ func (c *call) listen(wanted filter) error {
 		c.cancel(nil)
 		l.running.Wait()
 		var response string
-		if c.client.Modern {
-			response = mcp.Response(c.id, mcp.Set(`{"resultType":"complete"}`, mcp.MetaSubscription, c.id))
-		}
 		select {
 		case <-c.draining: // a response would tell the client not to come back
-			response = ""
 		default:
+			if c.client.Modern {
+				response = mcp.Response(c.id, mcp.Set(`{"resultType":"complete"}`, mcp.MetaSubscription, c.id))
+			}
 		}
 		c.reply.finish(http.StatusOK, response)
 		return nil
@@ -96,13 +95,19 @@ func (l *listener) begin(followers int) {
 			followers = 0
 		}
 	}
-	var acknowledgement string
-	if l.client.Modern {
-		acknowledgement = l.label(mcp.Notification(mcp.Acknowledged, `{"notifications":`+mcp.JSON(granted)+`}`))
+	switch {
+	case l.client.Modern:
+		l.reply.event(l.label(mcp.Notification(mcp.Acknowledged, `{"notifications":`+mcp.JSON(granted)+`}`)))
+	case l.session.Version == mcp.Legacy: // clients of earlier versions may choke on an empty event
+		l.reply.prime()
+	default:
+		l.reply.event("")
 	}
-	l.reply.event(acknowledgement)
 	l.reply.keepAlive()
 	close(l.begun)
+	if l.request.Header.Get("Last-Event-Id") != "" { // nothing is replayed, and a deploy may have fallen in the gap
+		l.announce()
+	}
 }
 
 // converge follows these servers and no others, and reports whether that was a change.

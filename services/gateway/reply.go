@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"crypto/rand"
 	"net/http"
 	"slices"
 	"strconv"
@@ -55,6 +56,14 @@ func (r *reply) event(message string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.send(message)
+}
+
+// prime begins a stream with an event that has only a new id. The Go SDK gives up on a session whose
+// stream has ended six times with no such sign of progress, as it would over six restarts.
+func (r *reply) prime() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.stream("id: ", rand.Text(), "\ndata:\n\n")
 }
 
 // finish sends the response, if there is one. The status is lost if a stream has begun.
