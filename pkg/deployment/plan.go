@@ -21,6 +21,7 @@ const Cache = Scratch + "/cache"
 type Plan struct {
 	Runtime  string   `json:"runtime"`            // node or python
 	Versions []string `json:"versions,omitempty"` // constraints on the runtime's version, all of which must hold
+	Prefer   string   `json:"prefer,omitempty"`   // one more, which gives way if no such version can be had
 	Dir      string   `json:"dir"`                // the server's folder
 
 	// Recode lists files to rewrite as plain UTF-8 first, for tools that refuse UTF-16 or a byte order mark.
@@ -115,7 +116,11 @@ func (p Plan) String() string {
 			title = ""
 		}
 	}
-	section("Runtime", strings.TrimSpace(p.Runtime+" "+strings.Join(p.Versions, " and ")))
+	runtime := strings.TrimSpace(p.Runtime + " " + strings.Join(p.Versions, " and "))
+	if p.Prefer != "" {
+		runtime += ", preferably " + p.Prefer
+	}
+	section("Runtime", runtime)
 	section("Folder", p.Dir)
 	section("Install", p.describe(p.Install)...)
 	section("Build", p.describe(p.Build)...)

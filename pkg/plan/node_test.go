@@ -55,9 +55,10 @@ func TestAWorkspaceMemberInstallsAtTheRootAndBuildsItsSiblingsFirst(t *testing.T
 
 func TestNodeVersionConstraints(t *testing.T) {
 	server := files{"package.json": `{"engines": {"node": ">=18"}}`, "index.js": ""}
-	equal(t, detect(t, server.with(files{".nvmrc": "v22.1.0\r\n"}), plan.Options{}).Versions, []string{">=18", "22"})
-	equal(t, detect(t, server.with(files{".nvmrc": "lts/iron"}), plan.Options{}).Versions, []string{">=18", "lts/iron"})
-	equal(t, detect(t, server.with(files{".nvmrc": "whatever"}), plan.Options{}).Versions, []string{">=18"})
+	for text, want := range map[string]string{"v22.1.0\r\n": "22", "lts/iron": "lts/iron", "whatever": ""} {
+		p := detect(t, server.with(files{".nvmrc": text}), plan.Options{})
+		equal(t, append(p.Versions, p.Prefer), []string{">=18", want})
+	}
 }
 
 func TestAnInstallThatTheRepositoryCanRedirectIsNotTrusted(t *testing.T) {

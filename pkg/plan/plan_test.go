@@ -95,7 +95,7 @@ func TestRefusalsNameTheCauseAndTheNextStep(t *testing.T) {
 		"wrong JSON type":    {files{"package.json": "{\n\"dependencies\": 1}"}, "", "package.json:2: "},
 		"broken TOML":        {files{"pyproject.toml": "[project]\nname = x"}, "", "pyproject.toml:2: "},
 		"huge manifest":      {files{"package.json": strings.Repeat(" ", 2<<20)}, "", "package.json is over the limit of 1 MiB"},
-		"pnpm":               {server.with(files{"pnpm-lock.yaml": ""}), "", `installed with pnpm, which is not supported; set installer = "npm"`},
+		"Yarn":               {server.with(files{"yarn.lock": ""}), "", `installed with yarn, which is not supported; set installer = "npm"`},
 		"declared Yarn":      {files{"package.json": `{"packageManager": "yarn@4.0.0", "dependencies": {"a": "1"}}`}, "", "installed with yarn"},
 		"Poetry":             {files{"pyproject.toml": "[tool.poetry.dependencies]\nmcp = \"1\""}, "", "Poetry, which is not supported"},
 		"Go":                 {files{"go.mod": ""}, "", "Go servers are not supported"},

@@ -63,7 +63,7 @@ func TestPythonEntriesBeyondTheUsualNames(t *testing.T) {
 
 func TestPythonVersionConstraints(t *testing.T) {
 	p := detect(t, files{"pyproject.toml": sdkProject + "requires-python = '>=3.10'", ".python-version": "# ours\n3.12.4\n", "main.py": ""}, plan.Options{})
-	equal(t, p.Versions, []string{">=3.10", "==3.12.*"})
+	equal(t, append(p.Versions, p.Prefer), []string{">=3.10", "==3.12.*"})
 }
 
 func TestOnlyUnlockedDependenciesResolveAsOfTheCommit(t *testing.T) {

@@ -37,6 +37,13 @@ func pins() map[string]*pin {
 		"darwin/arm64":  {"@oven/bun-darwin-aarch64", "sha512-4TxAYZCfVYcbjWLSCJQHnSHy6MO+XcVeyntguKYiUZfuYsQAVb3M0urLb4e6GkUosL6r3hfbZUwvjKTiG3uNNQ=="},
 		"windows/amd64": {"@oven/bun-windows-x64", "sha512-9iCXtcNoh0fpbjttB6ee1m2nAJ2RNQSWbL4gW9DYW5NQfn61Twx/y3E3Ht5vlyD5eN3DKd5DaNJjkhy/IZ3+Fg=="},
 	}[runtime.GOOS+"/"+runtime.GOARCH]
+	pnpm := map[string]npmPackage{
+		"linux/amd64":   {"@pnpm/exe.linux-x64", "sha512-FbXjzFxWxRxmNgeD6M6/YIHQuA+z3/hyvlPqCvrfe8aN0vekv+QUp7FrutIwqd2iqhOSuZWQHCTulRdCV/Qz6g=="},
+		"linux/arm64":   {"@pnpm/exe.linux-arm64", "sha512-zsHXvsTqMDcydOY6DGD4JeNqWJD74IGPk+UodofXCAqBQza1BKnatmJJgoryqP6Mspnc4+cIdGXSlykB4mwbHg=="},
+		"darwin/amd64":  {"@pnpm/exe.darwin-x64", "sha512-n42JtIdYRR2a+hjSscRH18q0igZPhr5mX8DOyRpRBX48pRwgRftlarqQwZZQ4etadE17+NHJX3rlS77940fWCQ=="},
+		"darwin/arm64":  {"@pnpm/exe.darwin-arm64", "sha512-3lh5EZ3/x7mqcmhMcPeQNesUEP7cshw/xi2hiC7Agsv0MtFXaDuEYXSBafADmVjh04zKNQSbDoM3sLvnujHSiw=="},
+		"windows/amd64": {"@pnpm/exe.win32-x64", "sha512-Nhj88NukbtfxL4tkH7S050ALVyNWASRIUnWaWccd4QRcDEansWbirYajrm/FeZt+VLz4gmi9lUGNi78wl0vT6Q=="},
+	}[runtime.GOOS+"/"+runtime.GOARCH]
 	uv := wheels{
 		"0083454d25479f1cd03547c8c98c235b4af92bd07f0e61c3eae5d1cbb0c1834c", // manylinux_2_17_x86_64
 		"26aaa1dce3ae90502b2d7aa15577587aa185e5ba13480afd03df6c95dc2bb55b", // musllinux_1_1_x86_64
@@ -47,8 +54,9 @@ func pins() map[string]*pin {
 		"8c7c3eb32d84c711906dedd09df7379cf4d9f5bb84b8e58a1244ca0a8a1209d4", // win_amd64
 	}
 	return map[string]*pin{
-		"bun": {"1.5.0", bun.fetchBun, newTurn()},
-		"uv":  {"0.12.21", uv.fetchUV, newTurn()},
+		"bun":  {"1.5.0", bun.fetchBun, newTurn()},
+		"pnpm": {"12.31.0", pnpm.fetchPNPM, newTurn()},
+		"uv":   {"0.12.21", uv.fetchUV, newTurn()},
 	}
 }
 
@@ -117,8 +125,16 @@ func exists(path string) bool {
 
 type npmPackage struct{ name, integrity string }
 
-// fetchBun leaves the download to npm, which knows the host's registry, proxy and credentials.
 func (p npmPackage) fetchBun(ctx context.Context, _ *Toolchain, version, scratch string) (string, error) {
+	return p.fetch(ctx, version, scratch, "package/bin/"+exe("bun"))
+}
+
+func (p npmPackage) fetchPNPM(ctx context.Context, _ *Toolchain, version, scratch string) (string, error) {
+	return p.fetch(ctx, version, scratch, "package/"+exe("pnpm"))
+}
+
+// fetch leaves the download to npm, which knows the host's registry, proxy and credentials.
+func (p npmPackage) fetch(ctx context.Context, version, scratch, member string) (string, error) {
 	if p.name == "" {
 		return "", fmt.Errorf("there is no build for %s/%s; set installer = \"npm\" in slipway.toml", runtime.GOOS, runtime.GOARCH)
 	}
@@ -142,8 +158,8 @@ func (p npmPackage) fetchBun(ctx context.Context, _ *Toolchain, version, scratch
 	if _, err := packed.Seek(0, io.SeekStart); err != nil {
 		return "", err
 	}
-	path := filepath.Join(scratch, exe("bun"))
-	return path, extract(packed, "package/bin/"+exe("bun"), path)
+	path := filepath.Join(scratch, filepath.Base(member))
+	return path, extract(packed, member, path)
 }
 
 // extract copies one member of a .tar.gz to path.

@@ -58,7 +58,7 @@ func (r Registries) Files() []string {
 	return slices.Compact(slices.DeleteFunc([]string{r.npm.ca, r.pip.ca}, func(path string) bool { return !exists(path) }))
 }
 
-// Env returns the variables that point npm, bun and uv at the registries.
+// Env returns the variables that point npm, bun, pnpm and uv at the registries.
 // Ask for credentials only for a step that runs no repository or dependency code.
 //
 // bun takes only the main registry from variables. For scoped ones it needs Npmrc.
@@ -77,6 +77,7 @@ func (r Registries) Env(withCredentials bool) []string {
 	}
 	main := r.npm.registries["registry"]
 	set("BUN_CONFIG_REGISTRY", main)
+	set("PNPM_CONFIG_REGISTRY", main)
 	if withCredentials {
 		_, address, _ := strings.Cut(public(main), ":")
 		set("BUN_CONFIG_TOKEN", r.npm.credentials[address+"/:_authToken"])

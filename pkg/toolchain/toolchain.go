@@ -1,5 +1,5 @@
 // Package toolchain finds the programs that builds and servers run on: the
-// host's Node and Python, the pinned bun and uv, and the registries that the
+// host's Node and Python, the pinned bun, pnpm and uv, and the registries that the
 // host's npm and pip are set to use.
 package toolchain
 
@@ -96,7 +96,7 @@ func (t *Toolchain) Runtime(ctx context.Context, name, version string) (Program,
 		name, line(name, version), describe(all))
 }
 
-// Tool returns "bun" or "uv" at its pinned version, fetching it on first need,
+// Tool returns "bun", "pnpm" or "uv" at its pinned version, fetching it on first need,
 // or the host's "npm".
 func (t *Toolchain) Tool(ctx context.Context, name string) (Program, error) {
 	if name == "npm" {
@@ -104,7 +104,7 @@ func (t *Toolchain) Tool(ctx context.Context, name string) (Program, error) {
 	}
 	p, ok := t.pins[name]
 	if !ok {
-		return Program{}, fmt.Errorf("unknown tool %q: use bun, uv or npm", name)
+		return Program{}, fmt.Errorf("unknown tool %q: use bun, pnpm, uv or npm", name)
 	}
 	return t.pinned(ctx, name, p)
 }

@@ -63,11 +63,9 @@ func (b *build) prepare(ctx context.Context) error {
 		return err
 	}
 
-	var reason string
-	if b.runtime, reason, err = b.cfg.Toolchain.Select(ctx, b.plan.Runtime, b.plan.Versions, b.job.Log); err != nil {
+	if b.runtime, err = b.selectRuntime(ctx); err != nil {
 		return err
 	}
-	b.job.Output.Printf("using %s %s: %s", b.runtime.Name, b.runtime.Version, reason)
 	if err := b.findTools(ctx, slices.Concat(b.plan.Install, b.plan.Build)); err != nil {
 		return err
 	}
@@ -78,6 +76,19 @@ func (b *build) prepare(ctx context.Context) error {
 		return err
 	}
 	return b.cfg.Host.Grant(b.workspace.Path)
+}
+
+func (b *build) selectRuntime(ctx context.Context) (toolchain.Program, error) {
+	p := b.plan
+	program, reason, err := b.cfg.Toolchain.Select(ctx, p.Runtime, slices.Concat(p.Versions, []string{p.Prefer}), b.job.Log)
+	if err != nil && p.Prefer != "" {
+		b.job.Output.Printf("going on without the preferred version: %v", err)
+		program, reason, err = b.cfg.Toolchain.Select(ctx, p.Runtime, p.Versions, b.job.Log)
+	}
+	if err == nil {
+		b.job.Output.Printf("using %s %s: %s", program.Name, program.Version, reason)
+	}
+	return program, err
 }
 
 func (b *build) make(ctx context.Context) (*deployment.Release, error) {

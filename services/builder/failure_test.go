@@ -48,6 +48,13 @@ func TestARuntimeThatTheHostLacksIsNamed(t *testing.T) {
 	r.wantFailure(r.build(source(t, map[string]string{"package.json": `{"engines": {"node": "<1"}}`, "index.js": ""})), deployment.Installing, "<1")
 }
 
+func TestAPreferredRuntimeThatTheHostLacksGivesWay(t *testing.T) {
+	r := start(t, builder.Config{})
+	d := r.build(source(t, map[string]string{"package.json": "{}", ".nvmrc": "v1", "index.js": ""}))
+	wantFiles(t, r.layers(d)[0], "index.js")
+	wantText(t, r.log(d), "without the preferred version: no Node fits 1 ")
+}
+
 func TestLimitsStopAStep(t *testing.T) {
 	for name, c := range map[string]struct {
 		cfg    builder.Config

@@ -74,6 +74,8 @@ func startWithRegistry(t *testing.T) (rig, *registry) {
 	t.Helper()
 	_, err := tools.Tool(t.Context(), "bun") // from the real one
 	must(t, err)
+	_, err = tools.Tool(t.Context(), "pnpm")
+	must(t, err)
 	reg := startRegistry(t)
 	npmrc := fmt.Sprintf("%s/:_authToken=%s\n", strings.TrimPrefix(reg.URL, "http:"), token)
 	t.Setenv("npm_config_userconfig", filepath.Join(source(t, map[string]string{"npmrc": npmrc}), "npmrc"))
@@ -119,6 +121,10 @@ func TestPrivateRegistry(t *testing.T) {
 		d := r.build(server("package-lock.json", lock))
 		wantFiles(t, r.layers(d)[1], "node_modules/dep/seen")
 		wantText(t, r.log(d), "$ npm ci")
+	})
+	t.Run("pnpm gets no token", func(t *testing.T) {
+		r := rig{t, r.Config}
+		r.wantFailure(r.build(server("slipway.toml", `installer = "pnpm"`)), deployment.Installing, "401")
 	})
 	t.Run("what a build changes among the dependencies is released", func(t *testing.T) {
 		r := rig{t, r.Config}

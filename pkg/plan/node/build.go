@@ -62,6 +62,7 @@ var (
 	gitHooks   = regexp.MustCompile(`^(npx )?(husky|lefthook|simple-git-hooks)( |$)`)
 	changesDir = regexp.MustCompile(`\b(cd|pushd)\b`)
 	needsNpm   = regexp.MustCompile(`\b(npm|npx|run-s|run-p)\b`)
+	needsPNPM  = regexp.MustCompile(`\bpnpm\b`)
 	needsBun   = regexp.MustCompile(`\bbunx?\b`)
 )
 
@@ -134,6 +135,9 @@ func scriptStep(name string, m *manifest, event, text string) deployment.Step {
 	}
 	if needsNpm.MatchString(text) {
 		step.Tools = append(step.Tools, "npm")
+	}
+	if needsPNPM.MatchString(text) {
+		step.Tools, step.Env = append(step.Tools, "pnpm"), append(step.Env, pnpmAsIs()...)
 	}
 	if needsBun.MatchString(text) {
 		step.Tools = append(step.Tools, "bun")

@@ -23,7 +23,7 @@ func installers() []installer {
 	return []installer{
 		{"bun", []string{"bun.lock", "bun.lockb"}, bunInstall},
 		{"npm", []string{"npm-shrinkwrap.json", "package-lock.json"}, npmInstall},
-		{"pnpm", []string{"pnpm-lock.yaml"}, nil},
+		{"pnpm", []string{"pnpm-lock.yaml"}, pnpmInstall},
 		{"yarn", []string{"yarn.lock"}, nil},
 	}
 }
@@ -57,8 +57,7 @@ func planInstall(p *deployment.Plan, proj project.Project, w workspace) error {
 func chooseInstaller(proj project.Project, root *manifest) (installer, string, error) {
 	declared, _, _ := strings.Cut(root.PackageManager, "@")
 	wanted := cmp.Or(proj.Settings.Installer, declared)
-	// A pnpm workspace is not declared in package.json, so its members look like packages of their own.
-	if wanted == "" && proj.Find("pnpm-workspace.yaml") != "" && !proj.Has("package-lock.json") {
+	if wanted == "" && root.pnpmMembers != nil && !project.IsFile(proj.FS, path.Join(root.dir, "package-lock.json")) {
 		wanted = "pnpm"
 	}
 	for _, in := range installers() {
@@ -79,7 +78,7 @@ func chooseInstaller(proj project.Project, root *manifest) (installer, string, e
 	case wanted == "":
 		return installer{name: "npm", step: npmInstall}, "", nil
 	case proj.Settings.Installer != "":
-		return installer{}, "", proj.Settings.Errorf("installer", "is %q; use npm or bun", wanted)
+		return installer{}, "", proj.Settings.Errorf("installer", "is %q; use npm, pnpm or bun", wanted)
 	}
 	return installer{}, "", fmt.Errorf(`%s is installed with %s, which is not supported; set installer = "npm" in slipway.toml to use npm instead`, root.file(), wanted)
 }

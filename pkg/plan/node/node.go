@@ -42,27 +42,29 @@ func Plan(proj project.Project) (deployment.Plan, error) {
 }
 
 func planVersions(p *deployment.Plan, proj project.Project, w workspace) {
-	add := func(source, constraint string) {
+	asks := func(source, constraint string) bool {
 		if constraint == "" {
-			return
+			return false
 		}
 		if _, err := semver.NewConstraint(constraint); err != nil && !strings.HasPrefix(constraint, "lts/") {
 			p.Explain("%s says %q, which is not a version range and is ignored", source, constraint)
-			return
+			return false
 		}
-		p.Versions = append(p.Versions, constraint)
 		p.Explain("%s asks for Node %s", source, constraint)
+		return true
 	}
-	if proj.Settings.Version != "" {
-		add("slipway.toml", proj.Settings.Version)
+	if asks("slipway.toml", proj.Settings.Version) {
+		p.Versions = []string{proj.Settings.Version}
 		return
 	}
 	engines, _ := w.server.Engines.(map[string]any)
-	constraint, _ := engines["node"].(string)
-	add("engines.node", strings.TrimSpace(constraint))
+	if constraint, _ := engines["node"].(string); asks("engines.node", strings.TrimSpace(constraint)) {
+		p.Versions = []string{strings.TrimSpace(constraint)}
+	}
 	if file := proj.Find(".nvmrc", ".node-version"); file != "" {
 		// These files record what the author happened to have. Any release of that line will do.
-		major, _, _ := strings.Cut(strings.TrimPrefix(proj.FirstLine(file), "v"), ".")
-		add(file, major)
+		if major, _, _ := strings.Cut(strings.TrimPrefix(proj.FirstLine(file), "v"), "."); asks(file, major) {
+			p.Prefer = major
+		}
 	}
 }

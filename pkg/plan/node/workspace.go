@@ -44,12 +44,22 @@ type manifest struct {
 	Workspaces     any
 	Scripts        map[string]any
 
-	dir string
+	dir         string
+	pnpmMembers []any // only where readProject has looked
 }
 
 func readManifest(fsys fs.FS, dir string) (*manifest, error) {
 	m := &manifest{dir: dir}
 	return m, project.ReadJSON(fsys, m.file(), project.MaxManifest, m)
+}
+
+// readProject reads a package of the repository, which unlike an installed one may head a pnpm workspace.
+func readProject(fsys fs.FS, dir string) (*manifest, error) {
+	m, err := readManifest(fsys, dir)
+	if m.pnpmMembers = readPNPMMembers(fsys, dir); m.pnpmMembers != nil {
+		m.Workspaces = m.pnpmMembers
+	}
+	return m, err
 }
 
 func (m *manifest) file() string { return path.Join(m.dir, "package.json") }
@@ -86,7 +96,7 @@ func (m *manifest) memberDirs(fsys fs.FS) []string {
 
 // IsBareWorkspace reports whether the top of a tree only gathers members, and names no server of its own.
 func IsBareWorkspace(fsys fs.FS) bool {
-	m, err := readManifest(fsys, ".")
+	m, err := readProject(fsys, ".")
 	return err == nil && m.Workspaces != nil && m.Bin == nil && m.Main == nil && m.script("start") == ""
 }
 
@@ -100,13 +110,13 @@ func readWorkspace(proj project.Project) (workspace, error) {
 	server := &manifest{dir: proj.Dir}
 	if proj.Has("package.json") {
 		var err error
-		if server, err = readManifest(proj.FS, proj.Dir); err != nil {
+		if server, err = readProject(proj.FS, proj.Dir); err != nil {
 			return workspace{}, err
 		}
 	}
 	w := workspace{root: server, server: server}
 	for _, dir := range proj.Folders()[1:] {
-		if m, err := readManifest(proj.FS, dir); err == nil && slices.Contains(m.memberDirs(proj.FS), proj.Dir) {
+		if m, err := readProject(proj.FS, dir); err == nil && slices.Contains(m.memberDirs(proj.FS), proj.Dir) {
 			w.root = m
 			break
 		}

@@ -89,7 +89,8 @@ func (s server) planVersions(p *deployment.Plan) {
 	if file := s.Find(".python-version"); file != "" {
 		// The file records what the author happened to have. Any release of that line will do.
 		if pin := pinPattern.FindStringSubmatch(s.FirstLine(file)); pin != nil {
-			add(file, "=="+pin[1]+".*")
+			p.Prefer = "==" + pin[1] + ".*"
+			p.Explain("%s prefers Python %s", file, pin[1])
 		} else {
 			p.Explain("%s names no Python 3 version and is ignored", file)
 		}
