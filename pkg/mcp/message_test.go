@@ -133,3 +133,17 @@ func TestParam(t *testing.T) {
 		}
 	}
 }
+
+func TestEveryByteInEveryPlaceIsJudgedAsEncodingJSONDoes(t *testing.T) {
+	const sound = `{"a":[-10.5e+3,0,true,false,null,{},[]], "long enough é for two words":"\u00aF\n\\"}`
+	for i := range len(sound) {
+		for c := range 256 {
+			before := sound[:i] + string([]byte{byte(c)})
+			for _, raw := range []string{before, before + sound[i:], before + sound[i+1:]} {
+				if _, err := mcp.Parse(raw); json.Valid([]byte(raw)) == (code(err) == mcp.CodeParse) {
+					t.Fatalf("%q: Parse says %v", raw, err)
+				}
+			}
+		}
+	}
+}
