@@ -37,9 +37,9 @@ type Control struct {
 	cfg   Config
 	store *store.Store
 	relay *relay.Client
-	// running ends with Run, and every request with it.
-	running context.Context
-	stop    context.CancelFunc
+	// running ends with Run, and every request with it. reading ends at Drain already.
+	running, reading context.Context
+	stop, drain      context.CancelFunc
 
 	servers     *store.Mirror[deployment.Server]
 	deployments *store.Mirror[deployment.Deployment]
@@ -62,6 +62,7 @@ func New(cfg Config) (*Control, error) {
 		return nil, err
 	}
 	c.running, c.stop = context.WithCancel(context.Background())
+	c.reading, c.drain = context.WithCancel(c.running)
 	c.servers = c.store.Servers.Mirror(func(server store.Entry[deployment.Server]) {
 		if server.Value.Removed != nil {
 			c.relay.Forget(server.Key)
@@ -86,6 +87,9 @@ func (c *Control) Run(ctx context.Context) error {
 	group.Go(func() error { c.keepReconciling(ctx); return nil })
 	return group.Wait()
 }
+
+// Drain ends the requests that only read, such as a followed log, so that a shutdown need not wait for them.
+func (c *Control) Drain() { c.drain() }
 
 type mirror interface {
 	Run(context.Context) error

@@ -39,6 +39,9 @@ func (c *Control) handle(serve func(context.Context, *exchange) error) http.Hand
 		ctx, cancel := context.WithCancel(r.Context())
 		defer cancel()
 		defer context.AfterFunc(c.running, cancel)()
+		if r.Method == http.MethodGet {
+			defer context.AfterFunc(c.reading, cancel)()
+		}
 		x := &exchange{w: w, r: r, conn: http.NewResponseController(w), idle: c.cfg.IdleTimeout}
 		w.Header().Set("Cache-Control", "no-store")
 		w.Header().Set("X-Content-Type-Options", "nosniff")
@@ -63,7 +66,7 @@ func (c *Control) explain(r *http.Request, err error) *client.Error {
 	switch {
 	case errors.Is(err, access.ErrUnauthenticated):
 		return client.Errorf(client.Unauthenticated, "the token is missing or not valid; set SLIPWAY_TOKEN, or use the client.json that slipway up leaves")
-	case c.running.Err() != nil:
+	case c.reading.Err() != nil:
 		return client.Errorf(client.Internal, "slipway is shutting down; try again once it is back")
 	case r.Context().Err() == nil:
 		c.cfg.Log.Error("a request failed", "route", r.Pattern, "error", err)
