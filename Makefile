@@ -15,7 +15,7 @@ setup: build
 	bin/slipway doctor --fix
 
 run: setup
-	bin/slipway up --deploy ./examples/hello
+	LOG_LEVEL=$${LOG_LEVEL:-warn} bin/slipway up --deploy ./examples/hello
 
 # "work" is every package of every module in go.work. Results are not cached,
 # because tests depend on programs that Go does not track.

@@ -91,7 +91,7 @@ func TestBadArchivesAreRefused(t *testing.T) {
 
 func TestAScriptThatFailsTheCheckNeverRuns(t *testing.T) {
 	t.Parallel()
-	shared.deployFails(t, []string{folder(t, building("printenv"))}, "fetching", "printenv")
+	contains(t, shared.fail(t, "deploy", folder(t, building("printenv"))), "failed while fetching", "`printenv`; remove that")
 }
 
 func TestAFailedInstallShowsItsOutput(t *testing.T) {
@@ -123,7 +123,7 @@ func TestAFailedBuildKeepsItsOutputAndWorkspaceAndTheLiveRelease(t *testing.T) {
 
 func TestNoEntryListsEveryPathTried(t *testing.T) {
 	t.Parallel()
-	source := folder(t, files{"package.json": `{"main": "out/main.js", "scripts": {"build": "true"}}`})
+	source := folder(t, files{"package.json": `{"main": "out/main.js", "scripts": {"build": "touch other.js"}}`})
 	shared.deployFails(t, []string{source}, "building", "no entry point", "out/main.js, dist/index.js, index.js, build/index.js, server.js")
 }
 

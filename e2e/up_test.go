@@ -116,6 +116,8 @@ func TestStoppingDoesNotWaitForAFollowedLog(t *testing.T) {
 	p.connect(t, name).call("log", "text", "a line")
 	follower := exec.CommandContext(t.Context(), binary, "logs", name, "-f")
 	follower.Env = environment(p.variables()...)
+	var stderr strings.Builder
+	follower.Stderr = &stderr
 	stdout, err := follower.StdoutPipe()
 	check(t, err)
 	check(t, follower.Start())
@@ -127,6 +129,7 @@ func TestStoppingDoesNotWaitForAFollowedLog(t *testing.T) {
 	if follower.Wait() == nil {
 		t.Error("logs -f exited 0, as if the log had ended")
 	}
+	contains(t, stderr.String(), "shutting down")
 }
 
 func TestUpRefusesWhatItCannotDoSafely(t *testing.T) {

@@ -1,11 +1,13 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"os/signal"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -58,6 +60,9 @@ Deploying to a name that exists updates that server, and keeps the settings not 
 		if noWait {
 			return c.print(server, "Follow it with: slipway logs %s --build -f\n", server.Name)
 		}
+		// So that Ctrl-C says that it ends only the waiting.
+		ctx, stop := signal.NotifyContext(ctx, os.Interrupt)
+		defer stop()
 		if server, err = awaitDeployment(ctx, api, server, newProgress(show, show.width() > 0)); err != nil {
 			return err
 		}
@@ -125,7 +130,7 @@ func awaitDeployment(ctx context.Context, api *client.Client, server client.Serv
 	ended, err := api.Follow(ctx, server.Name, server.Deployment.ID, p.show)
 	p.close()
 	if err != nil {
-		return server, fmt.Errorf("%w\nThe deployment may go on; see slipway status %s", err, server.Name)
+		return server, fmt.Errorf("%w\nThe deployment may go on; see slipway status %s", cmp.Or(context.Cause(ctx), err), server.Name)
 	}
 	if now, err := api.Status(ctx, server.Name); err == nil {
 		server = now

@@ -41,7 +41,7 @@ func (c *cli) printLines(lines []bus.Line) error {
 	var batch strings.Builder
 	for _, line := range lines {
 		if !c.json {
-			fmt.Fprintf(&batch, "%s  %s\n", line.Time.Local().Format(time.DateTime), line.Text)
+			fmt.Fprintf(&batch, "%s  %s\n", localTime(line.Time), line.Text)
 		} else if err := c.out.record(line); err != nil {
 			return err
 		}
@@ -49,6 +49,8 @@ func (c *cli) printLines(lines []bus.Line) error {
 	c.out.printf("%s", &batch)
 	return nil
 }
+
+func localTime(t time.Time) string { return t.Local().Format(time.DateTime) }
 
 func parseSince(text string, now time.Time) (time.Time, error) {
 	if ago, err := time.ParseDuration(text); err == nil && ago >= 0 {

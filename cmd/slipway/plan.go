@@ -66,6 +66,10 @@ func (f *sourceFlags) parse(text string) (deployment.Source, error) {
 	if err != nil {
 		return source, err
 	}
+	// A wrong guess would hand the server's secrets to a stranger's repository.
+	if info, err := os.Stat(text); err == nil && info.IsDir() && source.Kind == deployment.GitHub {
+		return source, fmt.Errorf("%s could be a folder here or a GitHub repository; write ./%[1]s or github:%[1]s", text)
+	}
 	source.Ref = cmp.Or(f.ref, source.Ref)
 	if f.dir != "" {
 		source.Dir = path.Clean(filepath.ToSlash(f.dir))

@@ -36,7 +36,7 @@ func (n *node) openControl(ctx context.Context, p job.Platform) (service, error)
 		return service{}, err
 	}
 	routes := map[string]http.Handler{"/api/v1/": c.Handler(), "GET /metrics": forOperators(p.Store, n.metrics.Handler())}
-	return service{run: c.Run, routes: routes}, login{URL: n.url, Token: token}.save(n.data)
+	return service{run: c.Run, routes: routes, drain: c.Drain}, login{URL: n.url, Token: token}.save(n.data)
 }
 
 func (n *node) openFetcher(_ context.Context, p job.Platform) (s service, err error) {

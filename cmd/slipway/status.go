@@ -8,7 +8,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"github.com/slipway-mcp/slipway/pkg/client"
@@ -82,7 +81,7 @@ func describeServer(s client.Server) [][]string {
 		rows = append(rows, nextSteps(d)...)
 	}
 	for _, i := range s.Instances {
-		text := fmt.Sprintf("%s: %s since %s\n%s", i.Member, i.State, humanize.Time(i.Since), i.Reason)
+		text := fmt.Sprintf("%s: %s since %s\n%s", i.Member, i.State, localTime(i.Since), i.Reason)
 		rows = append(rows, []string{"Instance", strings.TrimSpace(text)})
 	}
 	return slices.DeleteFunc(rows, func(row []string) bool { return row[1] == "" })
@@ -91,7 +90,7 @@ func describeServer(s client.Server) [][]string {
 func describeDeployment(d client.Deployment) string {
 	text := fmt.Sprintf("%d, %s", d.Number, d.State)
 	if n := len(d.Phases); n > 0 {
-		text += " since " + humanize.Time(d.Phases[n-1].Start)
+		text += " since " + localTime(d.Phases[n-1].Start)
 	}
 	var took []string
 	for i := 1; i < len(d.Phases); i++ {
