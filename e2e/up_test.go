@@ -142,7 +142,8 @@ func TestUpRefusesWhatItCannotDoSafely(t *testing.T) {
 		"data in use":   {[]string{"--data", running.data}, "another slipway is using"},
 		"port in use":   {[]string{"--listen", strings.TrimPrefix(running.URL, "http://")}, "choose another address with --listen"},
 		"exposed":       {[]string{"--no-sandbox", "--listen", "0.0.0.0:0"}, "only on loopback"},
-		"not an origin": {[]string{"--public-url", "mcp.example.com"}, "https://mcp.example.com"},
+		"not a URL":     {[]string{"--public-url", "mcp.example.com"}, "https://mcp.example.com"},
+		"not an origin": {[]string{"--origin", "*"}, "is not an origin"},
 		"no source":     {[]string{"--deploy", "./nowhere"}, "no folder or archive"},
 	} {
 		t.Run(name, func(t *testing.T) {

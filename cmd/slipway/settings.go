@@ -4,9 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"net/url"
 	"runtime"
-	"strings"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -68,30 +66,6 @@ func (s *settings) add(flags *pflag.FlagSet) {
 	flags.Var(duration(&s.run.Stop), "stop-timeout", "for a process to exit before it is killed")
 	flags.Var(duration(&s.run.FreezeAfter), "freeze-after", "idle time after which an instance is frozen")
 	flags.Var(duration(&s.run.DormantAfter), "dormant-after", "idle time after which its process is ended")
-}
-
-// check puts the URLs in the form in which they are compared and printed.
-func (s *settings) check() (err error) {
-	if s.publicURL != "" {
-		if s.publicURL, err = origin("--public-url", s.publicURL); err != nil {
-			return err
-		}
-	}
-	for i, text := range s.origins {
-		if s.origins[i], err = origin("--origin", text); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// origin spells a URL with no path as a browser's Origin header does.
-func origin(flag, text string) (string, error) {
-	u, err := url.Parse(strings.ToLower(strings.TrimRight(strings.TrimSpace(text), "/")))
-	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" || u.String() != u.Scheme+"://"+u.Host {
-		return "", fmt.Errorf("%s takes a scheme and a host with no path, such as https://mcp.example.com", flag)
-	}
-	return strings.TrimSuffix(u.String(), map[string]string{"http": ":80", "https": ":443"}[u.Scheme]), nil
 }
 
 // address resolves --listen. Only a host that can bound what it runs may be reached from other machines.

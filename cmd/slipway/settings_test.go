@@ -2,7 +2,6 @@ package main
 
 import (
 	"net"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -16,10 +15,7 @@ func parseSettings(env map[string]string, args ...string) (*settings, error) {
 	if err := flags.Parse(args); err != nil {
 		return nil, err
 	}
-	if err := applyTwins(flags, func(name string) string { return env[name] }); err != nil {
-		return nil, err
-	}
-	return s, s.check()
+	return s, applyTwins(flags, func(name string) string { return env[name] })
 }
 
 func TestAFlagWinsOverItsTwin(t *testing.T) {
@@ -33,18 +29,10 @@ func TestSettingsThatMeanNothingAreRefused(t *testing.T) {
 	for _, arg := range []string{
 		"--memory=512", "--memory=0MiB", "--memory=-1GiB", "--memory=9EiB", "--memory=1.5", "--memory=1,000",
 		"--freeze-after=180", "--freeze-after=0s", "--builds=0",
-		"--origin=*", "--origin=example.com", "--public-url=https://example.com/mcp", "--public-url=https://user@example.com", "--public-url=ftp://example.com",
 	} {
 		if _, err := parseSettings(nil, arg); err == nil || !strings.Contains(err.Error(), "such as") {
 			t.Errorf("%s gave %v", arg, err)
 		}
-	}
-}
-
-func TestOriginsAreSpeltAsBrowsersDo(t *testing.T) {
-	s, err := parseSettings(map[string]string{"SLIPWAY_ORIGIN": "HTTPS://App.Example.com:443/, http://localhost:8080,http://[::1]:80"})
-	if want := []string{"https://app.example.com", "http://localhost:8080", "http://[::1]"}; err != nil || !slices.Equal(s.origins, want) {
-		t.Errorf("got %+v, %v", s, err)
 	}
 }
 

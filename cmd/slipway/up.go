@@ -44,9 +44,6 @@ For private repositories set SLIPWAY_GITHUB_TOKEN, or SLIPWAY_GITHUB_APP_ID and 
 					return err
 				}
 			}
-			if err := s.check(); err != nil {
-				return err
-			}
 			return c.up(cmd.Context(), s, first)
 		},
 	}
