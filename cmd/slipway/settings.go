@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"runtime"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -28,11 +27,8 @@ type settings struct {
 
 func (s *settings) add(flags *pflag.FlagSet) {
 	s.shutdown = 30 * time.Second
-	s.fetch = fetcher.Config{Timeout: time.Minute, Quota: 300 << 20}
-	s.build = builder.Config{
-		Workers: 2, InstallTimeout: 2 * time.Minute, BuildTimeout: 2 * time.Minute,
-		CPU: time.Duration(runtime.NumCPU()) * time.Minute, Workspace: 2 << 30, Memory: 2 << 30,
-	}
+	s.fetch = s.fetch.WithDefaults()
+	s.build = s.build.WithDefaults()
 	s.run = spawner.DefaultLimits()
 
 	flags.SortFlags = false

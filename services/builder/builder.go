@@ -42,8 +42,8 @@ type Builder struct {
 	releasing sync.WaitGroup
 }
 
-// New returns a Builder, which does nothing until it runs.
-func New(cfg Config) *Builder {
+// WithDefaults fills in the limits that are zero.
+func (cfg Config) WithDefaults() Config {
 	cfg.Workers = cmp.Or(cfg.Workers, 2)
 	cfg.InstallTimeout = cmp.Or(cfg.InstallTimeout, 120*time.Second)
 	cfg.BuildTimeout = cmp.Or(cfg.BuildTimeout, 120*time.Second)
@@ -51,6 +51,12 @@ func New(cfg Config) *Builder {
 	cfg.Workspace = cmp.Or(cfg.Workspace, 2<<30)
 	cfg.Memory = cmp.Or(cfg.Memory, 2<<30)
 	cfg.Quota = cmp.Or(cfg.Quota, 300<<20)
+	return cfg
+}
+
+// New returns a Builder, which does nothing until it runs.
+func New(cfg Config) *Builder {
+	cfg = cfg.WithDefaults()
 	b := &Builder{cfg: cfg, places: make(chan string, cfg.Workers)}
 	for i := range cfg.Workers {
 		b.places <- filepath.Join(cfg.Dir, "workspace-"+strconv.Itoa(i))

@@ -45,11 +45,17 @@ type Fetcher struct {
 	github *client
 }
 
-// New checks the GitHub settings, without calling GitHub.
-func New(cfg Config) (*Fetcher, error) {
+// WithDefaults fills in the numbers that are zero.
+func (cfg Config) WithDefaults() Config {
 	cfg.Workers = cmp.Or(cfg.Workers, defaultWorkers)
 	cfg.Timeout = cmp.Or(cfg.Timeout, defaultTimeout)
 	cfg.Quota = cmp.Or(cfg.Quota, defaultQuota)
+	return cfg
+}
+
+// New checks the GitHub settings, without calling GitHub.
+func New(cfg Config) (*Fetcher, error) {
+	cfg = cfg.WithDefaults()
 	github, err := newClient(cfg.GitHub)
 	if err != nil {
 		return nil, err
