@@ -101,6 +101,9 @@ type Deployment struct {
 	Release   *Release  `json:"release,omitempty"`  // from a builder
 	Workspace Blob      `json:"workspace,omitzero"` // from a builder that failed
 	Handshake Handshake `json:"handshake,omitzero"` // from the gate
+	// Unchanged is a builder's word that a push touched nothing that Base was built from.
+	Unchanged bool        `json:"unchanged,omitempty"`
+	Changes   ToolChanges `json:"changes,omitzero"` // from the flip
 }
 
 // Phase is when a deployment entered a state. It lasts until the next one begins.

@@ -18,6 +18,10 @@ type Server struct {
 	Count  int      `json:"count"`
 	Live   *Pointer `json:"live,omitempty"`
 
+	AutoDeploy AutoDeploy `json:"auto_deploy,omitempty"` // none for the default
+	Paused     bool       `json:"paused,omitempty"`      // auto-deploy, by a rollback
+	Hidden     []string   `json:"hidden,omitempty"`      // tools that are neither listed nor called
+
 	Stopped  bool     `json:"stopped,omitempty"`
 	Restarts int      `json:"restarts,omitempty"` // raised to have every process replaced
 	Removed  *Removal `json:"removed,omitempty"`
@@ -25,10 +29,12 @@ type Server struct {
 
 // Pointer is everything that a spawner needs to run a server, as it passed the gate.
 type Pointer struct {
-	Deployment string    `json:"deployment"`
-	Release    Release   `json:"release"`
-	Settings   Settings  `json:"settings"`
-	Handshake  Handshake `json:"handshake"`
+	Deployment string `json:"deployment"`
+	// Since is the deployment that last replaced the server's processes.
+	Since     string    `json:"since"`
+	Release   Release   `json:"release"`
+	Settings  Settings  `json:"settings"`
+	Handshake Handshake `json:"handshake"`
 }
 
 // Settings are what a user chooses for a server, apart from its source.

@@ -27,6 +27,7 @@ type Store struct {
 	Servers     Bucket[deployment.Server]     // by id
 	Deployments Bucket[deployment.Deployment] // by server.deployment
 	Instances   Bucket[deployment.Instance]   // by server.member
+	Heads       Bucket[deployment.Head]       // by server
 	Names       Bucket[string]                // ids by NameKey; creating an entry claims the name
 	Nodes       Bucket[time.Time]             // when each living spawner last spoke, by node
 	Secrets     Bucket[[]byte]                // sealed values by server.id
@@ -47,6 +48,7 @@ func Open(ctx context.Context, js jetstream.JetStream) (*Store, error) {
 		s.Servers.open(ctx, js, "servers", 0),
 		s.Deployments.open(ctx, js, "deployments", 0),
 		s.Instances.open(ctx, js, "instances", 0),
+		s.Heads.open(ctx, js, "heads", 0),
 		s.Names.open(ctx, js, "names", 0),
 		s.Nodes.open(ctx, js, "nodes", NodeTTL),
 		s.Secrets.open(ctx, js, "secrets", 0),

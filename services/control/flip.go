@@ -43,7 +43,7 @@ func point(server *deployment.Server, d deployment.Deployment) error {
 	case isLive(*server, d.ID):
 		return errSkip
 	}
-	server.Live = &deployment.Pointer{Deployment: d.ID, Release: *d.Release, Settings: d.Settings, Handshake: d.Handshake}
+	server.Live = &deployment.Pointer{Deployment: d.ID, Since: d.ID, Release: *d.Release, Settings: d.Settings, Handshake: d.Handshake}
 	server.Source, server.Origin = d.Source, d.Origin // as the fetcher resolved them
 	return nil
 }

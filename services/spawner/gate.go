@@ -28,6 +28,10 @@ func (s *Spawner) gateFolder() string { return filepath.Join(s.Dir, "gate") }
 
 // gate proves that a release starts, shakes hands and lists its tools, with a /data that is thrown away.
 func (s *Spawner) gate(ctx context.Context, j *job.Job) error {
+	if j.Unchanged {
+		j.Handshake = j.Base.Handshake
+		return nil
+	}
 	if err := requireEnv(j.Deployment); err != nil {
 		return err
 	}

@@ -165,7 +165,7 @@ func (r *rig) deploy(d deployment.Deployment) deployment.Deployment {
 		r.Fatal(d.Error)
 	}
 	r.change(func(s *deployment.Server) {
-		s.Live = &deployment.Pointer{Deployment: d.ID, Release: *d.Release, Settings: d.Settings, Handshake: d.Handshake}
+		s.Live = &deployment.Pointer{Deployment: d.ID, Since: d.ID, Release: *d.Release, Settings: d.Settings, Handshake: d.Handshake}
 	})
 	return d
 }

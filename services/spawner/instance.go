@@ -66,7 +66,7 @@ func (i *instance) follow(entry *store.Entry[deployment.Server]) {
 		i.vacate(i.Limits.DataDrain)
 	case was.Unavailable() != nil || was.Restarts != want.Restarts:
 		i.swap(i.Limits.DataDrain)
-	case was.Live.Deployment != want.Live.Deployment:
+	case was.Live.Since != want.Live.Since:
 		i.swap(i.Limits.Drain)
 	}
 	i.report()
@@ -120,7 +120,7 @@ func (i *instance) drain(p *process, limit time.Duration) {
 }
 
 func (i *instance) close() {
-	_ = i.calls.Unsubscribe() // it fails only if the connection has closed
+	_ = i.calls.Drain() // it fails only if the connection has closed
 	i.mu.Lock()
 	defer i.mu.Unlock()
 	i.cancel()
