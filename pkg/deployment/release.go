@@ -1,5 +1,7 @@
 package deployment
 
+import "slices"
+
 // Release is the immutable result of a build.
 type Release struct {
 	Number   int    `json:"number"` // of the deployment that built it
@@ -17,6 +19,18 @@ type Release struct {
 	Path        []string `json:"path,omitempty"`     // folders under /app that lead PATH
 	Writable    []string `json:"writable,omitempty"` // paths relative to /app that are kept in /data
 	RequiredEnv []string `json:"required_env,omitempty"`
+
+	// Installed is the build's dependency tree, dev dependencies included, kept for the next build. It may be absent.
+	Installed Blob `json:"installed,omitzero"`
+}
+
+// Blobs returns every object in the store that the release refers to.
+func (r Release) Blobs() []Blob {
+	blobs := []Blob{r.Snapshot, r.Installed}
+	for _, layer := range r.Layers {
+		blobs = append(blobs, layer.Blob)
+	}
+	return slices.DeleteFunc(blobs, func(b Blob) bool { return b.Name == "" })
 }
 
 // Layer is a packed tree, rooted at /app.
