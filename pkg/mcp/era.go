@@ -129,10 +129,10 @@ func inHandshake(key string) bool {
 // ModernResponse gives a legacy response to a method the fields and codes that modern clients need.
 func ModernResponse(m Message, method string) Message {
 	if m.failed() {
-		switch gjson.Get(m.Error, "code").Int() {
-		case CodeResourceNotFound:
+		switch code := gjson.Get(m.Error, "code").Int(); {
+		case code == CodeResourceNotFound, code == CodeMethodNotFound && method == CallTool: // some say so of an unknown tool
 			return Trusted(Set(m.Raw, "error.code", JSON(CodeInvalidParams)))
-		case CodeURLElicitation:
+		case code == CodeURLElicitation:
 			return Trusted(Set(m.Raw, "error.code", JSON(CodeInternal)))
 		}
 		return m

@@ -1,6 +1,7 @@
 package relay
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -52,7 +53,7 @@ func (c *Client) Close() { c.table.close(0) }
 // Send delivers a client's message to its member's instance. It passes emit whatever comes before
 // the response, and returns the response, which is empty if the message is not a request.
 func (c *Client) Send(ctx context.Context, token *store.Token, server *store.Entry[deployment.Server], client mcp.Client, m mcp.Message, emit func(string) error) (string, error) {
-	if err := Admit(token, &server.Value); err != nil {
+	if err := cmp.Or(Admit(token, &server.Value), checkHidden(&server.Value, m)); err != nil {
 		return "", err
 	}
 	instance := server.Value.InstanceOf(token.Member)
@@ -66,9 +67,9 @@ func (c *Client) Send(ctx context.Context, token *store.Token, server *store.Ent
 		}
 	}
 	if err == nil && response == "" && m.IsRequest() && mcp.Remembered(m) {
-		return c.recall(ctx, &server.Value, client, m)
+		response, err = c.recall(ctx, &server.Value, client, m)
 	}
-	return response, err
+	return withoutHidden(&server.Value, m, response), err
 }
 
 // Admit says why a token cannot call a server now, if it cannot.

@@ -194,11 +194,12 @@ func (l *listener) attend(ctx context.Context, id string, emit func(string) erro
 	return errors.Join(err, mcp.Trusted(response).Err())
 }
 
+// catalogOf changes whenever what a server lists may have.
 func catalogOf(s *server) string {
 	if s == nil || s.Value.Live == nil {
 		return ""
 	}
-	return s.Value.Live.Handshake.Catalog.Digest
+	return s.Value.Live.Handshake.Catalog.Digest + mcp.JSON(s.Value.Hidden)
 }
 
 // announce says that every list which the client cares about may have changed.

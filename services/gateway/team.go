@@ -138,7 +138,7 @@ func (c *call) items(s *server, method string) []gjson.Result {
 		c.platform.Log.Warn("left a server out of its team's list", "server", s.Value.Name, "error", err)
 		return nil
 	}
-	return itemsOf(method, mcp.Text(index.catalog.Lists[method]))
+	return itemsOf(method, relay.Shown(&s.Value, mcp.Text(index.catalog.Lists[method])))
 }
 
 func (c *call) askItems(s *server, method string) (items []gjson.Result, ok bool) {

@@ -63,6 +63,12 @@ func TestAModernClientResumesALegacyCallOnce(t *testing.T) {
 	equal(r, "result", asked.Get("resultType").Str, "input_required")
 	equal(r, "question", asked.Get("inputRequests.input.method").Str, "roots/list")
 
+	other := r.connect("legacy")
+	other.Capabilities = c.Capabilities
+	question, response := other.begin(t.Context(), request)
+	other.send(t.Context(), mcp.Response(question.ID, `{"roots":[2]}`))
+	equal(r, "another's answer while the call is parked", text(<-response), `{"roots":[2]}`)
+
 	retry := mcp.Set(mcp.Set(request, "params.requestState", asked.Get("requestState").Raw), "params.inputResponses", `{"input":{"roots":[1]}}`)
 	r.contains(text(stranger.send(t.Context(), retry)), "unknown, used or expired")
 	done := c.send(t.Context(), retry)
@@ -126,4 +132,25 @@ func TestUnrulyOutputCostsAtMostItsOwnCall(t *testing.T) {
 	r.contains(c.call("large", `"size":20000000`), "19 MiB", "limit is 17 MiB")
 	equal(r, "process", c.call("who", ""), process)
 	r.awaitLog("hello\n", `{"level":30}`)
+}
+
+func TestAHiddenToolIsNeitherListedNorCalled(t *testing.T) {
+	r := start(t)
+	r.deploy(r.built("legacy", "v1"))
+	c, listener := r.connect("legacy"), r.connect("legacy")
+	listener.listen(`"toolsListChanged":true`)
+	r.change(func(s *deployment.Server) { s.Hidden = []string{"first", "write"} })
+	equal(r, "notification", listener.next().Method, mcp.ToolsChanged)
+	names := func() string {
+		return gjson.Get(c.send(t.Context(), mcp.Request("1", mcp.ListTools, "")).Result, "tools.#.name").Raw
+	}
+	equal(r, "tools in the catalog", names(), `["second"]`)
+	c.call("who", "")
+	equal(r, "the process's first page", names(), `[]`)
+
+	write := toolCall("write", `"path":"/data/x","text":""`)
+	for _, raw := range []string{write, mcp.Set(write, "params.name", `["write"]`), mcp.Set(write, "params.name", `"Write "`), mcp.Delete(write, "id")} {
+		r.contains(text(c.send(t.Context(), raw)), "has no tool")
+	}
+	r.contains(c.call("read", `"path":"/data/x"`), "ENOENT")
 }

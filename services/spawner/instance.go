@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"sync"
 	"time"
 
@@ -68,6 +69,8 @@ func (i *instance) follow(entry *store.Entry[deployment.Server]) {
 		i.swap(i.Limits.DataDrain)
 	case was.Live.Since != want.Live.Since:
 		i.swap(i.Limits.Drain)
+	case !slices.Equal(was.Hidden, want.Hidden):
+		i.announce(mcp.ToolsChanged)
 	}
 	i.report()
 }

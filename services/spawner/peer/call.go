@@ -19,6 +19,7 @@ type call struct {
 	progress string // the client's own token
 
 	// Guarded by the peer's lock.
+	parked  bool
 	queue   []mcp.Message
 	backlog int
 	news    chan struct{}

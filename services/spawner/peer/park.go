@@ -50,6 +50,7 @@ func (p *Peer) park(c *call, target string, question mcp.Message) mcp.Message {
 	state, release := rand.Text(), p.cfg.Hold()
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	c.parked = true
 	p.parked[state] = &parked{call: c, question: question, target: target, release: release, expiry: time.AfterFunc(parkFor, func() {
 		if p.unpark(state, c.client, target) != nil {
 			p.cancel(c, errAbandoned)
@@ -79,7 +80,7 @@ func (p *Peer) resume(client mcp.Client, m mcp.Message) (*call, error) {
 		return nil, mcp.Errorf(mcp.CodeInvalidParams, "the requestState is unknown, used or expired; make the call again without it")
 	}
 	p.mu.Lock()
-	found.call.progress = m.Param("_meta.progressToken").Raw
+	found.call.parked, found.call.progress = false, m.Param("_meta.progressToken").Raw
 	answer := m.Param("inputResponses.input")
 	if !answer.IsObject() { // the client is asked again
 		found.call.push(found.question)

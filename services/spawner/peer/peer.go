@@ -6,6 +6,8 @@ import (
 	"context"
 	"errors"
 	"io"
+	"maps"
+	"slices"
 	"sync"
 
 	"github.com/dustin/go-humanize"
@@ -169,16 +171,17 @@ func (p *Peer) tell(m mcp.Message, wanted func(mcp.Client) bool) bool {
 
 // owner returns the newest call that suits, provided that all calls in flight are of one connection.
 func (p *Peer) owner(suits func(*call) bool) (newest *call) {
-	connection := ""
-	for _, c := range p.calls {
-		switch {
-		case c.client.Connection == "": // the peer's own
-		case connection != "" && connection != c.client.Connection:
+	calls := slices.DeleteFunc(slices.Collect(maps.Values(p.calls)), func(c *call) bool { return c.client.Connection == "" })
+	// A parked call is waiting for its answer, which may never come. Among one member's it yields to the others.
+	if !p.cfg.Shared && slices.ContainsFunc(calls, func(c *call) bool { return !c.parked }) {
+		calls = slices.DeleteFunc(calls, func(c *call) bool { return c.parked })
+	}
+	for _, c := range calls {
+		if c.client.Connection != calls[0].client.Connection {
 			return nil
-		default:
-			if connection = c.client.Connection; suits(c) && (newest == nil || c.number > newest.number) {
-				newest = c
-			}
+		}
+		if suits(c) && (newest == nil || c.number > newest.number) {
+			newest = c
 		}
 	}
 	return newest

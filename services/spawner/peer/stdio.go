@@ -37,7 +37,8 @@ func (s *stdio) send(ctx context.Context, message string) error {
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
-	n, err := s.w.Write(mcp.Bytes(message + "\n"))
+	split := max(0, len(message)-readSize) // a small message is one write, and a large one is not copied
+	n, err := s.write(message[:split], message[split:]+"\n")
 	switch {
 	case err == nil:
 		return nil
@@ -45,6 +46,17 @@ func (s *stdio) send(ctx context.Context, message string) error {
 		return ErrNotSent
 	}
 	return ErrEnded
+}
+
+func (s *stdio) write(parts ...string) (written int, err error) {
+	for _, part := range parts {
+		if part != "" && err == nil {
+			var n int
+			n, err = s.w.Write(mcp.Bytes(part))
+			written += n
+		}
+	}
+	return written, err
 }
 
 // receive returns the next line. Of one that is over the limit it returns only the two ends, and its size.
