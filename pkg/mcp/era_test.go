@@ -61,11 +61,15 @@ func FuzzResultsCrossEras(f *testing.F) {
 }
 
 func TestLegacyErrorCodesAreMapped(t *testing.T) {
-	for legacy, want := range map[int]int{-32002: -32602, -32042: -32603, 5: 5} {
+	for legacy, want := range map[int]int{-32002: -32602, -32042: -32603, -32601: -32601, 5: 5} {
 		m := mcp.Trusted(`{"id":1,"result":null,"error":` + mcp.JSON(mcp.Errorf(legacy, "no")) + `}`)
 		if got := code(mcp.ModernResponse(m, mcp.ReadResource).Err()); got != want {
 			t.Errorf("%d became %d, want %d", legacy, got, want)
 		}
+	}
+	unknownTool := mcp.Trusted(mcp.Failure("1", mcp.Errorf(mcp.CodeMethodNotFound, "no such tool")))
+	if got := code(mcp.ModernResponse(unknownTool, mcp.CallTool).Err()); got != mcp.CodeInvalidParams {
+		t.Errorf("an unknown tool became %d, which would be a 404", got)
 	}
 }
 
