@@ -2,6 +2,8 @@ package main
 
 import (
 	"context"
+	"errors"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -10,25 +12,57 @@ import (
 
 func (c *cli) connectCommand() *cobra.Command {
 	var request client.ConnectRequest
+	var app application
+	var stdio bool
+	configure := c.withAPI(func(ctx context.Context, api *client.Client, _ []string) error {
+		connection, err := api.Connect(ctx, request)
+		if err != nil {
+			return err
+		}
+		if app == "" {
+			return c.out.document(connection)
+		}
+		setup, err := app.setup(connection, c.team, request.Server)
+		if err != nil {
+			return err
+		}
+		c.notes.printf("%s\n", setup.where)
+		if c.json || setup.text == "" {
+			return c.out.document(setup.document)
+		}
+		c.out.printf("%s", setup.text)
+		return nil
+	})
 	cmd := &cobra.Command{
 		Use:   "connect [NAME]",
 		Short: "Print a configuration to paste into an MCP client",
 		Long: `Print a configuration to paste into an MCP client. It holds a new token that can only call
-that server, or with no name the team's servers, and that cannot be shown again.`,
+that server, or with no name the team's servers, and that cannot be shown again.
+With --client it is in that client's format, and stderr says where it goes.
+
+With --stdio, be the server for a client that only launches commands. That makes no token:
+it calls with SLIPWAY_TOKEN, or else with the one in client.json.`,
 		Example: `  slipway connect weather > .mcp.json
-  slipway connect weather --member support`,
+  slipway connect weather --client cursor
+  slipway connect --client claude-desktop --member support`,
 		Args: takes(0, 1),
-		RunE: c.withAPI(func(ctx context.Context, api *client.Client, args []string) error {
+		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) == 1 {
 				request.Server = args[0]
 			}
-			connection, err := api.Connect(ctx, request)
-			if err != nil {
-				return err
+			switch {
+			case !stdio:
+				return configure(cmd, args)
+			case app != "" || request.Member != "":
+				c.understood = false
+				return errors.New("--stdio calls as the member whose token it is given, and takes no --client or --member; " +
+					"for a configuration that launches it, use --client claude-desktop without --stdio")
 			}
-			return c.out.document(connection)
-		}),
+			return c.bridge(cmd.Context(), request.Server)
+		},
 	}
 	cmd.Flags().StringVar(&request.Member, "member", "", "the member whose token it is (default: you)")
+	cmd.Flags().Var(&app, "client", "the client to print for: "+strings.Join(applications(), ", "))
+	cmd.Flags().BoolVar(&stdio, "stdio", false, "speak MCP on stdin and stdout")
 	return cmd
 }

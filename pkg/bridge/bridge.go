@@ -1,0 +1,187 @@
+// Package bridge carries MCP between a client on stdio and one of slipway's endpoints. Messages
+// pass as raw JSON, and one that may have arrived is never sent again.
+package bridge
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/slipway-mcp/slipway/pkg/mcp"
+)
+
+// maxOpen is above what a gateway accepts, so that its refusal comes before reading pauses.
+const maxOpen = 2048
+
+// Config says where to bridge.
+type Config struct {
+	URL, Token string
+	In         io.Reader
+	Out        io.Writer
+	// Warn takes what no request can be told.
+	Warn func(error)
+}
+
+type bridge struct {
+	Config
+	http    *http.Client
+	reached atomic.Bool // slipway has answered at least once
+	session session
+	schemas sync.Map // of tools' arguments, by tool
+	open    sync.Map // its keys are each *call
+
+	calls, streams errgroup.Group
+	listening      context.Context // ends the streams
+	quit           context.CancelCauseFunc
+	writing        sync.Mutex
+}
+
+// call is a request that the client may cancel.
+type call struct {
+	id     string
+	modern bool
+	cancel context.CancelFunc
+}
+
+// Run bridges until the input has ended and its calls are answered, or until ctx ends.
+func Run(ctx context.Context, cfg Config) error {
+	ctx, quit := context.WithCancelCause(ctx)
+	defer quit(nil)
+	listening, stopListening := context.WithCancel(ctx)
+	b := &bridge{Config: cfg, http: newClient(), listening: listening, quit: quit}
+	defer b.http.CloseIdleConnections()
+	b.calls.SetLimit(maxOpen)
+	b.streams.SetLimit(maxOpen)
+
+	lines := make(chan string)
+	go b.read(ctx, lines)
+	for more := true; more; {
+		var line string
+		select {
+		case <-ctx.Done():
+			more = false
+		case line, more = <-lines:
+			b.take(ctx, line)
+		}
+	}
+	_ = b.calls.Wait() // the groups' functions report for themselves
+	stopListening()
+	_ = b.streams.Wait()
+	b.leave(context.WithoutCancel(ctx))
+	if ctx.Err() != nil && errors.Is(context.Cause(ctx), errStdio) {
+		return context.Cause(ctx)
+	}
+	return nil
+}
+
+var errStdio = errors.New("lost the client")
+
+func (b *bridge) read(ctx context.Context, lines chan<- string) {
+	defer close(lines)
+	for in := bufio.NewReader(b.In); ; {
+		line, err := readLine(in, mcp.MaxMessage)
+		if errors.Is(err, errTooLong) {
+			b.refuseLong(line)
+			continue
+		}
+		select {
+		case lines <- line:
+		case <-ctx.Done():
+			return
+		}
+		if err != nil {
+			if !errors.Is(err, io.EOF) {
+				b.quit(errors.Join(errStdio, err))
+			}
+			return
+		}
+	}
+}
+
+// take acts on one line. Only initialize holds up the next, which needs its session.
+func (b *bridge) take(ctx context.Context, line string) {
+	if line = strings.TrimSpace(strings.TrimPrefix(line, "\ufeff")); line == "" {
+		return
+	}
+	m, err := mcp.Message{Raw: line}, error(nil)
+	if !isBatch(m) {
+		m, err = mcp.Parse(line)
+	}
+	switch {
+	case err != nil:
+		b.write(mcp.Failure(m.ID, err))
+	case m.Method == mcp.Initialize && m.IsRequest():
+		b.initialize(ctx, m)
+	case m.Method == mcp.Cancelled && !b.cancel(m.Param("requestId").Raw):
+	case m.Method == mcp.Listen && m.IsRequest():
+		b.start(b.listening, &b.streams, m, b.listen)
+	default:
+		b.start(ctx, &b.calls, m, b.forward)
+	}
+}
+
+func isBatch(m mcp.Message) bool { return strings.HasPrefix(m.Raw, "[") }
+
+func (b *bridge) start(ctx context.Context, group *errgroup.Group, m mcp.Message, run func(context.Context, mcp.Message) error) {
+	ctx, cancel := context.WithCancel(ctx)
+	c := &call{id: m.ID, modern: isModern(m), cancel: cancel}
+	if m.IsRequest() {
+		b.open.Store(c, nil)
+	}
+	group.Go(func() error {
+		defer b.open.Delete(c)
+		defer cancel()
+		if err := run(ctx, m); err != nil && ctx.Err() == nil {
+			b.fail(m, err)
+		}
+		return nil
+	})
+}
+
+// cancel disconnects a request, and reports whether it is a legacy one, which that does not end.
+func (b *bridge) cancel(id string) (legacy bool) {
+	for key := range b.open.Range {
+		if c := key.(*call); c.id == id {
+			c.cancel()
+			legacy = legacy || !c.modern
+		}
+	}
+	return legacy
+}
+
+// forward sends a message, and passes on all that comes back.
+func (b *bridge) forward(ctx context.Context, m mcp.Message) error {
+	schema, _ := b.schemas.Load(m.Param("name").Str)
+	response, err := b.ask(ctx, m, b.write)
+	if refused, ok := errors.AsType[*mcp.Error](err); ok && refused.Code == mcp.CodeHeaderMismatch && b.learn(ctx, m, schema) {
+		response, err = b.ask(ctx, m, b.write)
+	}
+	if response.Raw != "" {
+		b.session.note(m, response)
+		b.write(response.Raw)
+	}
+	return err
+}
+
+func (b *bridge) fail(m mcp.Message, err error) {
+	if m.IsRequest() || isBatch(m) {
+		b.write(mcp.Failure(m.ID, err))
+	} else {
+		b.Warn(err)
+	}
+}
+
+func (b *bridge) write(message string) {
+	b.writing.Lock()
+	defer b.writing.Unlock()
+	if _, err := io.WriteString(b.Out, message+"\n"); err != nil {
+		b.quit(errors.Join(errStdio, err))
+	}
+}
