@@ -52,24 +52,11 @@ Deploying to a name that exists updates that server, and keeps the settings not 
 		if cmd.Flags().Changed("shared") {
 			request.Shared = &shared
 		}
-		show := c.commentary()
-		server, err := openDeployment(ctx, api, request, show)
+		server, err := openDeployment(ctx, api, request, c.commentary())
 		if err != nil {
 			return err
 		}
-		if noWait {
-			return c.print(server, "Follow it with: slipway logs %s --build -f\n", server.Name)
-		}
-		// So that Ctrl-C says that it ends only the waiting.
-		ctx, stop := signal.NotifyContext(ctx, os.Interrupt)
-		defer stop()
-		if server, err = awaitDeployment(ctx, api, server, newProgress(show, show.width() > 0)); err != nil {
-			return err
-		}
-		if err := outcome(server.Deployment); err != nil {
-			return errors.Join(err, c.print(server, ""))
-		}
-		return c.print(server, "%s\nGet a client's configuration with: slipway connect %s\n", liveLine(server), server.Name)
+		return c.conclude(ctx, api, server, noWait)
 	})
 	flags := cmd.Flags()
 	source.add(flags)
@@ -79,8 +66,42 @@ Deploying to a name that exists updates that server, and keeps the settings not 
 	flags.BoolVar(&shared, "shared", false, "run one instance for everyone, not one for each member")
 	flags.BoolVar(&request.Replace, "replace", false, "let a different source take over the name, its secrets and its data")
 	flags.BoolVar(&request.RestoreData, "restore-data", false, "bring back the /data of the removed server of this name")
-	flags.BoolVar(&noWait, "no-wait", false, "return once the deployment is queued")
+	flags.StringVar((*string)(&request.AutoDeploy), "auto-deploy", "", "the `mode`: push, checks or off (default: push, for a repository of your own)")
+	addNoWait(cmd, &noWait)
 	return cmd
+}
+
+func addNoWait(cmd *cobra.Command, noWait *bool) {
+	cmd.Flags().BoolVar(noWait, "no-wait", false, "return once the deployment is queued")
+}
+
+// conclude shows a deployment that was just opened, to its end unless noWait.
+func (c *cli) conclude(ctx context.Context, api *client.Client, server client.Server, noWait bool) error {
+	if noWait {
+		return c.print(server, "Follow it with: slipway logs %s --build -f\n", server.Name)
+	}
+	// So that Ctrl-C says that it ends only the waiting.
+	ctx, stop := signal.NotifyContext(ctx, os.Interrupt)
+	defer stop()
+	show := c.commentary()
+	server, err := awaitDeployment(ctx, api, server, newProgress(show, show.width() > 0))
+	if err != nil {
+		return err
+	}
+	if err := outcome(server.Deployment); err != nil {
+		if pending := describePending(server); pending != "" {
+			err = fmt.Errorf("%w\nPending: %s", err, pending)
+		}
+		return errors.Join(err, c.print(server, ""))
+	}
+	text := liveLine(server) + "\n"
+	if changes := server.Deployment.Changes.String(); changes != "" {
+		text = "Tools: " + changes + "\n" + text
+	}
+	if server.Deployment.Trigger == deployment.ByDeploy {
+		text += "Get a client's configuration with: slipway connect " + server.Name + "\n"
+	}
+	return c.print(server, "%s", text)
 }
 
 // openDeployment uploads the source if it is on this machine, and queues its deployment.
@@ -158,6 +179,9 @@ func outcome(d client.Deployment) error {
 
 // nextSteps are the titled ways on from a failed deployment.
 func nextSteps(d client.Deployment) (steps [][]string) {
+	if d.Undone {
+		steps = append(steps, []string{"Settings", "the change was not kept, and the server runs as before"})
+	}
 	if d.Error.Next != "" {
 		steps = append(steps, []string{"Next", d.Error.Next})
 	}

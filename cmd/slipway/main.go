@@ -69,8 +69,9 @@ that "slipway up" leaves in its data folder. Every flag has a twin in the enviro
 			root.AddCommand(cmd)
 		}
 	}
-	group("Deploy", c.deployCommand(), c.planCommand(), c.workspaceCommand())
-	group("Inspect", c.lsCommand(), c.statusCommand(), c.logsCommand())
+	group("Deploy", c.deployCommand(), c.redeployCommand(), c.rollbackCommand(), c.planCommand(), c.workspaceCommand())
+	group("Configure", c.secretCommand(), c.configCommand())
+	group("Inspect", c.lsCommand(), c.statusCommand(), c.releasesCommand(), c.logsCommand())
 	group("Use", c.connectCommand(), c.toolsCommand(), c.callCommand())
 	group("Control", c.restartCommand(), c.stopCommand(), c.startCommand(), c.rmCommand())
 	group("Operate", c.upCommand(), c.doctorCommand(), c.memberCommand(), c.versionCommand())
@@ -98,6 +99,14 @@ func defaultData() string {
 		return filepath.Join(home, ".local", "share", "slipway")
 	}
 	return ""
+}
+
+// withVerbs makes a noun's command of those of its verbs.
+func withVerbs(noun *cobra.Command, verbs ...*cobra.Command) *cobra.Command {
+	noun.Args = cobra.NoArgs
+	noun.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+	noun.AddCommand(verbs...)
+	return noun
 }
 
 // takes accepts from least to most arguments, and otherwise shows the command's form.

@@ -16,10 +16,8 @@ func (c *cli) memberCommand() *cobra.Command {
 		Long:  "Add and list the team's members. Each gets their own instance of a server, with its own /data.",
 		Example: `  slipway member add support
   slipway connect weather --member support`,
-		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	cmd.AddCommand(&cobra.Command{
+	return withVerbs(cmd, &cobra.Command{
 		Use:     "add NAME",
 		Short:   "Add a member to the team",
 		Example: "  slipway member add support",
@@ -48,5 +46,4 @@ func (c *cli) memberCommand() *cobra.Command {
 			return c.print(members, "%s", &names)
 		}),
 	})
-	return cmd
 }

@@ -34,6 +34,9 @@ func (c *cli) lsCommand() *cobra.Command {
 				if newest := s.Deployment.State; newest != deployment.Live && string(newest) != state {
 					state += " (update " + string(newest) + ")"
 				}
+				if s.AutoDeploy.Paused {
+					state += " (auto-deploy paused)"
+				}
 				rows = append(rows, []string{s.Name, state, strconv.Itoa(s.Tools), fmt.Sprintf("%.7s", cmp.Or(s.Commit, "-")), s.Source.String(), s.URL})
 			}
 			c.out.table(rows)
@@ -75,7 +78,11 @@ func describeServer(s client.Server) [][]string {
 	rows = append(rows,
 		[]string{"Arguments", strings.Join(s.Args, " ")},
 		[]string{"Variables", strings.Join(s.Env, ", ")},
-		[]string{"Deployment", describeDeployment(d)})
+		[]string{"Pending", describePending(s)},
+		[]string{"Hidden tools", strings.Join(s.Hidden, ", ")},
+		[]string{"Auto-deploy", describeAutoDeploy(s)},
+		[]string{"Deployment", describeDeployment(d)},
+		[]string{"Changes", d.Changes.String()})
 	if d.Error != nil {
 		rows = append(rows, []string{"Error", fmt.Sprintf("while %s: %s", d.Error.Phase, strings.ReplaceAll(d.Error.Cause, "\t", "    "))})
 		rows = append(rows, nextSteps(d)...)
@@ -87,10 +94,50 @@ func describeServer(s client.Server) [][]string {
 	return slices.DeleteFunc(rows, func(row []string) bool { return row[1] == "" })
 }
 
+// describePending warns of settings that were asked for and did not go live.
+func describePending(s client.Server) string {
+	if len(s.Pending) == 0 || !s.Deployment.State.Final() {
+		return ""
+	}
+	return strings.Join(s.Pending, ", ") + ": not in force, and tried with every push and deploy\n" +
+		"to try a change on the live release instead, make it again with --live"
+}
+
+func describeAutoDeploy(s client.Server) string {
+	auto := s.AutoDeploy
+	text := string(auto.Mode)
+	switch {
+	case s.Source.Kind != deployment.GitHub:
+		return ""
+	case auto.Mode != deployment.Off:
+		text += ", following " + auto.Ref
+	case auto.Chosen == deployment.Off:
+	case auto.Ref == "":
+		text += ", as the source has not been resolved to a branch or a tag"
+	default:
+		text += ", as the repository is not yours; to follow it: slipway config set " + s.Name + " auto-deploy push"
+	}
+	if auto.Paused {
+		text += "\n" + pauseLine(s)
+	}
+	if auto.Held != "" {
+		text += "\nheld: " + oneLine(auto.Held, 300)
+	}
+	return text
+}
+
+func pauseLine(s client.Server) string {
+	return "paused by a rollback, until: slipway redeploy " + s.Name
+}
+
 func describeDeployment(d client.Deployment) string {
 	text := fmt.Sprintf("%d, %s", d.Number, d.State)
 	if n := len(d.Phases); n > 0 {
 		text += " since " + localTime(d.Phases[n-1].Start)
+	}
+	text += ", by " + string(d.Trigger)
+	if d.Commit.SHA != "" {
+		text += fmt.Sprintf(", of %.7s", d.Commit.SHA)
 	}
 	var took []string
 	for i := 1; i < len(d.Phases); i++ {

@@ -36,6 +36,29 @@ func (c *Client) Deploy(ctx context.Context, request DeployRequest) (Server, err
 	return post[Server](ctx, c, route{action: "servers"}, request)
 }
 
+// Redeploy opens a deployment that fetches and builds a server's source afresh.
+func (c *Client) Redeploy(ctx context.Context, name string) (Server, error) {
+	return fetch[Server](ctx, c, http.MethodPost, server(name, "redeploy"), nil)
+}
+
+// Rollback opens a deployment of a kept release, and pauses auto-deploy.
+func (c *Client) Rollback(ctx context.Context, name string, request RollbackRequest) (Server, error) {
+	return post[Server](ctx, c, server(name, "rollback"), request)
+}
+
+// Configure changes a server's settings, and opens a deployment if its processes would see the change.
+func (c *Client) Configure(ctx context.Context, name string, request SettingsRequest) (Configured, error) {
+	if err := request.Validate(); err != nil {
+		return Configured{}, Errorf(Invalid, "%v", err)
+	}
+	return post[Configured](ctx, c, server(name, "settings"), request)
+}
+
+// Releases returns a server's kept releases, newest first.
+func (c *Client) Releases(ctx context.Context, name string) ([]Release, error) {
+	return fetch[[]Release](ctx, c, http.MethodGet, server(name, "releases"), nil)
+}
+
 // Follow passes emit a deployment's states and its whole log, and returns the deployment once it has
 // ended. The last event is its final state. States that pass quickly show only in Phases.
 func (c *Client) Follow(ctx context.Context, name, id string, emit func(Event) error) (Deployment, error) {

@@ -27,10 +27,43 @@ type Server struct {
 	Env    []string `json:"env"`
 	Args   []string `json:"args,omitempty"`
 	Shared bool     `json:"shared"`
+	// Pending names those of them that the live release does not run with.
+	Pending []string `json:"pending,omitempty"`
+	Hidden  []string `json:"hidden_tools,omitempty"`
+
+	AutoDeploy AutoDeploy `json:"auto_deploy"`
 
 	Stopped    bool       `json:"stopped"`
 	Deployment Deployment `json:"deployment"` // the newest
 	Instances  []Instance `json:"instances"`
+}
+
+// AutoDeploy says whether a push deploys a server.
+type AutoDeploy struct {
+	Mode   deployment.AutoDeploy `json:"mode"`             // in force
+	Chosen deployment.AutoDeploy `json:"chosen,omitempty"` // by a user; none for the default
+	Ref    string                `json:"ref,omitempty"`    // that is followed
+	Paused bool                  `json:"paused"`           // by a rollback
+	Held   string                `json:"held,omitempty"`   // why the ref's head is not being deployed
+}
+
+// Configured is a server whose settings were changed.
+type Configured struct {
+	Server
+	// Opened says that the change has to pass the gate, and that Deployment was opened for it.
+	Opened bool `json:"opened"`
+}
+
+// Release is a release that has been live and is still kept.
+type Release struct {
+	Number  int                    `json:"number"`
+	Live    bool                   `json:"live"`
+	Created time.Time              `json:"created"` // when it first went live
+	Trigger deployment.Trigger     `json:"trigger"`
+	Source  deployment.Source      `json:"source"`
+	Commit  deployment.Commit      `json:"commit,omitzero"`
+	Tools   int                    `json:"tools"`
+	Changes deployment.ToolChanges `json:"changes"` // when it first went live
 }
 
 // Deployment is a deployment as users see it.
@@ -43,6 +76,13 @@ type Deployment struct {
 	Phases  []deployment.Phase  `json:"phases"`
 	Error   *deployment.Failure `json:"error"` // null unless it failed
 	Commit  deployment.Commit   `json:"commit,omitzero"`
+	Release int                 `json:"release,omitempty"` // once it has one
+	// Changes is what it changed for the model, once it is live.
+	Changes deployment.ToolChanges `json:"changes"`
+	// Drift names the settings that have changed since a rollback's release was last live.
+	Drift []string `json:"settings_changed,omitempty"`
+	// Undone says that it tried a change of settings, which failed and was not kept.
+	Undone bool `json:"undone,omitempty"`
 	// Plan is in Status alone. Its String is the summary to print.
 	Plan *deployment.Plan `json:"plan,omitempty"`
 	// Workspace is the command that gets a failed build's files, while they are kept.

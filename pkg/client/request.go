@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"encoding/json"
 	"time"
 
@@ -23,10 +24,35 @@ type DeployRequest struct {
 	// Args replace the server's unless nil. An empty list goes back to those that the plan finds.
 	Args   []string `json:"args,omitzero"`
 	Shared *bool    `json:"shared,omitempty"`
+	// AutoDeploy replaces the server's mode unless empty.
+	AutoDeploy deployment.AutoDeploy `json:"auto_deploy,omitempty"`
 	// Replace lets another source inherit the server's secrets and data.
 	Replace bool `json:"replace,omitempty"`
 	// RestoreData brings back the data of the server of this name that was removed last.
 	RestoreData bool `json:"restore_data,omitempty"`
+}
+
+// RollbackRequest chooses a kept release.
+type RollbackRequest struct {
+	Release int `json:"release,omitempty"` // by default, the one before the live one
+}
+
+// SettingsRequest changes a server's settings. What it leaves out stays as it was, and an empty value
+// goes back to the default.
+type SettingsRequest struct {
+	Env        map[string]string      `json:"env,omitempty"`
+	Unset      []string               `json:"unset,omitempty"` // variables to remove
+	Args       []string               `json:"args,omitzero"`
+	Shared     *bool                  `json:"shared,omitempty"`
+	AutoDeploy *deployment.AutoDeploy `json:"auto_deploy,omitempty"`
+	Hidden     []string               `json:"hidden_tools,omitzero"`
+	// Live tries the settings on the live release, even if a later one failed to start.
+	Live bool `json:"live,omitempty"`
+}
+
+// Validate checks what can be checked without the server.
+func (r SettingsRequest) Validate() error {
+	return cmp.Or(deployment.ValidateEnv(r.Env), deployment.ValidateArgs(r.Args), deployment.ValidateHidden(r.Hidden))
 }
 
 // LogsRequest chooses a server's log.

@@ -84,6 +84,11 @@ type Deployment struct {
 	// Base is what was live when the deployment opened. Its layers and handshake may be reused.
 	Base *Pointer `json:"base,omitempty"`
 
+	// Undo is set when only the settings are on trial. The server goes back to it if they fail.
+	Undo *Settings `json:"undo,omitempty"`
+	// Drift names the settings that have changed since a rollback's release was last live.
+	Drift []string `json:"drift,omitempty"`
+
 	State  State    `json:"state"`
 	Phases []Phase  `json:"phases"`
 	Error  *Failure `json:"error,omitempty"`

@@ -10,6 +10,8 @@ type Server struct {
 	Name   string `json:"name"`
 	Source Source `json:"source"`
 	Origin Origin `json:"origin,omitzero"`
+	// Resolved is what the source was last found to be, whether or not that went live.
+	Resolved Resolution `json:"resolved,omitzero"`
 	// Settings are the last ones asked for. Those in force are Live's.
 	Settings Settings `json:"settings"`
 
@@ -25,6 +27,14 @@ type Server struct {
 	Stopped  bool     `json:"stopped,omitempty"`
 	Restarts int      `json:"restarts,omitempty"` // raised to have every process replaced
 	Removed  *Removal `json:"removed,omitempty"`
+}
+
+// Resolution is a source at one moment.
+type Resolution struct {
+	Number   int       `json:"number"` // of the last deployment that it takes account of
+	At       time.Time `json:"at"`     // no later than when GitHub was asked
+	Commit   Commit    `json:"commit,omitzero"`
+	Snapshot Blob      `json:"snapshot,omitzero"` // of an upload, which cannot be fetched again
 }
 
 // Pointer is everything that a spawner needs to run a server, as it passed the gate.

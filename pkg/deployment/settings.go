@@ -1,11 +1,13 @@
 package deployment
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 )
 
@@ -15,6 +17,8 @@ const (
 	MaxValue     = 32 << 10 // of one variable
 	MaxArgs      = 100
 	MaxArgsSize  = 32 << 10 // of all arguments together
+	MaxHidden    = 1000
+	MaxToolName  = 128
 )
 
 var (
@@ -74,6 +78,52 @@ func ValidateArgs(args []string) error {
 		return fmt.Errorf("the arguments have %d bytes, and the limit is %d KB; give shorter ones", size, MaxArgsSize>>10)
 	}
 	return nil
+}
+
+// ValidateHidden checks the names of the tools to hide.
+func ValidateHidden(tools []string) error {
+	if len(tools) > MaxHidden {
+		return fmt.Errorf("a server may hide %d tools, and these are %d; give fewer", MaxHidden, len(tools))
+	}
+	for _, name := range tools {
+		if name == "" || len(name) > MaxToolName || !utf8.ValidString(name) || strings.ContainsFunc(name, unicode.IsControl) {
+			return fmt.Errorf("%.70q is not the name of a tool; give up to %d bytes of text, as slipway tools shows it", name, MaxToolName)
+		}
+	}
+	return nil
+}
+
+// ValidateAutoDeploy checks a mode, or none for the default, against the source that it is for.
+func ValidateAutoDeploy(mode AutoDeploy, source Source) error {
+	switch {
+	case mode == "" || mode == Off:
+	case mode != OnPush && mode != OnChecks:
+		return fmt.Errorf("%.70q is not a mode of auto-deploy; use push, checks or off", mode)
+	case source.Kind != GitHub:
+		return errors.New("nobody can push to a folder or an archive; deploy from GitHub to use auto-deploy")
+	}
+	return nil
+}
+
+// Differences names the variables that are not the same in both settings, then args and shared.
+func (s Settings) Differences(other Settings) []string {
+	var names []string
+	for _, env := range []map[string]string{s.Env, other.Env} {
+		for name := range env {
+			if s.Env[name] != other.Env[name] {
+				names = append(names, name)
+			}
+		}
+	}
+	slices.Sort(names)
+	names = slices.Compact(names)
+	if !slices.Equal(s.Args, other.Args) {
+		names = append(names, "args")
+	}
+	if s.Shared != other.Shared {
+		names = append(names, "shared")
+	}
+	return names
 }
 
 func isText(s string) bool { return utf8.ValidString(s) && !strings.Contains(s, "\x00") }

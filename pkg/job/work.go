@@ -64,7 +64,9 @@ func (p Platform) take(ctx context.Context, queue jetstream.Consumer, kind deplo
 
 func (p Platform) do(ctx context.Context, msg jetstream.Msg, kind deployment.Job, handle Handler) error {
 	// A claim that was cut short might still be stored, and would then count as a death.
+	var unclaimed deployment.Deployment
 	d, err := p.Store.Deployments.Update(context.WithoutCancel(ctx), string(msg.Data()), func(d *deployment.Deployment) error {
+		unclaimed = *d
 		return claim(d, kind, time.Now())
 	})
 	switch {
@@ -76,6 +78,9 @@ func (p Platform) do(ctx context.Context, msg jetstream.Msg, kind deployment.Job
 		return err
 	}
 
+	if unclaimed.State == deployment.Queued {
+		(&Job{Deployment: unclaimed, platform: p}).observe("ok")
+	}
 	j := &Job{Deployment: d, platform: p, kind: kind}
 	j.Output = p.Bus.WriteLog(bus.BuildLog(d.Server, d.ID))
 	j.Log = p.Log.With("server", d.Name, "deployment", d.ID)

@@ -50,3 +50,12 @@ func NameKey(scope, name string) string {
 	sum := sha256.Sum256([]byte(scope + "\x00" + name))
 	return hex.EncodeToString(sum[:16])
 }
+
+// TeamKey is the key in Names of a team's name.
+func TeamKey(name string) string { return NameKey("", name) }
+
+// ServerKey is the key in Names of a server's name, within a team's id.
+func ServerKey(team, name string) string { return NameKey(team, name) }
+
+// MemberKey is the key in Names of a member's name, within a team's id.
+func MemberKey(team, name string) string { return NameKey(team+"/members", name) }

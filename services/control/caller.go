@@ -48,7 +48,7 @@ func (c *Control) callable(ctx context.Context, caller Caller, name string) (*st
 }
 
 func (c *Control) findTeam(ctx context.Context, name string) (store.Team, error) {
-	team, err := find(ctx, c.store, c.store.Teams, teamKey(name))
+	team, err := find(ctx, c.store, c.store.Teams, store.TeamKey(name))
 	if errors.Is(err, store.ErrNotFound) {
 		err = client.Errorf(client.NotFound, "there is no team %.70q; check --team", name)
 	}
@@ -56,7 +56,7 @@ func (c *Control) findTeam(ctx context.Context, name string) (store.Team, error)
 }
 
 func (c *Control) findServer(ctx context.Context, team store.Team, name string) (store.Entry[deployment.Server], error) {
-	server, err := find(ctx, c.store, c.store.Servers, serverKey(team.ID, name))
+	server, err := find(ctx, c.store, c.store.Servers, store.ServerKey(team.ID, name))
 	if errors.Is(err, store.ErrNotFound) || server.Value.Removed != nil {
 		err = noServer(name)
 	}
@@ -64,7 +64,7 @@ func (c *Control) findServer(ctx context.Context, team store.Team, name string) 
 }
 
 func (c *Control) findMember(ctx context.Context, team store.Team, name string) (store.Member, error) {
-	member, err := find(ctx, c.store, c.store.Members, memberKey(team.ID, name))
+	member, err := find(ctx, c.store, c.store.Members, store.MemberKey(team.ID, name))
 	if errors.Is(err, store.ErrNotFound) {
 		err = client.Errorf(client.NotFound, "there is no member %.70q; see slipway member ls", name)
 	}

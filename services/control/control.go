@@ -43,9 +43,12 @@ type Control struct {
 
 	servers     *store.Mirror[deployment.Server]
 	deployments *store.Mirror[deployment.Deployment]
+	heads       *store.Mirror[deployment.Head]
 	instances   *store.Mirror[deployment.Instance]
 	members     *store.Mirror[store.Member]
 	tokens      *store.Mirror[store.Token]
+	// stirred holds a token when a server, a deployment or a head has changed since follow last looked.
+	stirred chan struct{}
 }
 
 // New returns a Control, which must then be run.
@@ -57,7 +60,7 @@ func New(cfg Config) (*Control, error) {
 	cfg.PublicURL = strings.TrimRight(cfg.PublicURL, "/")
 	cfg.InstanceWait = cmp.Or(cfg.InstanceWait, time.Minute)
 	cfg.IdleTimeout = cmp.Or(cfg.IdleTimeout, time.Minute)
-	c := &Control{cfg: cfg, store: cfg.Store}
+	c := &Control{cfg: cfg, store: cfg.Store, stirred: make(chan struct{}, 1)}
 	if c.relay, err = relay.NewClient(cfg.Platform); err != nil {
 		return nil, err
 	}
@@ -67,15 +70,17 @@ func New(cfg Config) (*Control, error) {
 		if server.Value.Removed != nil {
 			c.relay.Forget(server.Key)
 		}
+		c.stir()
 	})
-	c.deployments = c.store.Deployments.Mirror(nil)
+	c.deployments = c.store.Deployments.Mirror(func(store.Entry[deployment.Deployment]) { c.stir() })
+	c.heads = c.store.Heads.Mirror(func(store.Entry[deployment.Head]) { c.stir() })
 	c.instances = c.store.Instances.Mirror(nil)
 	c.members = c.store.Members.Mirror(nil)
 	c.tokens = c.store.Tokens.Mirror(nil)
 	return c, nil
 }
 
-// Run makes releases live and reconciles, until ctx ends.
+// Run deploys pushes, makes releases live and reconciles, until ctx ends.
 func (c *Control) Run(ctx context.Context) error {
 	defer c.relay.Close()
 	defer c.stop()
@@ -85,6 +90,7 @@ func (c *Control) Run(ctx context.Context) error {
 	}
 	group.Go(func() error { return c.cfg.Work(ctx, deployment.Flip, flipWorkers, c.flip) })
 	group.Go(func() error { c.keepReconciling(ctx); return nil })
+	group.Go(func() error { c.keepFollowing(ctx); return nil })
 	return group.Wait()
 }
 
@@ -97,7 +103,7 @@ type mirror interface {
 }
 
 func (c *Control) mirrors() []mirror {
-	return []mirror{c.servers, c.deployments, c.instances, c.members, c.tokens}
+	return []mirror{c.servers, c.deployments, c.heads, c.instances, c.members, c.tokens}
 }
 
 // sync lets the mirrors show every write made so far, by any replica.

@@ -4,10 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"maps"
 	"time"
 
-	"github.com/slipway-mcp/slipway/pkg/access"
 	"github.com/slipway-mcp/slipway/pkg/client"
 	"github.com/slipway-mcp/slipway/pkg/deployment"
 	"github.com/slipway-mcp/slipway/pkg/store"
@@ -39,8 +37,22 @@ func (c *Control) Deploy(ctx context.Context, caller Caller, request client.Depl
 	}
 }
 
+// Redeploy fetches and builds a server's source afresh, and ends a pause of auto-deploy.
+func (c *Control) Redeploy(ctx context.Context, caller Caller, name string) (client.Server, error) {
+	revised, err := c.revise(ctx, caller, name, func(_ context.Context, server *deployment.Server, _ deployment.Deployment) (*deployment.Deployment, error) {
+		server.Paused = false
+		d := draft(*server, deployment.ByRedeploy)
+		if server.Resolved.Snapshot.Name != "" {
+			d.Snapshot, d.Commit = server.Resolved.Snapshot, server.Resolved.Commit
+		}
+		return &d, nil
+	})
+	return revised.Server, err
+}
+
 func (c *Control) checkDeploy(ctx context.Context, team store.Team, request client.DeployRequest) error {
-	if err := invalid(request.Source.Validate(), deployment.ValidateEnv(request.Env), deployment.ValidateArgs(request.Args)); err != nil {
+	if err := invalid(request.Source.Validate(), deployment.ValidateEnv(request.Env), deployment.ValidateArgs(request.Args),
+		deployment.ValidateAutoDeploy(request.AutoDeploy, request.Source)); err != nil {
 		return err
 	}
 	if request.Name == "" {
@@ -58,15 +70,18 @@ func (c *Control) tryDeploy(ctx context.Context, team store.Team, request client
 	if err != nil {
 		return server, d, err
 	}
-	if server, err = apply(current.Value, request); err != nil {
-		return server, d, err
-	}
-	for name, value := range request.Env {
-		if server.Settings.Env[name], err = access.Seal(ctx, c.store, server.ID, value); err != nil {
+	if server = current.Value; server.Newest != "" {
+		if _, err = c.catchUp(ctx, &server); err != nil {
 			return server, d, err
 		}
 	}
-	if d, err = c.open(ctx, &server, current.Revision, deployment.ByDeploy); err == nil && (request.RestoreData || current.Revision == 0) {
+	if server, err = apply(server, request); err != nil {
+		return server, d, err
+	}
+	if err = c.set(ctx, &server, client.SettingsRequest{Env: request.Env, Args: request.Args, Shared: request.Shared}); err != nil {
+		return server, d, err
+	}
+	if d, err = c.open(ctx, &server, current.Revision, draft(server, deployment.ByDeploy)); err == nil && (request.RestoreData || current.Revision == 0) {
 		err = c.keepName(ctx, server)
 	}
 	return server, d, err
@@ -74,7 +89,7 @@ func (c *Control) tryDeploy(ctx context.Context, team store.Team, request client
 
 // target returns the record that a deploy changes, under a claimed name. A new one is at revision 0.
 func (c *Control) target(ctx context.Context, team store.Team, request client.DeployRequest) (store.Entry[deployment.Server], error) {
-	key := serverKey(team.ID, request.Name)
+	key := store.ServerKey(team.ID, request.Name)
 	current, err := find(ctx, c.store, c.store.Servers, key)
 	switch {
 	case ignore(err, store.ErrNotFound) != nil:
@@ -92,8 +107,9 @@ func (c *Control) target(ctx context.Context, team store.Team, request client.De
 	return store.Entry[deployment.Server]{Key: id, Value: deployment.Server{ID: id, Team: team.ID, Name: request.Name}}, err
 }
 
-// apply lays a request over a server. The variables that it sets are left to be sealed.
+// apply lays a request's source and mode of auto-deploy over a server.
 func apply(server deployment.Server, request client.DeployRequest) (deployment.Server, error) {
+	old := server.Source
 	switch {
 	case server.Source.Same(request.Source):
 		server.Source = keepUnsaid(server.Source, request.Source)
@@ -104,19 +120,12 @@ func apply(server deployment.Server, request client.DeployRequest) (deployment.S
 			"%s comes from %s, and %s would inherit its secrets and data; add --replace if you mean that, or choose another --name",
 			server.Name, server.Source, request.Source)
 	}
-	env := map[string]string{}
-	maps.Copy(env, server.Settings.Env)
-	for name := range request.Env {
-		env[name] = ""
+	if server.Source.Ref != old.Ref || server.Source.Tree != old.Tree {
+		server.Origin = deployment.Origin{} // so that no push to the old ref is deployed from now on
 	}
-	server.Settings.Env, server.Removed = env, nil
-	if request.Args != nil {
-		server.Settings.Args = request.Args
-	}
-	if request.Shared != nil {
-		server.Settings.Shared = *request.Shared
-	}
-	return server, invalid(deployment.ValidateEnv(env))
+	server.Resolved.Snapshot, server.Removed, server.Paused = deployment.Blob{}, nil, false
+	server.AutoDeploy = cmp.Or(request.AutoDeploy, server.AutoDeploy)
+	return server, nil
 }
 
 // keepUnsaid keeps the ref and the folder where a new spelling of the same source gives none.
@@ -124,41 +133,8 @@ func keepUnsaid(old, given deployment.Source) deployment.Source {
 	if given.Tree == "" { // a browser's URL gives both
 		given.Ref, given.Dir = cmp.Or(given.Ref, old.Ref), cmp.Or(given.Dir, old.Dir)
 		if given.Ref == "" {
-			given.Tree = old.Tree // not split yet, since it never went live
+			given.Tree = old.Tree // not split yet, since it was never fetched
 		}
 	}
 	return given
-}
-
-// open writes a deployment of the server as given, and makes it the newest if the server is still at a
-// revision. That one write decides: until then the deployment is nobody's, and after it reconcile
-// would do the rest.
-func (c *Control) open(ctx context.Context, server *deployment.Server, revision uint64, trigger deployment.Trigger) (deployment.Deployment, error) {
-	d := deployment.Deployment{
-		ID: deployment.NewID(), Server: server.ID, Team: server.Team, Name: server.Name, Number: server.Count + 1,
-		Trigger: trigger, Source: server.Source, Settings: server.Settings, Base: server.Live, Job: deployment.Fetch,
-	}
-	d.Enter(deployment.Queued, time.Now())
-	if err := c.store.Deployments.Put(ctx, d.Key(), d); err != nil {
-		return d, err
-	}
-	previous := server.Newest
-	server.Newest, server.Count = d.ID, d.Number
-	if _, err := c.store.Servers.Swap(ctx, server.ID, *server, revision); errors.Is(err, store.ErrConflict) {
-		return d, cmp.Or(c.store.Deployments.Delete(ctx, d.Key()), err)
-	} else if err != nil {
-		return d, err
-	}
-	err := c.cfg.Bus.Nudge(ctx, d)
-	if previous != "" && outrun(*server, previous) {
-		err = errors.Join(err, c.supersede(ctx, deploymentKey(server.ID, previous)))
-	}
-	if err != nil {
-		c.cfg.Log.Warn("a new deployment waits for the next reconciliation", "server", server.Name, "error", err)
-	}
-	return d, nil
-}
-
-func deploymentKey(server, id string) string {
-	return deployment.Deployment{Server: server, ID: id}.Key()
 }

@@ -17,6 +17,10 @@ func (c *Control) flip(ctx context.Context, j *job.Job) error {
 	if j.Release == nil {
 		return errors.New("the deployment passed the gate with no release; deploy again")
 	}
+	var err error
+	if j.Changes, err = c.compareTools(ctx, j.Deployment); err != nil {
+		j.Log.Warn("cannot tell which tools changed", "error", err) // no reason to hold back a sound release
+	}
 	for {
 		_, err := c.store.Servers.Update(ctx, j.Server, func(server *deployment.Server) error { return point(server, j.Deployment) })
 		switch {
@@ -43,8 +47,12 @@ func point(server *deployment.Server, d deployment.Deployment) error {
 	case isLive(*server, d.ID):
 		return errSkip
 	}
-	server.Live = &deployment.Pointer{Deployment: d.ID, Since: d.ID, Release: *d.Release, Settings: d.Settings, Handshake: d.Handshake}
-	server.Source, server.Origin = d.Source, d.Origin // as the fetcher resolved them
+	since := d.ID
+	if d.Unchanged && server.Live != nil {
+		since = server.Live.Since
+	}
+	server.Live = &deployment.Pointer{Deployment: d.ID, Since: since, Release: *d.Release, Settings: d.Settings, Handshake: d.Handshake}
+	learn(server, d)
 	return nil
 }
 

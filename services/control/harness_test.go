@@ -127,7 +127,7 @@ func (h *harness) live(request client.DeployRequest) deployment.Server {
 func (h *harness) team() string { return must(h.Store.Teams.List(h.ctx, ">"))[0].Key }
 
 func (h *harness) record(name string) deployment.Server {
-	return get(h, h.Store.Servers, get(h, h.Store.Names, store.NameKey(h.team(), name)))
+	return get(h, h.Store.Servers, get(h, h.Store.Names, store.ServerKey(h.team(), name)))
 }
 
 func (h *harness) reconcile(after time.Duration) {

@@ -20,7 +20,7 @@ const (
 // Bootstrap makes the first team and member if they are missing, and returns an operator's token:
 // the known one if it is still valid, or else a new one. It may be called before Run.
 func (c *Control) Bootstrap(ctx context.Context, knownSecret string) (operatorSecret string, err error) {
-	team, err := create(ctx, c, c.store.Teams, teamKey(firstTeam), func(id string) store.Team {
+	team, err := create(ctx, c, c.store.Teams, store.TeamKey(firstTeam), func(id string) store.Team {
 		return store.Team{ID: id, Name: firstTeam}
 	})
 	if ignore(err, store.ErrConflict) != nil {
@@ -41,7 +41,7 @@ func (c *Control) Bootstrap(ctx context.Context, knownSecret string) (operatorSe
 }
 
 func (c *Control) createMember(ctx context.Context, team, name string) (string, error) {
-	return create(ctx, c, c.store.Members, memberKey(team, name), func(id string) store.Member {
+	return create(ctx, c, c.store.Members, store.MemberKey(team, name), func(id string) store.Member {
 		return store.Member{ID: id, Team: team, Name: name}
 	})
 }

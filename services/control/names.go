@@ -8,10 +8,6 @@ import (
 	"github.com/slipway-mcp/slipway/pkg/store"
 )
 
-func teamKey(name string) string         { return store.NameKey("", name) }
-func serverKey(team, name string) string { return store.NameKey(team, name) }
-func memberKey(team, name string) string { return store.NameKey(team+"/members", name) }
-
 // find returns the record that a name leads to.
 func find[T any](ctx context.Context, s *store.Store, records store.Bucket[T], key string) (entry store.Entry[T], err error) {
 	if entry.Key, _, err = s.Names.Get(ctx, key); err == nil {

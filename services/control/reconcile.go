@@ -36,7 +36,8 @@ func (c *Control) reconcile(ctx context.Context, now time.Time) error {
 	if err := c.sync(ctx); err != nil {
 		return err
 	}
-	return errors.Join(c.reconcileDeployments(ctx), c.reconcileServers(ctx, now), c.expireWorkspaces(ctx, now), c.collect(ctx, "", now))
+	return errors.Join(c.reconcileDeployments(ctx), c.reconcileServers(ctx, now), c.follow(ctx),
+		c.expireWorkspaces(ctx, now), c.collect(ctx, "", now))
 }
 
 func (c *Control) reconcileDeployments(ctx context.Context) (err error) {
@@ -65,7 +66,7 @@ func (c *Control) reconcileServers(ctx context.Context, now time.Time) error {
 	instances := c.instancesByServer()
 	for _, e := range c.servers.All() {
 		server := e.Value
-		named := holders[serverKey(server.Team, server.Name)] == server.ID
+		named := holders[store.ServerKey(server.Team, server.Name)] == server.ID
 		var failed error
 		switch removed := server.Removed; {
 		case named == (removed != nil):

@@ -23,7 +23,7 @@ func (h *harness) killedDeploy(server deployment.Server, writes int) (deployment
 	d.Enter(deployment.Queued, time.Now())
 	server.Newest, server.Count = d.ID, d.Number
 	for _, write := range []func(){
-		func() { check(h.Store.Names.Put(h.ctx, store.NameKey(server.Team, server.Name), server.ID)) },
+		func() { check(h.Store.Names.Put(h.ctx, store.ServerKey(server.Team, server.Name), server.ID)) },
 		func() {
 			d.Settings.Env = map[string]string{"KEY": must(access.Seal(h.ctx, h.Store, server.ID, "x"))}
 			server.Settings = d.Settings
@@ -136,7 +136,7 @@ func TestKilledRestoreGetsItsNameOrGivesWay(t *testing.T) {
 	h := start(t)
 	h.work(nil)
 	server := h.live(from("acme/weather"))
-	key := store.NameKey(server.Team, server.Name)
+	key := store.ServerKey(server.Team, server.Name)
 	check(h.Store.Names.Delete(h.ctx, key))
 	h.reconcile(0)
 	equal(t, h.record("weather").ID, server.ID)

@@ -29,7 +29,11 @@ func (c *Control) routes() []route {
 		{http.MethodGet, "/servers/{server}/logs", c.serveLogs},
 		{http.MethodGet, "/servers/{server}/workspace", c.serveWorkspace},
 		{http.MethodGet, "/servers/{server}/tools", ofServer(c.Tools)},
-		{http.MethodPost, "/servers/{server}/call", c.serveCall},
+		{http.MethodPost, "/servers/{server}/call", ofServerWithBody(c.Call)},
+		{http.MethodGet, "/servers/{server}/releases", ofServer(c.Releases)},
+		{http.MethodPost, "/servers/{server}/redeploy", ofServer(c.Redeploy)},
+		{http.MethodPost, "/servers/{server}/rollback", ofServerWithBody(c.Rollback)},
+		{http.MethodPost, "/servers/{server}/settings", ofServerWithBody(c.Configure)},
 		{http.MethodPost, "/servers/{server}/restart", ofServer(c.Restart)},
 		{http.MethodPost, "/servers/{server}/stop", ofServer(c.Stop)},
 		{http.MethodPost, "/servers/{server}/start", ofServer(c.Start)},
@@ -69,16 +73,16 @@ func withBody[Request, Reply any](operation func(context.Context, Caller, Reques
 	}
 }
 
-func (c *Control) serveUpload(ctx context.Context, x *exchange) error {
-	return x.reply(c.Upload(ctx, x.caller, x.body(client.MaxUpload)))
+func ofServerWithBody[Request, Reply any](operation func(context.Context, Caller, string, Request) (Reply, error)) func(context.Context, *exchange) error {
+	return func(ctx context.Context, x *exchange) error {
+		return withBody(func(ctx context.Context, caller Caller, request Request) (Reply, error) {
+			return operation(ctx, caller, x.server(), request)
+		})(ctx, x)
+	}
 }
 
-func (c *Control) serveCall(ctx context.Context, x *exchange) error {
-	var request client.CallRequest
-	if err := x.decode(&request); err != nil {
-		return err
-	}
-	return x.reply(c.Call(ctx, x.caller, x.server(), request))
+func (c *Control) serveUpload(ctx context.Context, x *exchange) error {
+	return x.reply(c.Upload(ctx, x.caller, x.body(client.MaxUpload)))
 }
 
 func (c *Control) serveRemove(ctx context.Context, x *exchange) error {

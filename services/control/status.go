@@ -80,15 +80,18 @@ func (c *Control) instancesByServer() map[string][]deployment.Instance {
 }
 
 func (c *Control) showServer(team store.Team, server deployment.Server, newest deployment.Deployment, instances []deployment.Instance) client.Server {
+	learn(&server, newest)
 	shown := client.Server{
 		Name: server.Name, URL: c.url(team, server.Name), State: state(server, newest, instances), Source: server.Source,
 		Env:  append([]string{}, slices.Sorted(maps.Keys(server.Settings.Env))...),
 		Args: server.Settings.Args, Shared: server.Settings.Shared, Stopped: server.Stopped,
+		Hidden: server.Hidden, AutoDeploy: c.showAutoDeploy(server),
 		Deployment: showDeployment(newest), Instances: []client.Instance{},
 	}
 	if live := server.Live; live != nil {
 		shown.Commit, shown.Release, shown.Tools = live.Release.Commit.SHA, live.Release.Number, live.Handshake.Tools
 		shown.Runtime, shown.Command = live.Release.Runtime, live.Release.Command
+		shown.Pending = server.Settings.Differences(live.Settings)
 	}
 	for _, i := range instances {
 		if member := c.members.Peek(i.Member); member != nil {
@@ -97,6 +100,15 @@ func (c *Control) showServer(team store.Team, server deployment.Server, newest d
 		shown.Instances = append(shown.Instances, client.Instance{Member: i.Member, State: i.State, Since: i.Since, Release: i.Release, Reason: i.Reason})
 	}
 	slices.SortFunc(shown.Instances, func(a, b client.Instance) int { return strings.Compare(a.Member, b.Member) })
+	return shown
+}
+
+func (c *Control) showAutoDeploy(server deployment.Server) client.AutoDeploy {
+	shown := client.AutoDeploy{Mode: server.Follows(), Chosen: server.AutoDeploy, Ref: server.Origin.Ref}
+	shown.Paused = server.Paused && server.Source.Kind == deployment.GitHub
+	if head := c.heads.Peek(server.ID); head != nil && follows(server, head.Value) {
+		shown.Held = head.Value.Held
+	}
 	return shown
 }
 
@@ -116,6 +128,10 @@ func showDeployment(d deployment.Deployment) client.Deployment {
 	shown := client.Deployment{
 		ID: d.ID, Server: d.Name, Number: d.Number, Trigger: d.Trigger,
 		State: d.State, Phases: d.Phases, Error: d.Error, Commit: d.Commit,
+		Changes: d.Changes, Drift: d.Drift, Undone: undone(d),
+	}
+	if d.Release != nil {
+		shown.Release = d.Release.Number
 	}
 	if d.Workspace.Name != "" {
 		shown.Workspace = "slipway workspace " + d.Name

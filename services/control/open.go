@@ -1,0 +1,96 @@
+package control
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"github.com/slipway-mcp/slipway/pkg/client"
+	"github.com/slipway-mcp/slipway/pkg/deployment"
+	"github.com/slipway-mcp/slipway/pkg/store"
+)
+
+// draft is a deployment of a server's source and settings, from the first job on.
+func draft(server deployment.Server, trigger deployment.Trigger) deployment.Deployment {
+	return deployment.Deployment{Trigger: trigger, Source: server.Source, Settings: server.Settings, Job: deployment.Fetch}
+}
+
+// skipBuild has a draft begin at the gate, with another deployment's release.
+func skipBuild(d *deployment.Deployment, release deployment.Release, plan *deployment.Plan) {
+	d.Job, d.Release, d.Commit, d.Plan = deployment.Gate, &release, release.Commit, plan
+}
+
+// open writes a draft, and the server as given with that as its newest deployment, if the server is
+// still at a revision. That one write decides: until then the deployment is nobody's, and after it
+// reconcile would do the rest.
+func (c *Control) open(ctx context.Context, server *deployment.Server, revision uint64, d deployment.Deployment) (deployment.Deployment, error) {
+	d.ID, d.Server, d.Team, d.Name = deployment.NewID(), server.ID, server.Team, server.Name
+	d.Number, d.Base = server.Count+1, server.Live
+	d.Enter(deployment.Queued, time.Now())
+	if err := c.store.Deployments.Put(ctx, d.Key(), d); err != nil {
+		return d, err
+	}
+	previous := server.Newest
+	server.Newest, server.Count = d.ID, d.Number
+	if !resolves(d) {
+		server.Resolved.Number = d.Number
+	}
+	if _, err := c.store.Servers.Swap(ctx, server.ID, *server, revision); errors.Is(err, store.ErrConflict) {
+		return d, cmp.Or(c.store.Deployments.Delete(ctx, d.Key()), err)
+	} else if err != nil {
+		return d, err
+	}
+	err := c.cfg.Bus.Nudge(ctx, d)
+	if previous != "" && outrun(*server, previous) {
+		err = errors.Join(err, c.supersede(ctx, deploymentKey(server.ID, previous)))
+	}
+	if err != nil {
+		c.cfg.Log.Warn("a new deployment waits for the next reconciliation", "server", server.Name, "error", err)
+	}
+	return d, nil
+}
+
+// revision edits a server, and returns the draft to open with the edit, if any. It may be called again.
+type revision func(ctx context.Context, server *deployment.Server, newest deployment.Deployment) (*deployment.Deployment, error)
+
+// revise changes a server that exists, in one compare-and-set.
+func (c *Control) revise(ctx context.Context, caller Caller, name string, edit revision) (client.Configured, error) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), writeTimeout)
+	defer cancel()
+	team, err := c.manage(ctx, caller)
+	if err != nil {
+		return client.Configured{}, err
+	}
+	for {
+		if revised, err := c.tryRevise(ctx, team, name, edit); !errors.Is(err, store.ErrConflict) {
+			return revised, err
+		}
+	}
+}
+
+func (c *Control) tryRevise(ctx context.Context, team store.Team, name string, edit revision) (none client.Configured, err error) {
+	current, err := c.findServer(ctx, team, name)
+	if err != nil {
+		return none, err
+	}
+	server := current.Value
+	newest, err := c.catchUp(ctx, &server)
+	if err != nil {
+		return none, err
+	}
+	d, err := edit(ctx, &server, newest)
+	if err != nil {
+		return none, err
+	}
+	if d != nil {
+		newest, err = c.open(ctx, &server, current.Revision, *d)
+	} else {
+		_, err = c.store.Servers.Swap(ctx, server.ID, server, current.Revision)
+	}
+	return client.Configured{Server: c.showServer(team, server, newest, c.instancesByServer()[server.ID]), Opened: d != nil}, err
+}
+
+func deploymentKey(server, id string) string {
+	return deployment.Deployment{Server: server, ID: id}.Key()
+}

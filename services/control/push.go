@@ -1,0 +1,97 @@
+package control
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/slipway-mcp/slipway/pkg/deployment"
+	"github.com/slipway-mcp/slipway/pkg/store"
+)
+
+func (c *Control) stir() {
+	select {
+	case c.stirred <- struct{}{}:
+	default:
+	}
+}
+
+func (c *Control) keepFollowing(ctx context.Context) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-c.stirred:
+		}
+		if err := c.follow(ctx); err != nil && ctx.Err() == nil {
+			c.cfg.Log.Warn("a push may wait for the next reconciliation", "error", err)
+		}
+	}
+}
+
+// follow brings each server up to its newest deployment and its head. It reads only the mirrors: a
+// decision on a stale server loses its compare-and-set, and any later write stirs it again.
+func (c *Control) follow(ctx context.Context) (err error) {
+	for _, e := range c.servers.All() {
+		if newest := c.deployments.Peek(deploymentKey(e.Key, e.Value.Newest)); newest != nil {
+			err = errors.Join(err, ignore(c.followServer(ctx, *e, newest.Value), store.ErrConflict))
+		}
+	}
+	return err
+}
+
+func (c *Control) followServer(ctx context.Context, current store.Entry[deployment.Server], newest deployment.Deployment) error {
+	server := current.Value
+	news := learn(&server, newest)
+	if e := c.heads.Peek(server.ID); e != nil && speaksFor(server, e.Value) && !resolves(newest) {
+		head := e.Value
+		news = rename(&server, head.Origin.FullName) || news
+		if head.Held == "" && head.SHA != "" && head.SHA != server.Resolved.Commit.SHA && !server.Paused {
+			d := draft(server, deployment.ByPush)
+			d.Origin, d.Commit.SHA = server.Origin, head.SHA
+			server.Resolved = deployment.Resolution{At: head.Asked, Commit: d.Commit}
+			_, err := c.open(ctx, &server, current.Revision, d)
+			return err
+		}
+	}
+	if !news {
+		return nil
+	}
+	_, err := c.store.Servers.Swap(ctx, server.ID, server, current.Revision)
+	return err
+}
+
+// follows reports whether a head is that of the ref which a server follows now.
+func follows(server deployment.Server, head deployment.Head) bool {
+	return server.Follows() != deployment.Off && head.Origin.ID == server.Origin.ID && head.Origin.Ref == server.Origin.Ref
+}
+
+// speaksFor reports whether a head is also no older than what the server knows already.
+func speaksFor(server deployment.Server, head deployment.Head) bool {
+	return follows(server, head) && !head.Asked.Before(server.Resolved.At)
+}
+
+// rename follows a repository to its new name, since anyone may take the old one.
+func rename(server *deployment.Server, fullName string) bool {
+	owner, repo, ok := strings.Cut(fullName, "/")
+	if !ok || fullName == server.Origin.FullName {
+		return false
+	}
+	server.Origin.FullName, server.Source.Owner, server.Source.Repo = fullName, owner, repo
+	return true
+}
+
+// dropHeads deletes the heads that nobody keeps current any more.
+func (c *Control) dropHeads(ctx context.Context) error {
+	heads := c.heads.All()
+	if err := c.servers.Sync(ctx); err != nil {
+		return err
+	}
+	var err error
+	for _, e := range heads {
+		if server := c.known(e.Key); server.Follows() == deployment.Off {
+			err = errors.Join(err, ignore(c.store.Heads.DeleteAt(ctx, e.Key, e.Revision), store.ErrConflict))
+		}
+	}
+	return err
+}
