@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"net/http"
+	"os"
 	"path/filepath"
 
 	"github.com/slipway-mcp/slipway/pkg/job"
@@ -11,12 +12,14 @@ import (
 	"github.com/slipway-mcp/slipway/services/fetcher"
 	"github.com/slipway-mcp/slipway/services/gateway"
 	"github.com/slipway-mcp/slipway/services/spawner"
+	"github.com/slipway-mcp/slipway/services/webhook"
 )
 
 // openers has every service, by name.
 func (n *node) openers() map[string]opener {
 	return map[string]opener{
 		"control": n.openControl,
+		"webhook": n.openWebhook,
 		"fetcher": n.openFetcher,
 		"builder": n.openBuilder,
 		"spawner": n.openSpawner,
@@ -37,6 +40,11 @@ func (n *node) openControl(ctx context.Context, p job.Platform) (service, error)
 	}
 	routes := map[string]http.Handler{"/api/v1/": c.Handler(), "GET /metrics": forOperators(p.Store, n.metrics.Handler())}
 	return service{run: c.Run, routes: routes, drain: c.Drain}, login{URL: n.url, Token: token}.save(n.data)
+}
+
+func (n *node) openWebhook(_ context.Context, p job.Platform) (service, error) {
+	h := webhook.New(webhook.Config{Platform: p, Secret: os.Getenv("SLIPWAY_GITHUB_WEBHOOK_SECRET")})
+	return service{run: h.Run, routes: map[string]http.Handler{"POST /webhooks/github": h}}, nil
 }
 
 func (n *node) openFetcher(_ context.Context, p job.Platform) (s service, err error) {

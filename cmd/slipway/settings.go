@@ -39,6 +39,7 @@ func (s *settings) add(flags *pflag.FlagSet) {
 	flags.Var(duration(&s.shutdown), "shutdown-timeout", "how long calls may go on once slipway is told to stop")
 
 	flags.Var(duration(&s.fetch.Timeout), "download-timeout", "for resolving and downloading a source")
+	flags.Var(duration(&s.fetch.PollInterval), "poll-interval", "between looks at a followed branch; longer if GitHub's rate limit demands")
 	flags.Var(size(&s.fetch.Quota), "source-size", "of an extracted source")
 
 	flags.Var(number(&s.build.Workers), "builds", "how many builds run at once")

@@ -11,10 +11,11 @@ import (
 
 // Bus is one service's connection to NATS.
 type Bus struct {
-	Conn *nats.Conn
-	JS   jetstream.JetStream
-	jobs jetstream.Stream
-	logs jetstream.Stream
+	Conn  *nats.Conn
+	JS    jetstream.JetStream
+	jobs  jetstream.Stream
+	logs  jetstream.Stream
+	hints jetstream.Stream
 }
 
 // Connect dials NATS, for as long as it takes after the first success, and creates missing streams.
@@ -36,6 +37,9 @@ func (b *Bus) openStreams(ctx context.Context) (err error) {
 		return err
 	}
 	if b.jobs, err = b.JS.CreateOrUpdateStream(ctx, jobStream()); err != nil {
+		return err
+	}
+	if b.hints, err = b.JS.CreateOrUpdateStream(ctx, hintStream()); err != nil {
 		return err
 	}
 	b.logs, err = b.JS.CreateOrUpdateStream(ctx, logStream())

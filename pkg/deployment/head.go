@@ -12,6 +12,9 @@ const (
 	Off      AutoDeploy = "off"
 )
 
+// StatusPrefix begins the context of each commit status that slipway writes. No deployment waits for those.
+const StatusPrefix = "slipway/"
+
 // Follows is the mode in force, a pause aside. Only a branch or a tag on GitHub can be followed, and
 // by default only in a repository of the team's own.
 func (s *Server) Follows() AutoDeploy {

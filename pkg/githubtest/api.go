@@ -61,11 +61,15 @@ func (s *Server) find(fullName, id string) (snapshot, bool) {
 	return snapshot{}, false
 }
 
-func (s *Server) getRepository(w http.ResponseWriter, r *http.Request, repo snapshot) {
-	body := object{
+func (repo snapshot) summary() object {
+	return object{
 		"id": repo.ID, "name": repo.name, "full_name": repo.owner + "/" + repo.name, "owner": object{"login": repo.owner},
-		"private": repo.Private, "default_branch": repo.DefaultBranch, "html_url": s.api.URL + "/" + repo.owner + "/" + repo.name,
+		"private": repo.Private, "default_branch": repo.DefaultBranch,
 	}
+}
+
+func (s *Server) getRepository(w http.ResponseWriter, r *http.Request, repo snapshot) {
+	body := repo.summary()
 	// These are a user's permissions: an App has none of them, and a stranger is told nothing.
 	if token := credential(r); token != "" {
 		user := token == s.Token
@@ -75,7 +79,11 @@ func (s *Server) getRepository(w http.ResponseWriter, r *http.Request, repo snap
 }
 
 func getCommit(w http.ResponseWriter, r *http.Request, repo snapshot) {
-	c, err := repo.git.lookUp(r.PathValue("ref"))
+	ref := r.PathValue("ref")
+	if ref == "HEAD" {
+		ref = "refs/heads/" + repo.DefaultBranch
+	}
+	c, err := repo.git.lookUp(ref)
 	if err != nil {
 		if refs, _ := repo.git.git("", "for-each-ref", "--count=1"); refs == "" {
 			refuse(w, http.StatusConflict, "Git Repository is empty.")

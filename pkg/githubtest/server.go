@@ -31,6 +31,8 @@ type Server struct {
 	AppKey     []byte // the App's private key, as PEM
 	AppKeyFile string // holds AppKey
 	Token      string // the user's personal token
+	// WebhookSecret signs deliveries.
+	WebhookSecret string
 
 	dir           string
 	key           *rsa.PrivateKey
@@ -65,15 +67,16 @@ func New() (*Server, error) {
 		return nil, err
 	}
 	s := &Server{
-		AppID:      4242,
-		AppKey:     pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(key)}),
-		AppKeyFile: filepath.Join(dir, "app.pem"),
-		Token:      "ghp_" + rand.Text(),
-		dir:        dir,
-		key:        key,
-		names:      map[string]*Repo{},
-		grants:     map[string]Grant{},
-		links:      map[string]link{},
+		AppID:         4242,
+		AppKey:        pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(key)}),
+		AppKeyFile:    filepath.Join(dir, "app.pem"),
+		Token:         "ghp_" + rand.Text(),
+		WebhookSecret: rand.Text(),
+		dir:           dir,
+		key:           key,
+		names:         map[string]*Repo{},
+		grants:        map[string]Grant{},
+		links:         map[string]link{},
 	}
 	if err := os.WriteFile(s.AppKeyFile, s.AppKey, 0o600); err != nil {
 		return nil, errors.Join(err, os.RemoveAll(dir))
@@ -99,6 +102,7 @@ func (s *Server) AppEnv() []string {
 		"SLIPWAY_GITHUB_API_URL=" + s.URL,
 		fmt.Sprint("SLIPWAY_GITHUB_APP_ID=", s.AppID),
 		"SLIPWAY_GITHUB_APP_KEY_FILE=" + s.AppKeyFile,
+		"SLIPWAY_GITHUB_WEBHOOK_SECRET=" + s.WebhookSecret,
 	}
 }
 

@@ -1,15 +1,17 @@
 package fetcher
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
+	"net/url"
 	"regexp"
 	"time"
 
-	"github.com/google/go-github/v62/github"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/slipway-mcp/slipway/pkg/archive"
 	"github.com/slipway-mcp/slipway/pkg/deployment"
@@ -44,31 +46,75 @@ func (c *client) extract(ctx context.Context, d *deployment.Deployment, w worksp
 	return w.explain(archive.Extract(ctx, download{body}, w.root, w.limits(), true), deployment.GitHub)
 }
 
-// start makes the calls that lead up to the download.
-func (c *client) start(ctx context.Context, d *deployment.Deployment) (io.ReadCloser, error) {
-	repo, err := c.open(ctx, d.Source.Owner, d.Source.Repo)
+// start makes the calls that lead up to the download. A deployment that has an origin stays with
+// that repository, whoever has its name now.
+func (c *client) start(ctx context.Context, d *deployment.Deployment) (body io.ReadCloser, err error) {
+	address := byName(d.Source.Owner, d.Source.Repo)
+	if d.Origin.ID != 0 {
+		address = byID(d.Origin.ID)
+	}
+	if d.Origin.ID != 0 && d.Commit.SHA != "" {
+		err = c.with(ctx, d.Origin.ID, func(repo repository) (err error) {
+			body, err = c.startAt(ctx, repo, d)
+			return err
+		})
+		return body, err
+	}
+	repo, err := c.open(ctx, address)
 	if err != nil {
 		return nil, err
+	}
+	if d.Commit.SHA != "" {
+		d.Origin = repo.origin(d.Origin.Ref)
+		return c.startAt(ctx, repo, d)
 	}
 	rev, err := repo.resolve(ctx, &d.Source)
 	if err != nil {
 		return nil, err
 	}
-	d.Commit = rev.commit
-	d.Origin = deployment.Origin{
-		ID:           repo.GetID(),
-		FullName:     repo.GetFullName(),
-		Ref:          rev.ref,
-		Installation: repo.installation,
-		Writable:     repo.installation != 0 || repo.Permissions["push"],
-	}
+	d.Commit, d.Origin = rev.commit, repo.origin(rev.ref)
 	return c.tarball(ctx, repo, rev.commit.SHA)
+}
+
+// startAt downloads the commit that a deployment names, and reads its time and message meanwhile.
+func (c *client) startAt(ctx context.Context, repo repository, d *deployment.Deployment) (io.ReadCloser, error) {
+	var (
+		rev     revision
+		reading errgroup.Group
+	)
+	reading.Go(func() (err error) {
+		rev, err = repo.resolve(ctx, &deployment.Source{Ref: d.Commit.SHA})
+		return err
+	})
+	body, err := c.tarball(ctx, repo, d.Commit.SHA)
+	if readErr := reading.Wait(); readErr != nil || err != nil {
+		if err == nil {
+			body.Close()
+		}
+		return nil, cmp.Or(err, readErr)
+	}
+	d.Commit = rev.commit
+	return body, nil
+}
+
+// link asks where a commit can be downloaded.
+func (r repository) link(ctx context.Context, sha string) (*url.URL, error) {
+	req, err := r.contents.NewRequest(http.MethodGet, r.path("tarball", sha), nil)
+	if err != nil {
+		return nil, err
+	}
+	resp, err := r.contents.Client().Transport.RoundTrip(req.WithContext(ctx)) // which follows no redirect
+	if err != nil {
+		return nil, err
+	}
+	defer resp.Body.Close()
+	return resp.Location()
 }
 
 // tarball starts the download of a commit. The link is a credential by itself,
 // so it gets no token, and explain keeps it out of errors.
 func (c *client) tarball(ctx context.Context, r repository, sha string) (io.ReadCloser, error) {
-	link, _, err := r.api.Repositories.GetArchiveLink(ctx, r.GetOwner().GetLogin(), r.GetName(), github.Tarball, &github.RepositoryContentGetOptions{Ref: sha}, 1)
+	link, err := r.link(ctx, sha)
 	if err != nil {
 		return nil, err
 	}

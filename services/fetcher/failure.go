@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/bradleyfalzon/ghinstallation/v2"
 	"github.com/dustin/go-humanize"
 	"github.com/google/go-github/v62/github"
 
@@ -82,6 +83,21 @@ func (c *client) rateLimited(reset time.Time) *deployment.Failure {
 		failure.Next += ", or for a higher limit " + passToken
 	}
 	return failure
+}
+
+// lost says why a repository that was followed cannot be read.
+func (c *client) lost(err error, name string) string {
+	if status(err) == http.StatusNotFound {
+		return name + " was deleted, or slipway may no longer read it; install the GitHub App on it, or give SLIPWAY_GITHUB_TOKEN access"
+	}
+	owner, repo := path.Split(name)
+	return c.explain(err, deployment.Source{Owner: owner, Repo: repo}).Error()
+}
+
+// ofToken reports whether it was the request for the App's token that failed, and not the call that needed it.
+func ofToken(err error) bool {
+	_, ok := errors.AsType[*ghinstallation.HTTPError](err)
+	return ok
 }
 
 func appError(err error) error {

@@ -1,5 +1,5 @@
-// Package fetcher turns a deployment's source into a snapshot and a plan. It makes
-// every call to GitHub, and is the only service that holds GitHub's credentials.
+// Package fetcher turns a deployment's source into a snapshot and a plan. It also keeps
+// the heads that servers follow, and writes commit statuses: it makes every call to GitHub, and is the only service that holds GitHub's credentials.
 package fetcher
 
 import (
@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/slipway-mcp/slipway/pkg/archive"
 	"github.com/slipway-mcp/slipway/pkg/deployment"
@@ -24,6 +25,7 @@ import (
 const (
 	defaultWorkers = 4
 	defaultTimeout = 60 * time.Second
+	defaultPoll    = 15 * time.Second
 	defaultQuota   = 300 << 20
 )
 
@@ -37,6 +39,8 @@ type Config struct {
 	Workers int           // fetches at once: 4
 	Timeout time.Duration // for resolving and downloading: 60 s
 	Quota   int64         // of an extracted source: 300 MiB
+	// PollInterval is the least time between two polls of a ref: 15 s.
+	PollInterval time.Duration
 }
 
 // Fetcher is the service.
@@ -50,6 +54,7 @@ func (cfg Config) WithDefaults() Config {
 	cfg.Workers = cmp.Or(cfg.Workers, defaultWorkers)
 	cfg.Timeout = cmp.Or(cfg.Timeout, defaultTimeout)
 	cfg.Quota = cmp.Or(cfg.Quota, defaultQuota)
+	cfg.PollInterval = cmp.Or(cfg.PollInterval, defaultPoll)
 	return cfg
 }
 
@@ -63,10 +68,16 @@ func New(cfg Config) (*Fetcher, error) {
 	return &Fetcher{cfg: cfg, github: github}, nil
 }
 
-// Run does fetch jobs until ctx ends.
+// Run does fetch jobs and follows refs until ctx ends.
 func (f *Fetcher) Run(ctx context.Context) error {
 	defer f.github.close()
-	return f.cfg.Work(ctx, deployment.Fetch, f.cfg.Workers, f.fetch)
+	group, running := errgroup.WithContext(ctx)
+	group.Go(func() error { return f.cfg.Work(running, deployment.Fetch, f.cfg.Workers, f.fetch) })
+	group.Go(func() error { return f.follow(running) })
+	if err := group.Wait(); ctx.Err() == nil {
+		return err
+	}
+	return nil
 }
 
 func (f *Fetcher) fetch(ctx context.Context, j *job.Job) error {
@@ -126,6 +137,9 @@ func (f *Fetcher) extract(ctx context.Context, j *job.Job, w workspace) (top str
 		j.Commit.Time = time.Now()
 		return upload.Top, err
 	case j.Source.Kind == deployment.GitHub:
+		if err := f.recall(ctx, &j.Deployment); err != nil {
+			return "", err
+		}
 		if err := f.github.fetch(ctx, &j.Deployment, w, f.cfg.Timeout); err != nil {
 			return "", err
 		}
@@ -133,6 +147,19 @@ func (f *Fetcher) extract(ctx context.Context, j *job.Job, w workspace) (top str
 		return ".", nil
 	}
 	return "", unknownKind(j.Source)
+}
+
+// recall gives a deployment its server's origin, unless a user has just named the source.
+func (f *Fetcher) recall(ctx context.Context, d *deployment.Deployment) error {
+	if d.Origin.ID != 0 || d.Trigger == deployment.ByDeploy {
+		return nil
+	}
+	server, _, err := f.cfg.Store.Servers.Get(ctx, d.Server)
+	if errors.Is(err, store.ErrNotFound) {
+		return nil
+	}
+	d.Origin = server.Origin
+	return err
 }
 
 func read(ctx context.Context, blobs store.Blobs, name, what string, use func(io.Reader) error) error {

@@ -2,13 +2,9 @@ package fetcher
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"net/http"
-	"net/url"
-	"path"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 
@@ -31,7 +27,9 @@ type client struct {
 	pool     *http.Transport
 	api      apiOnly
 	download *http.Client // it carries no credential
-	tokens   sync.Map     // of *ghinstallation.Transport, by repository
+
+	opened     sync.Map // of repository, by address
+	allowances sync.Map // of *allowance, by installation
 }
 
 func newClient(g GitHub) (*client, error) {
@@ -68,81 +66,4 @@ func (c *client) through(transport http.RoundTripper) *github.Client {
 	api := github.NewClient(&http.Client{Transport: transport})
 	api.BaseURL = c.api.base
 	return api
-}
-
-// A repository is one that a credential has been found to read.
-type repository struct {
-	*github.Repository
-	api          *github.Client
-	installation int64 // zero without the App
-}
-
-// open reads a repository as the App if that is installed on it, else with the
-// personal token, else as nobody.
-func (c *client) open(ctx context.Context, owner, name string) (repository, error) {
-	read := func(api *github.Client, installation int64) (repository, error) {
-		repo, _, err := api.Repositories.Get(ctx, owner, name)
-		return repository{repo, api, installation}, err
-	}
-	key := strings.ToLower(owner + "/" + name)
-	if kept, ok := c.tokens.Load(key); ok {
-		token := kept.(*ghinstallation.Transport)
-		repo, err := read(c.through(token), token.InstallationID())
-		if !denied(err) {
-			return repo, err
-		}
-		c.tokens.Delete(key) // the App was removed or installed anew
-	}
-	token, err := c.installationToken(ctx, owner, name)
-	switch {
-	case err == nil:
-		c.tokens.Store(key, token)
-		return read(c.through(token), token.InstallationID())
-	case !errors.Is(err, errNotInstalled):
-		return repository{}, err
-	case c.Token != "":
-		return read(c.through(c.api).WithAuthToken(c.Token), 0)
-	}
-	return read(c.through(c.api), 0)
-}
-
-var errNotInstalled = errors.New("the App is not installed")
-
-// installationToken returns a transport whose token can read this one repository, and do nothing else.
-func (c *client) installationToken(ctx context.Context, owner, name string) (*ghinstallation.Transport, error) {
-	if c.AppID == 0 {
-		return nil, errNotInstalled
-	}
-	app, err := c.app()
-	if err != nil {
-		return nil, err
-	}
-	installation, resp, err := c.through(app).Apps.FindRepositoryInstallation(ctx, owner, name)
-	if status(err) == http.StatusNotFound || err == nil && installation.SuspendedAt != nil {
-		return nil, errNotInstalled
-	}
-	if err != nil {
-		return nil, appError(err)
-	}
-	scope := &github.InstallationTokenOptions{
-		Repositories: []string{name},
-		Permissions:  &github.InstallationPermissions{Contents: new("read"), Metadata: new("read")},
-	}
-	if id, moved := movedTo(resp.Request.URL); moved {
-		scope.Repositories, scope.RepositoryIDs = nil, []int64{id}
-	}
-	token := ghinstallation.NewFromAppsTransport(app, installation.GetID())
-	token.InstallationTokenOptions = scope
-	if _, err := token.Token(ctx); err != nil {
-		return nil, appError(err)
-	}
-	return token, nil
-}
-
-// movedTo reads the id from /repositories/ID/installation, where a renamed
-// repository redirects. Its former name cannot scope a token.
-func movedTo(u *url.URL) (id int64, moved bool) {
-	parent, last := path.Split(path.Dir(u.Path))
-	id, err := strconv.ParseInt(last, 10, 64)
-	return id, err == nil && path.Base(parent) == "repositories" && !strings.Contains(parent, "/repos/")
 }

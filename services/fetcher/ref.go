@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"net/url"
 	"regexp"
 	"strings"
 
@@ -82,10 +81,9 @@ func (r repository) splitTree(ctx context.Context, tree string) (ref, dir string
 // each kind by itself tells which it is without another call.
 func (r repository) lookUp(ctx context.Context, name string) (rev revision, found bool, err error) {
 	for _, candidate := range candidates(name, r.GetDefaultBranch()) {
-		// go-github puts this into the path as it is, and a branch may hold # or %.
-		escaped := (&url.URL{Path: strings.TrimPrefix(candidate, "refs/")}).EscapedPath()
+		var commit github.RepositoryCommit
 		// The page size is of the commit's diffs, which are of no use here.
-		commit, _, err := r.api.Repositories.GetCommit(ctx, r.GetOwner().GetLogin(), r.GetName(), escaped, &github.ListOptions{PerPage: 1})
+		_, err := get(ctx, r.contents, r.path("commits", strings.TrimPrefix(candidate, "refs/"))+"?per_page=1", &commit)
 		switch code := status(err); {
 		case code == http.StatusNotFound, code == http.StatusUnprocessableEntity:
 			continue

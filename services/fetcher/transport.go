@@ -22,6 +22,7 @@ const (
 type refusal struct {
 	status  int
 	message string
+	header  http.Header
 	reset   time.Time // when the rate limit ends, if that was the cause
 }
 
@@ -33,7 +34,7 @@ func newRefusal(resp *http.Response) *refusal {
 	defer resp.Body.Close()
 	var body struct{ Message string }
 	_ = json.NewDecoder(io.LimitReader(resp.Body, 64<<10)).Decode(&body) // a proxy's error page has no message
-	r := &refusal{status: resp.StatusCode, message: body.Message}
+	r := &refusal{status: resp.StatusCode, message: body.Message, header: resp.Header}
 	if r.status != http.StatusForbidden && r.status != http.StatusTooManyRequests {
 		return r
 	}

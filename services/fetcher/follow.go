@@ -1,0 +1,174 @@
+package fetcher
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/slipway-mcp/slipway/pkg/bus"
+	"github.com/slipway-mcp/slipway/pkg/deployment"
+	"github.com/slipway-mcp/slipway/pkg/store"
+)
+
+// maxPolls is how many polls run at once. Few, so that the limit is known before much of it is spent.
+const maxPolls = 4
+
+// A follower keeps Heads current. It runs a track for each ref that servers follow.
+type follower struct {
+	Config
+	github  *client
+	polls   chan struct{} // has an element for each poll under way
+	running sync.WaitGroup
+
+	mu      sync.Mutex
+	servers map[string]following
+	tracks  map[target]*track
+}
+
+// A target is what is followed. An empty ref is the default branch, whichever that is.
+type target struct {
+	repository int64
+	ref        string
+}
+
+// following is how one server follows a target.
+type following struct {
+	target
+	mode deployment.AutoDeploy
+	// asked is false for a server that follows only because the repository is the team's own.
+	asked bool
+}
+
+func followingOf(s deployment.Server) (following, bool) {
+	f := following{target{repository: s.Origin.ID}, s.Follows(), s.AutoDeploy != ""}
+	if f.mode == deployment.Off || s.Source.Tree != "" {
+		return following{}, false
+	}
+	if s.Source.Ref == "" || s.Source.Ref == "HEAD" {
+		return f, true
+	}
+	// Until another ref has been resolved, the origin still tells of the one before.
+	if f.ref = s.Origin.Ref; !slices.Contains(candidates(s.Source.Ref, ""), f.ref) {
+		return following{}, false
+	}
+	return f, true
+}
+
+func (f *Fetcher) follow(ctx context.Context) error {
+	w := &follower{Config: f.cfg, github: f.github, polls: make(chan struct{}, maxPolls), servers: map[string]following{}, tracks: map[target]*track{}}
+	defer w.running.Wait()
+	group, ctx := errgroup.WithContext(ctx)
+	ready := func() error {
+		group.Go(func() error { return w.takeHints(ctx) })
+		return w.dropOrphans(ctx)
+	}
+	group.Go(func() error {
+		return w.Store.Servers.Watch(ctx, ">", ready, func(e store.Entry[deployment.Server]) error {
+			if w.learn(ctx, e.Key, e.Value) {
+				w.drop(ctx, e.Key)
+			}
+			return nil
+		})
+	})
+	return group.Wait()
+}
+
+// learn puts a server on the track that it follows, and reports whether it has stopped following.
+func (w *follower) learn(ctx context.Context, id string, server deployment.Server) (stopped bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	before := w.servers[id]
+	now, follows := followingOf(server)
+	if now == before {
+		return false
+	}
+	delete(w.servers, id)
+	if follows {
+		w.servers[id] = now
+		if w.tracks[now.target] == nil {
+			w.tracks[now.target] = w.startTrack(ctx, now.target, server.Origin)
+		}
+		w.tracks[now.target].welcome()
+	}
+	if t := w.tracks[before.target]; t != nil && len(w.on(before.target)) == 0 {
+		t.stop()
+		delete(w.tracks, before.target)
+	}
+	return !follows
+}
+
+// on returns the servers that follow a target. The caller holds the lock.
+func (w *follower) on(t target) map[string]following {
+	servers := maps.Clone(w.servers)
+	maps.DeleteFunc(servers, func(_ string, f following) bool { return f.target != t })
+	return servers
+}
+
+func (w *follower) drop(ctx context.Context, server string) {
+	if err := w.Store.Heads.Delete(ctx, server); err != nil && ctx.Err() == nil {
+		w.Log.Warn("left a head for the next start to remove", "error", err)
+	}
+}
+
+// dropOrphans removes the heads of servers that stopped following while no fetcher ran.
+func (w *follower) dropOrphans(ctx context.Context) error {
+	heads, err := w.Store.Heads.List(ctx, ">")
+	for _, head := range heads {
+		if _, follows := w.followed(head.Key); !follows {
+			w.drop(ctx, head.Key)
+		}
+	}
+	return err
+}
+
+func (w *follower) followed(server string) (following, bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	f, ok := w.servers[server]
+	return f, ok
+}
+
+func (w *follower) takeHints(ctx context.Context) error {
+	queue, err := w.Bus.Hints(ctx)
+	if err != nil {
+		return err
+	}
+	taking, err := queue.Consume(func(msg jetstream.Msg) { w.running.Go(func() { w.takeHint(ctx, msg) }) })
+	if err != nil {
+		return err
+	}
+	defer context.AfterFunc(ctx, taking.Stop)()
+	<-taking.Closed()
+	return errors.New("the queue of hints closed")
+}
+
+// takeHint acknowledges a hint once every head that it may concern is written. If the answer to
+// NATS is lost, the hint comes again.
+func (w *follower) takeHint(ctx context.Context, msg jetstream.Msg) {
+	var hint bus.Hint
+	meta, err := msg.Metadata()
+	if err != nil || json.Unmarshal(msg.Data(), &hint) != nil {
+		_ = msg.Term()
+		return
+	}
+	var looks errgroup.Group
+	w.mu.Lock()
+	for _, t := range w.tracks {
+		if hint.Repository == 0 || hint.Repository == t.repository {
+			looks.Go(func() error { return t.tell(hint) })
+		}
+	}
+	w.mu.Unlock()
+	if looks.Wait() != nil || ctx.Err() != nil {
+		_ = msg.NakWithDelay(time.Second << min(meta.NumDelivered-1, 8))
+		return
+	}
+	_ = msg.Ack()
+}
