@@ -46,7 +46,6 @@ type bridge struct {
 // call is a request that the client may cancel.
 type call struct {
 	id     string
-	modern bool
 	cancel context.CancelFunc
 }
 
@@ -119,7 +118,9 @@ func (b *bridge) take(ctx context.Context, line string) {
 		b.write(mcp.Failure(m.ID, err))
 	case m.Method == mcp.Initialize && m.IsRequest():
 		b.initialize(ctx, m)
-	case m.Method == mcp.Cancelled && !b.cancel(m.Param("requestId").Raw):
+	case m.Method == mcp.Cancelled: // a disconnect ends a modern call, and the notification a legacy one
+		b.disconnect(m.Param("requestId").Raw)
+		b.start(ctx, &b.calls, m, b.forward)
 	case m.Method == mcp.Listen && m.IsRequest():
 		b.start(b.listening, &b.streams, m, b.listen)
 	default:
@@ -131,7 +132,7 @@ func isBatch(m mcp.Message) bool { return strings.HasPrefix(m.Raw, "[") }
 
 func (b *bridge) start(ctx context.Context, group *errgroup.Group, m mcp.Message, run func(context.Context, mcp.Message) error) {
 	ctx, cancel := context.WithCancel(ctx)
-	c := &call{id: m.ID, modern: isModern(m), cancel: cancel}
+	c := &call{id: m.ID, cancel: cancel}
 	if m.IsRequest() {
 		b.open.Store(c, nil)
 	}
@@ -145,15 +146,12 @@ func (b *bridge) start(ctx context.Context, group *errgroup.Group, m mcp.Message
 	})
 }
 
-// cancel disconnects a request, and reports whether it is a legacy one, which that does not end.
-func (b *bridge) cancel(id string) (legacy bool) {
+func (b *bridge) disconnect(id string) {
 	for key := range b.open.Range {
 		if c := key.(*call); c.id == id {
 			c.cancel()
-			legacy = legacy || !c.modern
 		}
 	}
-	return legacy
 }
 
 // forward sends a message, and passes on all that comes back.
