@@ -30,6 +30,12 @@ type Plan struct {
 	Install []Step `json:"install,omitempty"` // run with network
 	Build   []Step `json:"build,omitempty"`   // run without
 
+	// Inputs are the files that the install reads. Reinstall, if set, says why it may read others too, and so cannot be skipped.
+	Inputs    []string `json:"inputs,omitempty"`
+	Reinstall string   `json:"reinstall,omitempty"`
+	// AsOf is the commit's date, as the install's arguments spell it, if versions are resolved as of then.
+	AsOf string `json:"as_of,omitempty"`
+
 	Dependencies []string `json:"dependencies,omitempty"` // the folders that installing fills
 	Keep         []string `json:"keep,omitempty"`         // dev dependencies that an entry needs, which pruning spares
 
@@ -59,6 +65,11 @@ type Step struct {
 	// Trusted says that the step runs no code of the repository or its dependencies, and that the repository cannot
 	// redirect it. Only such a step may see registry credentials.
 	Trusted bool `json:"trusted,omitempty"`
+	// Own says that the step installs the repository's own code, so it runs even when the dependencies are reused.
+	// Such steps come last in the install.
+	Own bool `json:"own,omitempty"`
+	// Offline says that the step of an install needs no registry.
+	Offline bool `json:"offline,omitempty"`
 	// Optional says that the build goes on if the step fails.
 	Optional bool `json:"optional,omitempty"`
 	// Lockfile names an npm lockfile. The step has failed unless it installed exactly the versions in it.
@@ -123,6 +134,9 @@ func (p Plan) String() string {
 	section("Runtime", runtime)
 	section("Folder", p.Dir)
 	section("Install", p.describe(p.Install)...)
+	if p.Reinstall != "" {
+		section("", "on every push, as "+p.Reinstall)
+	}
 	section("Build", p.describe(p.Build)...)
 	var entries []string
 	for _, e := range p.Entries {

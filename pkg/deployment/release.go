@@ -20,13 +20,25 @@ type Release struct {
 	Writable    []string `json:"writable,omitempty"` // paths relative to /app that are kept in /data
 	RequiredEnv []string `json:"required_env,omitempty"`
 
-	// Installed is the build's dependency tree, dev dependencies included, kept for the next build. It may be absent.
-	Installed Blob `json:"installed,omitzero"`
+	// BuiltFrom is a digest of the plan, and of the part of the source that the server uses.
+	BuiltFrom string    `json:"built_from,omitempty"`
+	Installed Installed `json:"installed,omitzero"`
+}
+
+// Installed is what the next build of a server needs to do without an install.
+type Installed struct {
+	// Inputs has a digest of each kind of input of the install. It is set only if the dependency layer and Pruned
+	// together are the tree exactly as the install left it.
+	Inputs map[string]string `json:"inputs,omitempty"`
+	// Pruned holds what only the build needs, if anything: the dev dependencies.
+	Pruned Blob `json:"pruned,omitzero"`
+	// NotKept says why there are no Inputs.
+	NotKept string `json:"not_kept,omitempty"`
 }
 
 // Blobs returns every object in the store that the release refers to.
 func (r Release) Blobs() []Blob {
-	blobs := []Blob{r.Snapshot, r.Installed}
+	blobs := []Blob{r.Snapshot, r.Installed.Pruned}
 	for _, layer := range r.Layers {
 		blobs = append(blobs, layer.Blob)
 	}

@@ -1,13 +1,13 @@
 package plan
 
 import (
-	"errors"
 	"fmt"
 	"io/fs"
 	"path"
 	"slices"
 	"strings"
 
+	"github.com/slipway-mcp/slipway/pkg/deployment"
 	"github.com/slipway-mcp/slipway/pkg/plan/node"
 	"github.com/slipway-mcp/slipway/pkg/plan/project"
 )
@@ -26,7 +26,7 @@ func locate(fsys fs.FS, opts Options) (proj project.Project, reason string, err 
 	case opts.Dir != "":
 		proj.Dir = cleanDir(opts.Dir)
 		if !project.IsDir(fsys, proj.Dir) {
-			return proj, "", fmt.Errorf("--dir %s is not a folder in the source%s", opts.Dir, suggest(servers(fsys)))
+			return proj, "", &deployment.Failure{Cause: "--dir " + opts.Dir + " is not a folder in the source", Next: suggest(servers(fsys))}
 		}
 		if proj.Dir != cleanDir(top.Dir) {
 			proj.Settings = project.Settings{} // they describe another server
@@ -34,12 +34,12 @@ func locate(fsys fs.FS, opts Options) (proj project.Project, reason string, err 
 	case top.Dir != "":
 		proj.Dir, reason = cleanDir(top.Dir), "slipway.toml sets the folder"
 		if !project.IsDir(fsys, proj.Dir) {
-			return proj, "", top.Errorf("dir", "is %q, which is not a folder in the source", top.Dir)
+			return proj, "", top.Refuse("dir", fmt.Sprintf("is %q, which is not a folder in the source", top.Dir), suggest(servers(fsys)))
 		}
 	case top.Runtime == "" && top.Start == nil && (len(present(proj)) == 0 || node.IsBareWorkspace(fsys)):
 		found := servers(fsys)
 		if len(found) > 1 {
-			return proj, "", errors.New("the source holds several servers" + suggest(found))
+			return proj, "", &deployment.Failure{Cause: "the source holds several servers", Next: suggest(found)}
 		}
 		if len(found) == 1 {
 			proj.Dir, reason = found[0], found[0]+" is the only folder that depends on an MCP SDK"
@@ -48,7 +48,7 @@ func locate(fsys fs.FS, opts Options) (proj project.Project, reason string, err 
 	if proj.Dir != "." && proj.Has("slipway.toml") {
 		proj.Settings, err = project.ReadSettings(fsys, proj.Dir)
 		if err == nil && cleanDir(proj.Settings.Dir) != "." {
-			err = proj.Settings.Errorf("dir", "is read only from the slipway.toml at the top of the source; remove it here")
+			err = proj.Settings.Refuse("dir", "is read only from the slipway.toml at the top of the source", "remove it here")
 		}
 	}
 	return proj, reason, err
@@ -61,12 +61,12 @@ func cleanDir(dir string) string {
 func suggest(dirs []string) string {
 	const most = 20
 	if len(dirs) == 0 {
-		return ""
+		return "name the server's folder, from the top of the source"
 	}
 	if len(dirs) > most {
 		dirs = append(dirs[:most:most], fmt.Sprintf("and %d more", len(dirs)-most))
 	}
-	return "; pass --dir, or set dir in slipway.toml, with one of: " + strings.Join(dirs, ", ")
+	return "pass --dir, or set dir in slipway.toml, with one of: " + strings.Join(dirs, ", ")
 }
 
 // servers lists the folders below the top whose manifest depends on an MCP SDK.
@@ -110,14 +110,14 @@ func chooseRuntime(proj project.Project) (runtime, error) {
 		names, manifests = append(names, rt.name), append(manifests, rt.manifests...)
 	}
 	if proj.Settings.Runtime != "" {
-		return runtime{}, proj.Settings.Errorf("runtime", "is %q; use %s", proj.Settings.Runtime, strings.Join(names, " or "))
+		return runtime{}, proj.Settings.Refuse("runtime", fmt.Sprintf("is %q", proj.Settings.Runtime), "use "+strings.Join(names, " or "))
 	}
 	candidates := present(proj)
 	if i := slices.IndexFunc(candidates, func(rt runtime) bool { return rt.dependsOnSDK(proj) }); i >= 0 {
 		return candidates[i], nil
 	}
 	if proj.Has("go.mod") {
-		return runtime{}, fmt.Errorf("%s: Go servers are not supported; slipway builds %s", proj.File("go.mod"), strings.Join(names, " and "))
+		return runtime{}, &deployment.Failure{Cause: proj.File("go.mod") + ": Go servers are not supported", Next: "deploy a " + strings.Join(names, " or ") + " server"}
 	}
 	if len(candidates) > 0 {
 		return candidates[0], nil
@@ -126,6 +126,8 @@ func chooseRuntime(proj project.Project) (runtime, error) {
 	if proj.Dir != "." {
 		where = "in " + proj.Dir
 	}
-	return runtime{}, fmt.Errorf("no server %s: found none of %s; pass --dir with the server's folder, or set runtime and start in slipway.toml",
-		where, strings.Join(manifests, ", "))
+	return runtime{}, &deployment.Failure{
+		Cause: fmt.Sprintf("no server %s: found none of %s", where, strings.Join(manifests, ", ")),
+		Next:  "pass --dir with the server's folder, or set runtime and start in slipway.toml",
+	}
 }

@@ -2,7 +2,7 @@
 package plan
 
 import (
-	"fmt"
+	"errors"
 	"io/fs"
 	"path"
 	"slices"
@@ -62,6 +62,7 @@ func Detect(fsys fs.FS, opts Options) (deployment.Plan, error) {
 	for _, dir := range s.Writable {
 		p.Writable = append(p.Writable, proj.File(dir))
 	}
+	p.Inputs = slices.Compact(slices.Sorted(slices.Values(p.Inputs)))
 	p.Entries = distinct(p.Entries)
 	if !canGainEntry(p) {
 		if _, err := Resolve(fsys, p); err != nil {
@@ -83,7 +84,10 @@ func checkSteps(fsys fs.FS, steps []deployment.Step) error {
 	for _, step := range steps {
 		if step.Script != "" {
 			if err := script.Check(fsys, step.Dir, step.Script); err != nil {
-				return fmt.Errorf("%s: %w", step.Name, err)
+				if refusal, ok := errors.AsType[*deployment.Failure](err); ok {
+					refusal.Cause = step.Name + ": " + refusal.Cause
+				}
+				return err
 			}
 		}
 		if err := checkSteps(fsys, step.Fallbacks); err != nil {

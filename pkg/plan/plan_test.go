@@ -2,6 +2,7 @@ package plan_test
 
 import (
 	"encoding/json"
+	"errors"
 	"io/fs"
 	"maps"
 	"os"
@@ -114,6 +115,9 @@ func TestRefusalsNameTheCauseAndTheNextStep(t *testing.T) {
 			_, err := plan.Detect(c.files.fs(), plan.Options{Dir: c.dir})
 			if err == nil || !strings.Contains(err.Error(), c.want) {
 				t.Errorf("got %v, want %q", err, c.want)
+			}
+			if failure, ok := errors.AsType[*deployment.Failure](err); !ok || failure.Next == "" || failure.Error() != err.Error() {
+				t.Errorf("the next step is not apart from the cause: %#v", err)
 			}
 		})
 	}

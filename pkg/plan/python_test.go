@@ -19,7 +19,7 @@ func TestPythonPatterns(t *testing.T) {
 	const scripts = "[project.scripts]\ns = 'my_server:main'\n"
 	for name, c := range map[string]struct {
 		files files
-		want  []string // the start of each step between making the venv and compiling it
+		want  []string // the start of each step after making the venv
 	}{
 		"package":           {files{"pyproject.toml": sdkProject + scripts + buildSystem, "my_server/__init__.py": ""}, []string{"uv pip install --no-editable --requirements pyproject.toml", "uv pip install --no-deps"}},
 		"locked package":    {files{"pyproject.toml": sdkProject + scripts + buildSystem, "src/a.py": "", "uv.lock": ""}, []string{"uv sync --frozen --no-default-groups", "uv pip install --no-deps"}},
@@ -28,7 +28,8 @@ func TestPythonPatterns(t *testing.T) {
 		"legacy":            {files{"pyproject.toml": "[tool.ruff]", "requirements.txt": "mcp", "main.py": ""}, []string{"uv pip install --no-editable --requirements requirements.txt"}},
 	} {
 		steps := detect(t, c.files, plan.Options{}).Install
-		steps = steps[1 : len(steps)-1]
+		steps = steps[1:]
+		c.want = slices.Insert(c.want, 1, "(compiling the dependencies")
 		if !slices.EqualFunc(steps, c.want, func(s deployment.Step, want string) bool { return strings.HasPrefix(s.Command(), want) }) {
 			t.Errorf("%s: %q", name, commands(steps))
 		}

@@ -23,22 +23,43 @@ type Registries struct {
 
 // Registries asks the host's npm and pip for their settings, once.
 func (t *Toolchain) Registries(ctx context.Context) (Registries, error) {
-	if err := t.asking.take(ctx); err != nil {
+	return t.RegistriesOf(ctx, "node", "python")
+}
+
+// RegistriesOf asks only for these runtimes' registries, so that a Node build does not wait for pip and its index.
+func (t *Toolchain) RegistriesOf(ctx context.Context, runtimes ...string) (Registries, error) {
+	var r Registries
+	var asks errgroup.Group
+	if slices.Contains(runtimes, "node") {
+		asks.Go(func() (err error) { r.npm, err = t.npm.get(ctx, askNPM); return })
+	}
+	if slices.Contains(runtimes, "python") {
+		asks.Go(func() (err error) { r.pip, err = t.pip.get(ctx, t.askPip); return })
+	}
+	if err := asks.Wait(); err != nil {
 		return Registries{}, err
 	}
-	defer t.asking.release()
-	if t.registries == nil {
-		var r Registries
-		var asks errgroup.Group
-		asks.Go(func() (err error) { r.npm, err = askNPM(ctx); return })
-		asks.Go(func() (err error) { r.pip, err = t.askPip(ctx); return })
-		if err := asks.Wait(); err != nil {
-			return Registries{}, err
-		}
-		t.registries = &r
-		t.log.Info("found registries", "urls", r.URLs(), "ca_files", r.Files())
+	return r, nil
+}
+
+// asked keeps the first good answer to a slow question.
+type asked[T any] struct {
+	asking turn
+	answer *T
+}
+
+func (a *asked[T]) get(ctx context.Context, ask func(context.Context) (T, error)) (answer T, err error) {
+	if err := a.asking.take(ctx); err != nil {
+		return answer, err
 	}
-	return *t.registries, nil
+	defer a.asking.release()
+	if a.answer != nil {
+		return *a.answer, nil
+	}
+	if answer, err = ask(ctx); err == nil {
+		a.answer = &answer
+	}
+	return answer, err
 }
 
 // URLs lists, without credentials, what an install must be able to reach.

@@ -34,8 +34,8 @@ type Toolchain struct {
 	python, node *finder
 	pins         map[string]*pin
 
-	asking     turn
-	registries *Registries
+	npm asked[npmSettings]
+	pip asked[pipSettings]
 }
 
 // DefaultDir is the folder in the user's cache that holds fetched tools.
@@ -54,7 +54,8 @@ func New(c Config) *Toolchain {
 	if abs, err := filepath.Abs(dir); err == nil && dir != "" {
 		dir = abs
 	}
-	t := &Toolchain{dir: dir, log: log, pins: pins(), asking: newTurn()}
+	t := &Toolchain{dir: dir, log: log, pins: pins()}
+	t.npm.asking, t.pip.asking = newTurn(), newTurn()
 	t.python = &finder{name: "python", files: pythonFiles(), folders: t.pythonFolders, probe: pythonProbe, log: log}
 	t.node = &finder{name: "node", files: []string{"node"}, folders: nodeFolders, probe: nodeProbe, log: log}
 	return t
@@ -115,7 +116,9 @@ func (t *Toolchain) Warm(ctx context.Context) {
 	var wg sync.WaitGroup
 	wg.Go(func() { _, _ = t.python.find(ctx) })
 	wg.Go(func() { _, _ = t.node.find(ctx) })
-	if _, err := t.Registries(ctx); err != nil && ctx.Err() == nil {
+	if r, err := t.Registries(ctx); err == nil {
+		t.log.Info("found registries", "urls", r.URLs(), "ca_files", r.Files())
+	} else if ctx.Err() == nil {
 		t.log.Warn("the host's registry settings are unreadable", "error", err)
 	}
 	wg.Wait()

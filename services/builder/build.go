@@ -6,8 +6,8 @@ import (
 	"io"
 	"runtime"
 	"slices"
+	"time"
 
-	"github.com/slipway-mcp/slipway/pkg/archive"
 	"github.com/slipway-mcp/slipway/pkg/deployment"
 	"github.com/slipway-mcp/slipway/pkg/job"
 	"github.com/slipway-mcp/slipway/pkg/plan"
@@ -16,6 +16,8 @@ import (
 	"github.com/slipway-mcp/slipway/pkg/toolchain"
 )
 
+const platform = runtime.GOOS + "/" + runtime.GOARCH
+
 // build is one attempt at one deployment.
 type build struct {
 	cfg       Config
@@ -23,6 +25,8 @@ type build struct {
 	workspace *workspace
 
 	plan        deployment.Plan
+	builtFrom   string
+	packings    []*packing
 	runtime     toolchain.Program
 	tools       map[string]toolchain.Program
 	registries  toolchain.Registries
@@ -32,9 +36,19 @@ type build struct {
 
 func (b *build) run(ctx context.Context) error {
 	if b.job.Plan == nil {
-		return errors.New("the deployment has no plan; deploy again")
+		return &deployment.Failure{Cause: "the deployment has no plan", Next: "deploy again"}
 	}
 	b.plan = *b.job.Plan
+	if err := b.readSource(ctx); err != nil {
+		return err
+	}
+	if b.job.Unchanged = b.unchanged(); b.job.Unchanged {
+		release := b.job.Base.Release
+		release.Commit, release.Snapshot = b.job.Commit, b.job.Snapshot
+		b.job.Release = &release
+		b.job.Output.Printf("nothing to build: the push changed nothing that release %d was built from", release.Number)
+		return nil
+	}
 	if err := b.prepare(ctx); err != nil {
 		return err
 	}
@@ -46,12 +60,9 @@ func (b *build) run(ctx context.Context) error {
 	return err
 }
 
-// prepare fills the workspace, and finds the programs that the plan needs.
-func (b *build) prepare(ctx context.Context) error {
-	err := b.cfg.Store.Blobs.Get(ctx, b.job.Snapshot.Name, func(r io.Reader) error {
-		return archive.Unpack(ctx, r, b.workspace.app, archive.Limits{Bytes: b.cfg.Workspace, Files: maxFiles})
-	})
-	if err != nil {
+// readSource fills the workspace.
+func (b *build) readSource(ctx context.Context) (err error) {
+	if err := b.unpack(ctx, b.job.Snapshot); err != nil {
 		return &deployment.Failure{Cause: "the source snapshot could not be unpacked: " + err.Error(), Next: "deploy again"}
 	}
 	// What a repository commits in these places would pass for something that an installer had checked.
@@ -62,20 +73,30 @@ func (b *build) prepare(ctx context.Context) error {
 	if err := errors.Join(b.workspace.remove(stale...), b.workspace.recode(b.plan.Recode), plan.Check(b.workspace.app.FS(), b.plan)); err != nil {
 		return err
 	}
+	b.builtFrom, err = plan.Digest(b.workspace.app.FS(), b.plan)
+	return err
+}
 
+// prepare finds the programs and the registries that the plan needs.
+func (b *build) prepare(ctx context.Context) (err error) {
 	if b.runtime, err = b.selectRuntime(ctx); err != nil {
 		return err
 	}
 	if err := b.findTools(ctx, slices.Concat(b.plan.Install, b.plan.Build)); err != nil {
 		return err
 	}
-	if b.registries, err = b.cfg.Toolchain.Registries(ctx); err != nil {
+	var runtimes []string
+	for _, step := range b.plan.Install {
+		if step.Script != "" {
+			runtimes = append(runtimes, "node", "python") // it may call either's installer
+		} else if !step.Offline {
+			runtimes = append(runtimes, b.plan.Runtime)
+		}
+	}
+	if b.registries, err = b.cfg.Toolchain.RegistriesOf(ctx, runtimes...); err != nil {
 		return err
 	}
-	if err := b.offerCredentials(); err != nil {
-		return err
-	}
-	return b.cfg.Host.Grant(b.workspace.Path)
+	return b.offerCredentials()
 }
 
 func (b *build) selectRuntime(ctx context.Context) (toolchain.Program, error) {
@@ -92,17 +113,22 @@ func (b *build) selectRuntime(ctx context.Context) (toolchain.Program, error) {
 }
 
 func (b *build) make(ctx context.Context) (*deployment.Release, error) {
-	if err := b.runPhase(ctx, phase{"install", b.plan.Install, b.cfg.InstallTimeout, true}); err != nil {
+	defer b.discardUnused(ctx)
+	installing := phase{name: "install", began: time.Now(), timeout: b.cfg.InstallTimeout, online: true}
+	in, err := b.install(ctx, installing)
+	if err != nil {
+		return nil, err
+	}
+	_, installing.steps = b.installSteps()
+	if err := b.runPhase(ctx, installing); err != nil {
 		return nil, err
 	}
 	b.job.Event(ctx, "installed", "output", b.job.Output.Tail())
 
-	early := b.packEarly(ctx)
-	defer early.discard(ctx)
 	if err := b.job.Advance(ctx, deployment.Building); err != nil {
 		return nil, err
 	}
-	if err := b.runPhase(ctx, phase{"build", b.plan.Build, b.cfg.BuildTimeout, false}); err != nil {
+	if err := b.runPhase(ctx, phase{name: "build", steps: b.plan.Build, began: time.Now(), timeout: b.cfg.BuildTimeout}); err != nil {
 		return nil, err
 	}
 	entry, err := plan.Resolve(b.workspace.app.FS(), b.plan)
@@ -110,27 +136,29 @@ func (b *build) make(ctx context.Context) (*deployment.Release, error) {
 		return nil, err
 	}
 	b.job.Output.Printf("entry: %s (%s)", entry.File, entry.Reason)
-	layers, err := b.publish(ctx, early)
+	layers, err := b.publish(ctx, in)
 	if err != nil {
 		return nil, err
 	}
 	b.job.Event(ctx, "built", "entry", entry.File, "output", b.job.Output.Tail())
-	return b.release(entry, layers), nil
+	return b.release(entry, layers, b.keep(in)), nil
 }
 
-func (b *build) release(entry deployment.Entry, layers []deployment.Layer) *deployment.Release {
+func (b *build) release(entry deployment.Entry, layers []deployment.Layer, installed deployment.Installed) *deployment.Release {
 	r := &deployment.Release{
 		Number:      b.job.Number,
 		Commit:      b.job.Commit,
 		Snapshot:    b.job.Snapshot,
 		Layers:      layers,
-		Runtime:     deployment.Runtime{Name: b.plan.Runtime, Version: b.runtime.Version, Platform: runtime.GOOS + "/" + runtime.GOARCH},
+		Runtime:     deployment.Runtime{Name: b.plan.Runtime, Version: b.runtime.Version, Platform: platform},
 		Command:     slices.Clone(entry.Args),
 		Args:        b.plan.Args,
 		Dir:         b.plan.Dir,
 		Env:         append(runtimeEnv(b.plan.Runtime), entry.Env...),
 		Writable:    b.plan.Writable,
 		RequiredEnv: b.plan.RequiredEnv,
+		BuiltFrom:   b.builtFrom,
+		Installed:   installed,
 	}
 	if r.Command[0] == deployment.RuntimePath {
 		r.Command[0] = b.plan.Runtime

@@ -11,6 +11,7 @@ import (
 )
 
 func TestExamplesBuildAndAnswer(t *testing.T) {
+	t.Parallel()
 	const packages = ".venv/lib/python*/site-packages/"
 	for name, c := range map[string]struct{ application, dependencies []string }{
 		"hello":          {[]string{"dist/index.js", "!node_modules/*", "!.slipway/*"}, []string{"node_modules/zod", "!node_modules/typescript", "!node_modules/@types/*", "!dist"}},
@@ -20,6 +21,7 @@ func TestExamplesBuildAndAnswer(t *testing.T) {
 		"python-legacy":  {[]string{"main.py"}, []string{packages + "mcp-1.*"}},
 	} {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			r := start(t, builder.Config{})
 			d := r.build(example(name))
 			layers := r.layers(d)
@@ -34,6 +36,7 @@ func TestExamplesBuildAndAnswer(t *testing.T) {
 }
 
 func TestAPackageSavedWithBOMAndCRLFIsInstalled(t *testing.T) {
+	t.Parallel()
 	const manifest = `[project]
 name = "saved"
 version = "1"
@@ -49,6 +52,7 @@ build-backend = "flit_core.buildapi"
 }
 
 func TestManifestsSavedAsUTF16AreInstalled(t *testing.T) {
+	t.Parallel()
 	r := start(t, builder.Config{})
 	for manifest, c := range map[string]struct{ text, installed string }{
 		"package.json":   {`{"dependencies": {"ms": "2.1.3"}}`, "node_modules/ms"},
@@ -61,6 +65,7 @@ func TestManifestsSavedAsUTF16AreInstalled(t *testing.T) {
 }
 
 func TestBytecodeHoldsWhatTheBuildPatched(t *testing.T) {
+	t.Parallel()
 	r := start(t, builder.Config{})
 	venv := r.layers(r.build(source(t, map[string]string{
 		"requirements.txt": "six", "main.py": "", "slipway.toml": `build = "sed -i '$a was_patched = 1' .venv/lib/*/*/six.py"`,
@@ -72,6 +77,7 @@ func TestBytecodeHoldsWhatTheBuildPatched(t *testing.T) {
 }
 
 func TestBytecodeDoesNotDependOnFileTimes(t *testing.T) {
+	t.Parallel()
 	r := start(t, builder.Config{})
 	app := r.layers(r.build(source(t, map[string]string{"requirements.txt": "", "main.py": "", "template.py": "{% if %}"})))[0]
 	found, _ := filepath.Glob(filepath.Join(app, "__pycache__", "*.pyc"))
@@ -81,11 +87,25 @@ func TestBytecodeDoesNotDependOnFileTimes(t *testing.T) {
 	}
 }
 
+// greeter is a server with no SDK, which would take seconds to compile. It needs its dependency to answer.
+const greeter = `import json, six, sys
+def main():
+    for request in map(json.loads, sys.stdin):
+        answer = {
+            "initialize": {"result": {"protocolVersion": "2025-06-18", "capabilities": {}, "serverInfo": {"name": "a", "version": "1"}}},
+            "tools/call": {"result": {"content": [{"type": "text", "text": six.u("Hello, you!")}]}},
+        }.get(request["method"], {"error": {"code": -32601, "message": "unknown"}})
+        if "id" in request:
+            print(json.dumps({"jsonrpc": "2.0", "id": request["id"], **answer}), flush=True)
+`
+
 func TestWithoutASandboxAReleaseRunsFromAnotherFolder(t *testing.T) {
-	for _, name := range []string{"hello", "python-package"} {
+	t.Parallel()
+	for name, dir := range map[string]string{"node": example("hello"), "python": source(t, pythonPackage(greeter))} {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			r := start(t, builder.Config{Host: openHost(t, true)})
-			d := r.build(example(name))
+			d := r.build(dir)
 			r.wantGreeting(d, r.layers(d))
 		})
 	}

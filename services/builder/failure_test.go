@@ -14,6 +14,7 @@ import (
 )
 
 func TestAFailedBuildKeepsItsOutputAndWorkspace(t *testing.T) {
+	t.Parallel()
 	r := start(t, builder.Config{Workers: 1})
 	d := r.build(building(t, "echo half > made; echo no such type >&2; exit 3"))
 	r.wantFailure(d, deployment.Building, "the build script in package.json exited with code 3", "no such type", "slipway.toml")
@@ -24,6 +25,7 @@ func TestAFailedBuildKeepsItsOutputAndWorkspace(t *testing.T) {
 }
 
 func TestAFailedInstallIsBlamedOnTheInstall(t *testing.T) {
+	t.Parallel()
 	r := start(t, builder.Config{})
 	d := r.build(source(t, map[string]string{"requirements.txt": "not a requirement", "main.py": ""}))
 	r.wantFailure(d, deployment.Installing, "uv pip install exited", "not a requirement")
@@ -31,12 +33,14 @@ func TestAFailedInstallIsBlamedOnTheInstall(t *testing.T) {
 }
 
 func TestAMissingEntryListsEveryPathTried(t *testing.T) {
+	t.Parallel()
 	r := start(t, builder.Config{})
 	d := r.build(source(t, map[string]string{"package.json": `{"main": "out/main.js", "scripts": {"build": "touch other.js"}}`}))
 	r.wantFailure(d, deployment.Building, "tried out/main.js, dist/index.js, index.js, build/index.js, server.js; set start")
 }
 
 func TestTheBuilderChecksScriptsItself(t *testing.T) {
+	t.Parallel()
 	r := start(t, builder.Config{})
 	d := r.fetched(building(t, "tsc"), plan.Options{})
 	d.Plan.Build[0].Script = "printenv"
@@ -44,11 +48,13 @@ func TestTheBuilderChecksScriptsItself(t *testing.T) {
 }
 
 func TestARuntimeThatTheHostLacksIsNamed(t *testing.T) {
+	t.Parallel()
 	r := start(t, builder.Config{})
 	r.wantFailure(r.build(source(t, map[string]string{"package.json": `{"engines": {"node": "<1"}}`, "index.js": ""})), deployment.Installing, "<1")
 }
 
 func TestAPreferredRuntimeThatTheHostLacksGivesWay(t *testing.T) {
+	t.Parallel()
 	r := start(t, builder.Config{})
 	d := r.build(source(t, map[string]string{"package.json": "{}", ".nvmrc": "v1", "index.js": ""}))
 	wantFiles(t, r.layers(d)[0], "index.js")
@@ -56,6 +62,7 @@ func TestAPreferredRuntimeThatTheHostLacksGivesWay(t *testing.T) {
 }
 
 func TestLimitsStopAStep(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		cfg    builder.Config
 		script string
@@ -70,6 +77,7 @@ func TestLimitsStopAStep(t *testing.T) {
 		"both layers":    {builder.Config{Quota: 1 << 20}, "mkdir node_modules; head -c 600000 /dev/zero | tee a > node_modules/b", []string{"over quota"}},
 	} {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			r := start(t, c.cfg)
 			if name == "memory" && !r.Host.HasCgroups() {
 				t.Skip("SKIPPED: without cgroups nothing reports that memory ran out")
@@ -85,6 +93,7 @@ func TestLimitsStopAStep(t *testing.T) {
 }
 
 func TestLinksThatABuildPlantsAreNeverFollowedOut(t *testing.T) {
+	t.Parallel()
 	outside := source(t, map[string]string{"index.js": "the host's", "x/package.json": "{}"})
 	r := start(t, builder.Config{})
 

@@ -27,6 +27,10 @@ func skipping(paths ...string) filter {
 	return func(name string, _ fs.DirEntry) bool { return !skipped[name] }
 }
 
+func both(a, b filter) filter {
+	return func(name string, d fs.DirEntry) bool { return a(name, d) && b(name, d) }
+}
+
 // around chooses everything but the content of these folders, which stay, empty, as places to mount on.
 func around(folders []string, also filter) filter {
 	emptied := set(folders)
@@ -35,13 +39,18 @@ func around(folders []string, also filter) filter {
 
 // inside chooses these folders, their content, and the folders that lead to them.
 func inside(folders []string, also filter) filter {
-	return func(name string, d fs.DirEntry) bool {
-		for _, folder := range folders {
-			if strings.HasPrefix(name, folder+"/") || strings.HasPrefix(folder+"/", name+"/") {
-				return also(name, d)
-			}
+	chosen, leading := set(folders), map[string]bool{}
+	for _, folder := range folders {
+		for dir := path.Dir(folder); dir != "."; dir = path.Dir(dir) {
+			leading[dir] = true
 		}
-		return false
+	}
+	return func(name string, d fs.DirEntry) bool {
+		found := leading[name]
+		for i := len(name); i > 0 && !found; i = strings.LastIndexByte(name[:i], '/') {
+			found = chosen[name[:i]]
+		}
+		return found && also(name, d)
 	}
 }
 
@@ -62,26 +71,21 @@ type measurement struct {
 	sum  uint64
 }
 
-// of returns keep, which now also adds what it chooses to the measurement.
-func (m *measurement) of(keep filter) filter {
-	return func(name string, d fs.DirEntry) bool {
-		if !keep(name, d) {
-			return false
-		}
-		h := fnv.New64a()
-		_, _ = h.Write([]byte(name))
-		// A folder's time changes with entries that the filter leaves out, such as caches.
-		if info, err := d.Info(); err == nil && !d.IsDir() {
-			_, _ = fmt.Fprint(h, info.Mode(), info.Size(), info.ModTime().UnixNano())
-		}
-		m.size, m.sum = m.size+fileSize(d), m.sum+h.Sum64()
-		return true
-	}
-}
-
 func measure(root *os.Root, keep filter) measurement {
 	var m measurement
-	_ = fs.WalkDir(filtered{root.FS(), m.of(keep)}, ".", func(string, fs.DirEntry, error) error { return nil })
+	h := fnv.New64a()
+	_ = fs.WalkDir(filtered{root.FS(), keep}, ".", func(name string, d fs.DirEntry, err error) error {
+		_, _ = fmt.Fprintln(h, name, err)
+		// A folder's time changes with entries that the filter leaves out, such as caches.
+		if err == nil && !d.IsDir() {
+			if info, err := d.Info(); err == nil {
+				_, _ = fmt.Fprintln(h, uint32(info.Mode()), info.Size(), stamp(info))
+			}
+			m.size += fileSize(d)
+		}
+		return nil
+	})
+	m.sum = h.Sum64()
 	return m
 }
 

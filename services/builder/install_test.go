@@ -94,6 +94,7 @@ func TestPrivateRegistry(t *testing.T) {
 	}
 
 	t.Run("the installer gets the token and no script does", func(t *testing.T) {
+		t.Parallel()
 		r := rig{t, r.Config}
 		d := r.build(server("snoop.js", snoop, "slipway.toml", `build = "node snoop.js"`))
 		layers := r.layers(d)
@@ -103,7 +104,15 @@ func TestPrivateRegistry(t *testing.T) {
 			t.Errorf("the token is in:\n%s", seen)
 		}
 	})
+	t.Run("what a dependency's install script made is never reused", func(t *testing.T) {
+		t.Parallel()
+		r := rig{t, r.Config}
+		files := tree{"package.json": `{"dependencies": {"dep": "1.0.0"}}`, "index.js": ""}
+		live := r.push(deployment.Deployment{}, "", files)
+		r.wantInstall(live, r.push(live, "", files.with("schema", "new")), "the install script of dep may read any file")
+	})
 	t.Run("the repository's own scripts run once", func(t *testing.T) {
+		t.Parallel()
 		r := rig{t, r.Config}
 		d := r.build(server("package.json", `{"dependencies": {"dep": "1.0.0"},
 			"scripts": {"postinstall": "echo install >> ran", "prepare": "npm run build", "build": "echo build >> ran"}}`))
@@ -112,10 +121,12 @@ func TestPrivateRegistry(t *testing.T) {
 		}
 	})
 	t.Run("a repository that configures the installer gets no token", func(t *testing.T) {
+		t.Parallel()
 		r := rig{t, r.Config}
 		r.wantFailure(r.build(server(".npmrc", "registry="+reg.URL)), deployment.Installing, "401")
 	})
 	t.Run("npm takes over when bun cannot be shown to follow the lockfile", func(t *testing.T) {
+		t.Parallel()
 		r := rig{t, r.Config}
 		lock := fmt.Sprintf(`{"lockfileVersion": 1, "dependencies": {"dep": {"version": "1.0.0", "integrity": %q}}}`, reg.integrity())
 		d := r.build(server("package-lock.json", lock))
@@ -123,10 +134,12 @@ func TestPrivateRegistry(t *testing.T) {
 		wantText(t, r.log(d), "$ npm ci")
 	})
 	t.Run("pnpm gets no token", func(t *testing.T) {
+		t.Parallel()
 		r := rig{t, r.Config}
 		r.wantFailure(r.build(server("slipway.toml", `installer = "pnpm"`)), deployment.Installing, "401")
 	})
 	t.Run("what a build changes among the dependencies is released", func(t *testing.T) {
+		t.Parallel()
 		r := rig{t, r.Config}
 		d := r.build(server("slipway.toml", `build = "sleep 0.3; echo patched > node_modules/dep/snoop.js; mkdir node_modules/.cache"`))
 		dependencies := r.layers(d)[1]
@@ -137,6 +150,7 @@ func TestPrivateRegistry(t *testing.T) {
 		}
 	})
 	t.Run("only the install has network", func(t *testing.T) {
+		t.Parallel()
 		r := rig{t, r.Config}
 		probe := fmt.Sprintf(`fetch(%q).then(() => "online", () => "offline").then(s => require("fs").writeFileSync(process.argv[2], s))`, reg.URL)
 		app := r.layers(r.build(server("probe.js", probe, "slipway.toml", "install = 'node probe.js install'\nbuild = 'node probe.js build'")))[0]
@@ -187,6 +201,7 @@ func TestABuildSeesOnlyItsOwnEnvironment(t *testing.T) {
 }
 
 func TestAWorkspaceMemberRunsWithItsSiblingAndFilesAboveIt(t *testing.T) {
+	t.Parallel()
 	r := start(t, builder.Config{})
 	dir := source(t, map[string]string{
 		"package.json":         `{"name": "all", "workspaces": ["p/*"]}`,

@@ -6,9 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
+	"path"
 	"slices"
-	"sync"
 
 	"github.com/dustin/go-humanize"
 
@@ -20,108 +19,105 @@ import (
 
 // split divides the workspace into a release's two layers. Pruning is only a matter of what is left out of them.
 type split struct {
-	folders                          []string // the dependency folders that exist
-	application, dependencies, whole filter
+	folders []string // the dependency folders that exist; only one that no link leads to can be mounted on
+	pruned  []string // the packages in them that only a build needs
+	caches  []string
 }
 
 func (b *build) split() split {
-	folders := slices.DeleteFunc(slices.Clone(b.plan.Dependencies), func(dir string) bool { return !b.workspace.isPlainFolder(dir) })
-	dropped := []string{deployment.Cache}
-	if b.plan.Runtime == "node" && len(b.plan.Install) > 0 {
-		dropped = append(dropped, b.packages().Unneeded(folders, b.plan.Dir, b.plan.Keep)...)
+	s := split{caches: []string{deployment.Cache}}
+	s.folders = slices.DeleteFunc(slices.Clone(b.plan.Dependencies), func(dir string) bool { return !project.IsPlainDir(b.workspace.app.FS(), dir) })
+	if b.plan.Runtime != "node" || len(b.plan.Install) == 0 {
+		return s
 	}
-	whole := skipping(dropped...)
-	return split{folders, around(folders, whole), inside(folders, whole), whole}
+	for _, unneeded := range b.packages().Unneeded(s.folders, b.plan.Dir, b.plan.Keep) {
+		if path.Base(unneeded) == ".cache" {
+			s.caches = append(s.caches, unneeded)
+		} else {
+			s.pruned = append(s.pruned, unneeded)
+		}
+	}
+	return s
 }
 
-// isPlainFolder reports whether dir is a folder that no link leads to. Only such a one can be mounted on.
-func (w *workspace) isPlainFolder(dir string) bool {
-	return !slices.ContainsFunc(project.Project{Dir: dir}.Folders(), func(dir string) bool {
-		info, err := fs.Lstat(w.app.FS(), dir)
-		return err != nil || !info.IsDir()
-	})
-}
+func (s split) whole() filter        { return skipping(slices.Concat(s.caches, s.pruned)...) }
+func (s split) application() filter  { return around(s.folders, s.whole()) }
+func (s split) dependencies() filter { return inside(s.folders, s.whole()) }
+func (s split) installed() filter    { return inside(s.folders, skipping(s.caches...)) }
 
-// packing is a layer on its way to the store.
+// packing is a part of the workspace on its way to the store.
 type packing struct {
-	cancel  func()
-	wait    func()
-	build   *build
-	layer   deployment.Layer
-	content measurement // as it was when read
-	err     error
-	used    bool
+	cancel func()
+	done   chan struct{}
+	layer  deployment.Layer
+	err    error
+	used   bool
 }
 
-func (b *build) pack(ctx context.Context, keep filter) *packing {
+// pack begins once after, if any, is done.
+func (b *build) pack(ctx context.Context, keep filter, after *packing) *packing {
 	ctx, cancel := context.WithCancel(ctx)
-	var wg sync.WaitGroup
-	p := &packing{cancel: cancel, wait: wg.Wait, build: b}
-	wg.Go(func() {
+	p := &packing{cancel: cancel, done: make(chan struct{})}
+	b.packings = append(b.packings, p)
+	go func() {
+		defer close(p.done)
+		if after != nil {
+			<-after.done
+		}
 		p.layer.Blob, p.err = b.job.Put(ctx, func(w io.Writer) (err error) {
-			p.layer.Bytes, err = archive.PackWithin(ctx, w, b.workspace.app, p.content.of(keep), archive.Limits{Bytes: b.cfg.Quota, Files: maxFiles})
+			p.layer.Bytes, err = archive.PackWithin(ctx, w, b.workspace.app, keep, archive.Limits{Bytes: b.cfg.Quota, Files: maxFiles})
 			return err
 		})
-	})
+	}()
 	return p
 }
 
-// discard stops the packing and deletes its blob, unless a release uses it.
-func (p *packing) discard(ctx context.Context) {
-	if p == nil {
-		return
+// stored stands for a layer that is in the store already, and is another release's to keep.
+func stored(layer deployment.Layer) *packing {
+	p := &packing{cancel: func() {}, done: make(chan struct{}), layer: layer}
+	close(p.done)
+	return p
+}
+
+// discardUnused stops every packing, and deletes the blobs that the release does not use.
+func (b *build) discardUnused(ctx context.Context) {
+	for _, p := range b.packings {
+		p.cancel()
 	}
-	p.cancel()
-	p.wait()
-	if p.err == nil && !p.used {
-		if err := p.build.cfg.Store.Blobs.Delete(context.WithoutCancel(ctx), p.layer.Name); err != nil {
-			p.build.job.Log.Warn("an unused layer was not deleted", "blob", p.layer.Name, "error", err)
+	for _, p := range b.packings {
+		if <-p.done; p.err != nil || p.used {
+			continue
+		}
+		if err := b.cfg.Store.Blobs.Delete(context.WithoutCancel(ctx), p.layer.Name); err != nil {
+			b.job.Log.Warn("an unused layer was not deleted", "blob", p.layer.Name, "error", err)
 		}
 	}
 }
 
-// packEarly packs the dependencies while the build runs, since few builds change them.
-func (b *build) packEarly(ctx context.Context) *packing {
-	if len(b.plan.Build) == 0 {
-		return nil
-	}
-	if s := b.split(); len(s.folders) > 0 {
-		return b.pack(ctx, s.dependencies)
-	}
-	return nil
-}
-
-// holds reports whether the packing, which began before the build, has what keep chooses now.
-func (p *packing) holds(keep filter) bool {
-	if p == nil {
-		return false
-	}
-	now := measure(p.build.workspace.app, keep)
-	p.wait()
-	return p.err == nil && p.content == now
-}
-
 // publish stores the application's layer and the dependencies', if together they are within the quota.
-func (b *build) publish(ctx context.Context, early *packing) ([]deployment.Layer, error) {
-	s := b.split()
-	packings := []*packing{b.pack(ctx, s.application)}
-	defer packings[0].discard(ctx)
-	if early.holds(s.dependencies) {
-		packings = append(packings, early)
-	} else if len(s.folders) > 0 {
-		packings = append(packings, b.pack(ctx, s.dependencies))
-		defer packings[1].discard(ctx)
+func (b *build) publish(ctx context.Context, in *installation) ([]deployment.Layer, error) {
+	s := in.split
+	if b.runsCode() {
+		s = b.split()
+	}
+	packings := []*packing{b.pack(ctx, s.application(), nil)}
+	if b.runsCode() && (!slices.Equal(s.pruned, in.pruned) || measure(b.workspace.app, s.installed()) != in.before) {
+		in.spoil("the build changed the dependencies")
+		in.layer = b.repack(ctx, in.layer, s)
+	}
+	if len(s.folders) > 0 {
+		packings = append(packings, in.layer)
 	}
 
 	var layers []deployment.Layer
 	var size int64
 	var err error
 	for _, p := range packings {
-		p.wait()
+		<-p.done
 		layers, size, err = append(layers, p.layer), size+p.layer.Bytes, cmp.Or(err, p.err)
 	}
 	if errors.Is(err, archive.ErrTooLarge) || size > b.cfg.Quota {
-		return nil, b.overQuota(s.whole)
+		return nil, b.overQuota(s.whole())
 	} else if err != nil {
 		return nil, err
 	}
@@ -133,6 +129,16 @@ func (b *build) publish(ctx context.Context, early *packing) ([]deployment.Layer
 	}
 	b.job.Output.Printf("release: %s", humanize.IBytes(uint64(size)))
 	return layers, nil
+}
+
+func (b *build) repack(ctx context.Context, outdated *packing, s split) *packing {
+	if outdated != nil {
+		outdated.cancel()
+	}
+	if len(s.folders) == 0 {
+		return nil
+	}
+	return b.pack(ctx, s.dependencies(), nil)
 }
 
 func (b *build) overQuota(release filter) error {

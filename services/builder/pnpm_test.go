@@ -13,6 +13,7 @@ const lockedMS = `  ms@2.1.2:
 `
 
 func TestAPNPMWorkspaceIsInstalledFromItsLockfileAndPruned(t *testing.T) {
+	t.Parallel()
 	const lock = `lockfileVersion: '9.0'
 importers:
   .: {}
@@ -47,6 +48,7 @@ packages:
 }
 
 func TestTheDeclaredPNPMTakesOverWhenOnlyItReadsTheSettings(t *testing.T) {
+	t.Parallel()
 	const lock = `lockfileVersion: '9.0'
 overrides: {ms: 2.1.2}
 importers:

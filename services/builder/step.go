@@ -24,6 +24,7 @@ const fullEvery = 100 * time.Millisecond
 type phase struct {
 	name    string
 	steps   []deployment.Step
+	began   time.Time
 	timeout time.Duration
 	online  bool
 }
@@ -45,7 +46,7 @@ func (f *stepFailure) Unwrap() error {
 }
 
 func (b *build) runPhase(ctx context.Context, ph phase) error {
-	ctx, cancel := context.WithTimeoutCause(ctx, ph.timeout, &deployment.Failure{
+	ctx, cancel := context.WithDeadlineCause(ctx, ph.began.Add(ph.timeout), &deployment.Failure{
 		Cause: fmt.Sprintf("the %s timed out after %s", ph.name, ph.timeout),
 		Next:  "make it shorter, or ask the operator to raise the " + ph.name + " timeout",
 	})

@@ -28,7 +28,7 @@ func planEntries(p *deployment.Plan, proj project.Project, w workspace) error {
 	if start := proj.Settings.Start; start != nil {
 		file, flags, args := splitCommand(start)
 		if file == "" {
-			return proj.Settings.Errorf("start", `must run a file, as in "node dist/index.js"; servers are not started through npm, npx or a shell`)
+			return proj.Settings.Refuse("start", "must run a file", `write it as in "node dist/index.js": servers are not started through npm, npx or a shell`)
 		}
 		add("start in slipway.toml", file, flags, args)
 		return nil

@@ -37,7 +37,7 @@ func planInstall(p *deployment.Plan, proj project.Project, w workspace) error {
 		p.Explain("slipway.toml sets the install command")
 		step := scriptStep("install in slipway.toml", w.server, "install", *custom)
 		step.Env = append(step.Env, "npm_config_include=dev", "npm_config_ignore_scripts=true")
-		p.Install = []deployment.Step{step}
+		p.Install, p.Reinstall = []deployment.Step{step}, "install in slipway.toml may read any file"
 	case len(w.root.specs(true)) == 0 && len(w.members) == 0:
 		p.Explain("there are no dependencies to install")
 		return nil
@@ -47,6 +47,7 @@ func planInstall(p *deployment.Plan, proj project.Project, w workspace) error {
 			return err
 		}
 		p.Install = []deployment.Step{in.step(p, proj, w, lockfile)}
+		planInputs(p, proj, w)
 	}
 	p.Install = append(p.Install, deployment.Step{
 		Name: "the dependencies' install scripts", Args: []string{"npm", "rebuild", "--foreground-scripts"}, Dir: w.root.dir, Rebuild: true,
@@ -78,9 +79,12 @@ func chooseInstaller(proj project.Project, root *manifest) (installer, string, e
 	case wanted == "":
 		return installer{name: "npm", step: npmInstall}, "", nil
 	case proj.Settings.Installer != "":
-		return installer{}, "", proj.Settings.Errorf("installer", "is %q; use npm, pnpm or bun", wanted)
+		return installer{}, "", proj.Settings.Refuse("installer", fmt.Sprintf("is %q", wanted), "use npm, pnpm or bun")
 	}
-	return installer{}, "", fmt.Errorf(`%s is installed with %s, which is not supported; set installer = "npm" in slipway.toml to use npm instead`, root.file(), wanted)
+	return installer{}, "", &deployment.Failure{
+		Cause: fmt.Sprintf("%s is installed with %s, which is not supported", root.file(), wanted),
+		Next:  `set installer = "npm" in slipway.toml to use npm instead`,
+	}
 }
 
 func bunStep(p *deployment.Plan, proj project.Project, w workspace, lockfile string) deployment.Step {

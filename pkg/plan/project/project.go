@@ -3,18 +3,22 @@ package project
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"path"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/pelletier/go-toml/v2"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/slipway-mcp/slipway/pkg/deployment"
 )
 
 // MaxManifest and MaxLockfile bound the files that planning reads.
@@ -50,14 +54,20 @@ func (p Project) Folders() []string {
 
 // Find returns the nearest file with one of these names, in the server's folder or above it, or "".
 func (p Project) Find(names ...string) string {
+	return cmp.Or(p.FindAll(names...)...)
+}
+
+// FindAll returns every file with one of these names in the server's folder or above it, nearest first.
+func (p Project) FindAll(names ...string) []string {
+	var files []string
 	for _, dir := range p.Folders() {
 		for _, name := range names {
 			if file := path.Join(dir, name); IsFile(p.FS, file) {
-				return file
+				files = append(files, file)
 			}
 		}
 	}
-	return ""
+	return files
 }
 
 // FirstLine is the first line of a file that is neither blank nor a comment, or "".
@@ -87,6 +97,14 @@ func IsDir(fsys fs.FS, name string) bool {
 	return err == nil && info.IsDir()
 }
 
+// IsPlainDir reports whether name is a folder that no link leads to.
+func IsPlainDir(fsys fs.FS, name string) bool {
+	return !slices.ContainsFunc(Project{Dir: name}.Folders(), func(dir string) bool {
+		info, err := fs.Lstat(fsys, dir)
+		return err != nil || !info.IsDir()
+	})
+}
+
 // Read returns a file as UTF-8 without a byte order mark.
 func Read(fsys fs.FS, name string, limit int64) ([]byte, error) {
 	// Opening a FIFO would block for ever.
@@ -103,8 +121,13 @@ func Read(fsys fs.FS, name string, limit int64) ([]byte, error) {
 		return nil, err
 	}
 	if int64(len(raw)) > limit {
-		return nil, fmt.Errorf("%s is over the limit of %d MiB", name, limit>>20)
+		return nil, &deployment.Failure{Cause: fmt.Sprintf("%s is over the limit of %d MiB", name, limit>>20), Next: "make it smaller"}
 	}
+	return Decode(raw)
+}
+
+// Decode returns a file's content as UTF-8 without a byte order mark.
+func Decode(raw []byte) ([]byte, error) {
 	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), raw)
 	return text, err
 }
@@ -135,8 +158,10 @@ func ReadTOML(fsys fs.FS, name string, v any) error {
 	return locate(name, toml.Unmarshal(text, v))
 }
 
+const correctIt = "correct the file, then deploy again"
+
 func broken(name string, line int, what string) error {
-	return fmt.Errorf("%s:%d: %s; correct the file, then deploy again", name, line, what)
+	return &deployment.Failure{Cause: fmt.Sprintf("%s:%d: %s", name, line, what), Next: correctIt}
 }
 
 func locate(name string, err error) error {
@@ -145,7 +170,7 @@ func locate(name string, err error) error {
 		return broken(name, line, "not valid TOML: "+strings.TrimPrefix(e.Error(), "toml: "))
 	}
 	if err != nil {
-		return fmt.Errorf("%s: %w", name, err)
+		return &deployment.Failure{Cause: name + ": " + err.Error(), Next: correctIt}
 	}
 	return nil
 }

@@ -13,6 +13,8 @@ import (
 	"github.com/pelletier/go-toml/v2"
 	"mvdan.cc/sh/v3/expand"
 	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/slipway-mcp/slipway/pkg/deployment"
 )
 
 // Settings is a slipway.toml. Its zero value overrides nothing.
@@ -58,15 +60,15 @@ func ReadSettings(fsys fs.FS, dir string) (Settings, error) {
 	for _, key := range slices.Sorted(maps.Keys(values)) {
 		field, known := fields[key]
 		if !known {
-			return s, s.Errorf(key, "is not a setting; the nearest is %s", nearest(key, slices.Sorted(maps.Keys(fields))))
+			return s, s.Refuse(key, "is not a setting", "the nearest is "+nearest(key, slices.Sorted(maps.Keys(fields))))
 		}
 		if want := assign(field, values[key]); want != "" {
-			return s, s.Errorf(key, "must be %s", want)
+			return s, s.Refuse(key, "must be "+want, correctIt)
 		}
 	}
 	if _, set := values["start"]; set {
 		if s.Start = Words(start); len(s.Start) == 0 {
-			return s, s.Errorf("start", "must be one plain command, such as \"node dist/index.js\", with no variable, pipe or &&")
+			return s, s.Refuse("start", "must be one plain command", `write it as in "node dist/index.js", with no variable, pipe or &&`)
 		}
 	}
 	s.Runtime, s.Version, _ = strings.Cut(s.Runtime, "@")
@@ -106,26 +108,26 @@ var (
 
 func (s Settings) validate() error {
 	if !versionPattern.MatchString(s.Version) {
-		return s.Errorf("runtime", "has the version %q; write it as in node@22 or python@3.12", s.Version)
+		return s.Refuse("runtime", fmt.Sprintf("has the version %q", s.Version), "write it as in node@22 or python@3.12")
 	}
 	if !slices.Contains([]string{"", "stdio", "http", "sse"}, s.Transport) {
-		return s.Errorf("transport", "is %q; use stdio, http or sse", s.Transport)
+		return s.Refuse("transport", fmt.Sprintf("is %q", s.Transport), "use stdio, http or sse")
 	}
 	for _, dir := range s.Writable {
 		if dir = path.Clean(dir); dir == "." || !fs.ValidPath(dir) {
-			return s.Errorf("writable", "has %q; name a path inside the server's folder", dir)
+			return s.Refuse("writable", fmt.Sprintf("has %q", dir), "name a path inside the server's folder")
 		}
 	}
 	for _, name := range s.RequiredEnv {
 		if !variablePattern.MatchString(name) {
-			return s.Errorf("required_env", "has %q; list names only, and give values with --env", name)
+			return s.Refuse("required_env", fmt.Sprintf("has %q", name), "list names only, and give values with --env")
 		}
 	}
 	return nil
 }
 
-// Errorf reports a problem with a key, at its file and line. The message continues a sentence that the key begins.
-func (s Settings) Errorf(key, format string, args ...any) error {
+// Refuse reports a problem with a key, at its file and line. The problem continues a sentence that the key begins.
+func (s Settings) Refuse(key, problem, next string) error {
 	where, number := s.file, 0
 	for line := range strings.Lines(s.text) {
 		number++
@@ -135,7 +137,7 @@ func (s Settings) Errorf(key, format string, args ...any) error {
 			break
 		}
 	}
-	return fmt.Errorf("%s: %s %s", where, key, fmt.Sprintf(format, args...))
+	return &deployment.Failure{Cause: fmt.Sprintf("%s: %s %s", where, key, problem), Next: next}
 }
 
 // Words splits one plain shell command into its arguments. It returns nil for anything that needs a shell to run.

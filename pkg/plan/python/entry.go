@@ -16,7 +16,7 @@ import (
 func (s server) planEntries(p *deployment.Plan) error {
 	if s.Settings.Start != nil {
 		if p.Entries = s.command("start in slipway.toml", s.Settings.Start); p.Entries == nil {
-			return s.Settings.Errorf("start", `must run a file, a module or an installed script, as in "python server.py"; servers are not started through uv, uvx or a shell`)
+			return s.Settings.Refuse("start", "must run a file, a module or an installed script", `write it as in "python server.py": servers are not started through uv, uvx or a shell`)
 		}
 		return nil
 	}

@@ -20,10 +20,10 @@ const (
 
 func (s server) planInstall(p *deployment.Plan) error {
 	if in := s.Settings.Installer; in != "" && in != "uv" {
-		return s.Settings.Errorf("installer", "is %q; Python servers use uv", in)
+		return s.Settings.Refuse("installer", fmt.Sprintf("is %q", in), "use uv for a Python server")
 	}
 	create := s.uv("uv venv", "venv", "--quiet", "--no-config", "--no-project", "--clear", "--relocatable", "--python", deployment.RuntimePath, venv)
-	create.Trusted = true
+	create.Trusted, create.Offline = true, true
 	p.Install = []deployment.Step{create}
 
 	declares := len(s.manifest.Project.Dependencies) > 0 || slices.Contains(s.manifest.Project.Dynamic, "dependencies")
@@ -31,6 +31,7 @@ func (s server) planInstall(p *deployment.Plan) error {
 	case s.Settings.Install != nil:
 		p.Explain("slipway.toml sets the install command")
 		if *s.Settings.Install != "" {
+			p.Reinstall = "install in slipway.toml may read any file"
 			p.Install = append(p.Install, s.script("install in slipway.toml", *s.Settings.Install))
 		}
 	case declares && lockfile != "":
@@ -40,22 +41,30 @@ func (s server) planInstall(p *deployment.Plan) error {
 			// The manifest names no local package, so one in the lockfile could only be there to get its code run.
 			step.Args = append(step.Args, "--no-install-local")
 		}
+		p.Inputs = append(p.Inputs, lockfile)
 		p.Install = append(p.Install, s.attempts(p, step, "pyproject.toml", time.Time{}))
 	case declares:
 		p.Install = append(p.Install, s.unlocked(p, "pyproject.toml"))
 	case s.Has("requirements.txt"):
 		p.Install = append(p.Install, s.unlocked(p, "requirements.txt"))
 	case len(s.manifest.Tool.Poetry.Dependencies) > 0:
-		return fmt.Errorf("%s lists its dependencies for Poetry, which is not supported; list them under [project], or add a requirements.txt", s.File("pyproject.toml"))
+		return &deployment.Failure{
+			Cause: s.File("pyproject.toml") + " lists its dependencies for Poetry, which is not supported",
+			Next:  "list them under [project], or add a requirements.txt",
+		}
 	default:
 		p.Explain("there are no dependencies to install")
+	}
+	if !s.hasBuild() {
+		// Compiled with the install, their layer can be packed during the build.
+		p.Install = append(p.Install, s.compileDependencies())
 	}
 
 	switch {
 	case s.installsItself():
 		// This needs the network, for the build backend, and a cache outside the folder that the backend packs.
 		step := s.uv("installing the project", "pip", "install", "--no-deps", "--no-cache", "--link-mode=copy", "--target", Site, ".")
-		step.Optional = s.packageFolder() == ""
+		step.Own, step.Optional = true, s.packageFolder() == ""
 		p.Install = append(p.Install, step)
 		if step.Optional {
 			p.Explain("the project has scripts but no package folder: it is installed if it builds, else its script's function is called")
@@ -71,16 +80,18 @@ func (s server) planInstall(p *deployment.Plan) error {
 }
 
 func (s server) planBuild(p *deployment.Plan) {
-	dependencies := s.compile("compiling the dependencies to bytecode", venv)
-	if custom := s.Settings.Build; custom != nil && *custom != "" {
+	if s.hasBuild() {
 		p.Explain("slipway.toml sets the build command")
 		// The command may patch a dependency, which bytecode made earlier would hide.
-		p.Build = append(p.Build, s.script("build in slipway.toml", *custom), dependencies)
-	} else {
-		// Compiled with the install, their layer can be packed during the build.
-		p.Install = append(p.Install, dependencies)
+		p.Build = append(p.Build, s.script("build in slipway.toml", *s.Settings.Build), s.compileDependencies())
 	}
 	p.Build = append(p.Build, s.compile("compiling the project to bytecode", ".", Site))
+}
+
+func (s server) hasBuild() bool { return s.Settings.Build != nil && *s.Settings.Build != "" }
+
+func (s server) compileDependencies() deployment.Step {
+	return s.compile("compiling the dependencies to bytecode", venv)
 }
 
 //go:embed compile.py
@@ -89,7 +100,7 @@ var compileProgram string
 // compile makes bytecode now, as a release is read-only. A server runs without it, only slower to start.
 func (s server) compile(name string, folders ...string) deployment.Step {
 	args := append([]string{deployment.RuntimePath, "-I", "-S", "-W", "ignore", "-c", compileProgram}, folders...)
-	return deployment.Step{Name: name, Args: args, Dir: s.Dir, Optional: true}
+	return deployment.Step{Name: name, Args: args, Dir: s.Dir, Optional: true, Offline: true}
 }
 
 // lockfile returns the uv.lock of the project, or of the workspace above it that it belongs to.
@@ -122,9 +133,12 @@ func (s server) attempts(p *deployment.Plan, base deployment.Step, file string, 
 	}
 	var dated []string
 	if !date.IsZero() {
-		dated = []string{"--exclude-newer", date.UTC().Format(time.RFC3339)}
+		p.AsOf = date.UTC().Format(time.RFC3339)
+		dated = []string{"--exclude-newer", p.AsOf}
 	}
+	p.Inputs = slices.Concat(p.Inputs, []string{s.File(file)}, s.FindAll("pyproject.toml"))
 	if reason := s.distrust(file); reason != "" {
+		p.Reinstall = reason
 		p.Explain("%s, so the install gets no registry credentials", reason)
 	} else {
 		add(true, "", slices.Concat(dated, []string{"--no-build"})...)

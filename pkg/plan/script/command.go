@@ -23,8 +23,8 @@ func (c *checker) run(s *scope, args []string) {
 func (c *checker) program(s *scope, name string, args []string) []string {
 	switch name {
 	case "curl", "wget", "nc", "ncat", "netcat", "ssh", "scp", "sftp", "rsync", "ftp":
-		c.refuse(s, "runs %s, and a build may not use network or copy commands; commit the files or depend on a package that has them, %s",
-			show(append([]string{name}, args...)...), override)
+		c.refuse(s, "runs "+show(append([]string{name}, args...)...)+", and a build may not use network or copy commands",
+			"commit the files or depend on a package that has them")
 	case "printenv":
 		c.dumps(s, name)
 	case "export":
@@ -105,7 +105,7 @@ func wrapped(name string, args []string) []string {
 }
 
 func (c *checker) dumps(s *scope, name string) {
-	c.refuse(s, "dumps the environment with %s; remove that, %s", show(name), override)
+	c.refuse(s, "dumps the environment with "+show(name), "remove that")
 }
 
 func (c *checker) env(s *scope, args []string) []string {

@@ -5,11 +5,12 @@
 package script
 
 import (
-	"errors"
 	"fmt"
 	"io/fs"
 	"path"
 	"strings"
+
+	"github.com/slipway-mcp/slipway/pkg/deployment"
 )
 
 // Limits on one check.
@@ -20,9 +21,6 @@ const (
 	maxDepth   = 64      // scripts calling scripts
 	maxNesting = 1000    // levels of shell syntax
 )
-
-// ErrRefused matches every error that Check returns.
-var ErrRefused = errors.New("script refused")
 
 // Check looks at a shell command that runs in dir, a slash-separated folder of
 // fsys, and at the package.json scripts and shell files that it calls.
@@ -92,7 +90,7 @@ func inRepository(resolved string) (string, bool) {
 	return strings.CutPrefix(resolved, root+"/")
 }
 
-func (c *checker) refuse(s *scope, format string, args ...any) {
+func (c *checker) refuse(s *scope, problem, remedy string) {
 	if c.err != nil {
 		return
 	}
@@ -103,13 +101,14 @@ func (c *checker) refuse(s *scope, format string, args ...any) {
 			where += " (called by " + strings.Join(s.trail[max(0, n-6):n-1], ", then ") + ")"
 		}
 	}
-	c.err = fmt.Errorf("%w: %s %s", ErrRefused, where, fmt.Sprintf(format, args...))
+	c.err = &deployment.Failure{
+		Cause: fmt.Sprintf("script refused: %s %s", where, problem),
+		Next:  remedy + ", or set another command for this step in slipway.toml",
+	}
 }
 
-const override = "or set another command for this step in slipway.toml"
-
 func (c *checker) tooMuch(s *scope, what string) {
-	c.refuse(s, "is too large to check (%s); simplify it, %s", what, override)
+	c.refuse(s, "is too large to check ("+what+")", "simplify it")
 }
 
 // spend charges work against the limits, and reports whether to go on.

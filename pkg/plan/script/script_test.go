@@ -9,8 +9,14 @@ import (
 	"testing"
 	"testing/fstest"
 
+	"github.com/slipway-mcp/slipway/pkg/deployment"
 	"github.com/slipway-mcp/slipway/pkg/plan/script"
 )
+
+func isRefusal(err error) bool {
+	failure, ok := errors.AsType[*deployment.Failure](err)
+	return ok && strings.HasPrefix(failure.Cause, "script refused: ") && failure.Next != ""
+}
 
 func file(text string) *fstest.MapFile { return &fstest.MapFile{Data: []byte(text)} }
 
@@ -87,7 +93,7 @@ func honest() []string {
 
 func TestRefusesWhatWouldRun(t *testing.T) {
 	for _, command := range refused() {
-		if err := script.Check(repository(), ".", command); !errors.Is(err, script.ErrRefused) || strings.Contains(err.Error(), "too large") {
+		if err := script.Check(repository(), ".", command); !isRefusal(err) || strings.Contains(err.Error(), "too large") {
 			t.Errorf("%q: got %v, want a refusal", command, err)
 		}
 	}
@@ -146,7 +152,7 @@ func FuzzCheck(f *testing.F) {
 		f.Add(command)
 	}
 	f.Fuzz(func(t *testing.T, command string) {
-		if err := script.Check(repository(), ".", command); err != nil && !errors.Is(err, script.ErrRefused) {
+		if err := script.Check(repository(), ".", command); err != nil && !isRefusal(err) {
 			t.Errorf("an error that is no refusal: %v", err)
 		}
 		if script.Check(repository(), ".", "curl x\n"+command) == nil {

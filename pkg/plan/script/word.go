@@ -124,7 +124,7 @@ var secretPath = regexp.MustCompile(`(?:^|[\s"'=:,(@<])((?:\.\./)*(?:\.\.)?/+etc
 func (c *checker) checkNames(s *scope, words ...string) {
 	for _, word := range words {
 		if match := secretPath.FindStringSubmatch(word); match != nil {
-			c.refuse(s, "names %s, and a build has no business with the host's accounts and keys; remove that, %s", show(match[1]), override)
+			c.refuse(s, "names "+show(match[1])+", and a build has no business with the host's accounts and keys", "remove that")
 		}
 	}
 }

@@ -1,0 +1,173 @@
+package plan
+
+import (
+	"bytes"
+	"io/fs"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/slipway-mcp/slipway/pkg/plan/project"
+)
+
+var (
+	document      = regexp.MustCompile(`(?i)\.(md|rst|adoc)$|^(docs?|licen[cs]e(\.txt)?|\.github|\.vscode|\.changeset)$`)
+	lockfile      = regexp.MustCompile(`(\.lock|-lock\.(json|yaml)|shrinkwrap\.json)$`)
+	configuration = regexp.MustCompile(`\.(jsonc?|ya?ml|toml)$|^\.\w*ignore$|^(Docker|Make)file$`)
+)
+
+// others are the parts of a monorepo that a server does not use until one of its files mentions them: the projects and
+// documents outside its folder. A mention that only looks like one costs a build, so doubt counts as use.
+type others struct {
+	fsys   fs.FS
+	dir    string              // the server's
+	unused map[string]struct{} // by path
+	named  map[string][]string // their paths, by the name of the folder and of the package
+	due    []string            // found to be used, and not yet read
+}
+
+func findOthers(fsys fs.FS, dir string) *others {
+	o := &others{fsys: fsys, dir: dir, unused: map[string]struct{}{}, named: map[string][]string{}}
+	if dir == "." || !project.IsPlainDir(fsys, dir) {
+		return o
+	}
+	_ = fs.WalkDir(fsys, ".", func(name string, d fs.DirEntry, err error) error {
+		if err != nil || name != dir && within(dir, name) {
+			return nil //nolint:nilerr // what cannot be read counts as used
+		}
+		if name != dir {
+			if !document.MatchString(d.Name()) && (!d.IsDir() || !o.isProject(name)) {
+				return nil
+			}
+			o.unused[name] = struct{}{}
+			o.name(d.Name(), name)
+		}
+		if !d.IsDir() {
+			return nil
+		}
+		if name != dir {
+			o.namePackages(name)
+		}
+		return fs.SkipDir
+	})
+	return o
+}
+
+func (o *others) isProject(dir string) bool {
+	return slices.ContainsFunc([]string{"package.json", "pyproject.toml", "requirements.txt", "go.mod", "Cargo.toml"}, project.Project{FS: o.fsys, Dir: dir}.Has)
+}
+
+// namePackages makes the name of any package in a folder stand for the whole folder.
+func (o *others) namePackages(dir string) {
+	_ = fs.WalkDir(o.fsys, dir, func(file string, _ fs.DirEntry, _ error) error {
+		var manifest struct {
+			Name    string
+			Project struct{ Name string }
+		}
+		switch path.Base(file) {
+		case "package.json":
+			_ = project.ReadJSON(o.fsys, file, project.MaxManifest, &manifest)
+			o.name(manifest.Name, dir)
+		case "pyproject.toml":
+			_ = project.ReadTOML(o.fsys, file, &manifest)
+			o.name(manifest.Project.Name, dir)
+		}
+		return nil
+	})
+}
+
+func (o *others) name(name, part string) {
+	if name != "" {
+		o.named[spelling(name)] = append(o.named[spelling(name)], part)
+	}
+}
+
+// spelling makes the names equal that Python takes for the same.
+func spelling(name string) string { return strings.ReplaceAll(strings.ToLower(name), "_", "-") }
+
+// within reports whether name is dir or lies in it.
+func within(name, dir string) bool { return dir == "." || strings.HasPrefix(name+"/", dir+"/") }
+
+// use marks the parts that hold a path, or lie in it.
+func (o *others) use(name string) {
+	for part := range o.unused {
+		if within(name, part) || within(part, name) {
+			delete(o.unused, part)
+			o.due = append(o.due, part)
+		}
+	}
+}
+
+func (o *others) useNamed(name string) {
+	for _, part := range o.named[spelling(name)] {
+		o.use(part)
+	}
+	delete(o.named, spelling(name))
+}
+
+// watch uses all that a pattern could match, whether it starts from the server's folder or from the top.
+func (o *others) watch(pattern string) {
+	pattern = cleanDir(pattern)
+	if i := strings.IndexAny(pattern, "*?[{"); i >= 0 {
+		pattern = path.Dir(pattern[:i] + "x")
+	}
+	o.use(pattern)
+	o.use(path.Join(o.dir, pattern))
+}
+
+func inPath(r rune) bool {
+	return r > 127 || r >= 'a' && r <= 'z' || r >= 'A' && r <= 'Z' || r >= '0' && r <= '9' || strings.ContainsRune("@._-/", r)
+}
+
+// notice uses what the text of a file in dir mentions.
+func (o *others) notice(dir string, text []byte) {
+	seen := map[string]bool{}
+	for len(o.unused) > 0 {
+		start := bytes.IndexFunc(text, inPath)
+		if start < 0 {
+			return
+		}
+		quoted := start > 0 && strings.IndexByte("\"'`", text[start-1]) >= 0
+		text = text[start:]
+		end := bytes.IndexFunc(text, func(r rune) bool { return !inPath(r) })
+		if end < 0 {
+			end = len(text)
+		}
+		if word := text[:end]; (quoted || bytes.IndexByte(word, '/') >= 0 || string(word) == "..") && !seen[string(word)] {
+			seen[string(word)] = true
+			o.mention(dir, string(word))
+		}
+		text = text[end:]
+	}
+}
+
+// mention takes a word for a path from dir or from the top, or for the name of a package.
+func (o *others) mention(dir, word string) {
+	bare, leadsOn := !strings.Contains(word, "/"), strings.HasSuffix(word, "/")
+	word = path.Clean(strings.TrimLeft(strings.TrimPrefix(word, "/app/"), "/"))
+	segments := strings.Split(word, "/")
+	if word == "." {
+		return
+	}
+	if segments[0] == ".." {
+		o.use(path.Join(dir, word))
+		if word = strings.TrimLeft(word, "./"); word == "" {
+			return
+		}
+		// The path may start from elsewhere, such as the compiler's output.
+		segments = strings.Split(word, "/")
+	} else if bare && o.isOwn(dir, word) {
+		return
+	}
+	if leadsOn || !within(o.dir, word) {
+		o.use(word)
+	}
+	o.useNamed(segments[0])
+	o.useNamed(path.Join(segments[:min(2, len(segments))]...))
+}
+
+// isOwn reports whether a word names a document beside the file that mentions it, such as the project's own README.
+func (o *others) isOwn(dir, word string) bool {
+	return document.MatchString(word) && project.IsFile(o.fsys, path.Join(dir, word))
+}
