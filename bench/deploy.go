@@ -2,33 +2,42 @@ package main
 
 import (
 	"bufio"
-	"bytes"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 )
 
 // example is a server under examples/, and the plain steps that run it.
 type example struct {
 	folder  string
 	without string // a file to leave out
+	code    string // the file that has the greeting
 	install string
 	build   string
 	start   string
 }
 
+const (
+	serverName = "example"
+	quick      = " --no-audit --no-fund --loglevel=error"
+)
+
+func typescript() example {
+	return example{folder: "hello", code: "src/index.ts", install: "npm ci" + quick, build: "npm run build", start: "node dist/index.js"}
+}
+
+func javascript() example {
+	return example{folder: "node-plain", code: "index.js", install: "npm install" + quick, start: "node index.js"}
+}
+
 func deployRows() []row {
-	const quick = " --no-audit --no-fund --loglevel=error"
 	return []row{
-		firstDeploy("typescript", target{timesFaster, 2},
-			example{folder: "hello", install: "npm ci" + quick, build: "npm run build", start: "node dist/index.js"}),
+		firstDeploy("typescript", target{timesFaster, 2}, typescript()),
 		firstDeploy("typescript-unlocked", target{timesFaster, 2.5},
 			example{folder: "hello", without: "package-lock.json", install: "npm install" + quick, build: "npm run build", start: "node dist/index.js"}),
-		firstDeploy("javascript", target{timesFaster, 5},
-			example{folder: "node-plain", install: "npm install" + quick, start: "node index.js"}),
+		firstDeploy("javascript", target{timesFaster, 5}, javascript()),
 		firstDeploy("python", target{atMost, 1.2},
 			example{folder: "python-package", install: "uv sync --no-dev", start: ".venv/bin/hello-package"}),
 	}
@@ -36,9 +45,7 @@ func deployRows() []row {
 
 func firstDeploy(name string, t target, e example) row {
 	return row{"deploy/" + name, "seconds", t, func(s *stage) ([]contender, error) {
-		source := filepath.Join(s.dir, "source.tar.gz")
-		_, err := s.output("examples", s.offline, "tar", "-czf", source,
-			"--exclude=node_modules", "--exclude=dist", "--exclude=.venv", "--exclude=__pycache__", "--exclude="+e.without, e.folder)
+		source, err := e.pack(s)
 		return []contender{
 			{"slipway", func(s *stage) (float64, error) { return deployOnce(s, source) }},
 			{"plain steps", func(s *stage) (float64, error) { return e.plainSteps(s, source) }},
@@ -55,38 +62,72 @@ func deployOnce(s *stage, source string) (float64, error) {
 	if err := p.settle(s.ctx); err != nil {
 		return 0, err
 	}
-	if err := p.record(s); err != nil {
+	took, err := p.timed(s, func() error {
+		_, err := p.cli(s, "deploy", source, "--name", serverName)
+		return err
+	})
+	if err != nil {
 		return 0, err
 	}
-	began := time.Now()
-	if _, err := p.cli(s, "deploy", source, "--name", "example"); err != nil {
-		return 0, err
+	return took, p.greets(s, "Hello")
+}
+
+// pack writes the example as a .tar.gz.
+func (e example) pack(s *stage) (string, error) {
+	source := filepath.Join(s.dir, "source.tar.gz")
+	_, err := s.output("examples", s.offline, "tar", "-czf", source,
+		"--exclude=node_modules", "--exclude=dist", "--exclude=.venv", "--exclude=__pycache__", "--exclude="+e.without, e.folder)
+	return source, err
+}
+
+// unpack installs the example from a .tar.gz with cold caches, and returns its folder.
+func (e example) unpack(s *stage, source string) (string, error) {
+	app := filepath.Join(s.dir, e.folder)
+	if _, err := s.output(s.dir, s.offline, "tar", "-xzf", source); err != nil {
+		return "", err
 	}
-	took := time.Since(began)
-	out, err := p.cli(s, "call", "example", "greet", `{"name":"bench"}`)
-	if err == nil && !bytes.Contains(out, []byte("Hello, bench!")) {
-		err = fmt.Errorf("the deployed server answers %q", out)
+	_, err := s.output(app, slices.Concat(s.online, s.caches()), s.words(e.install)...)
+	return app, err
+}
+
+func (s *stage) caches() []string {
+	return []string{"npm_config_cache=" + filepath.Join(s.dir, "npm"), "UV_CACHE_DIR=" + filepath.Join(s.dir, "uv"), "UV_PYTHON=" + s.python.Path}
+}
+
+func (e example) buildAndStart(s *stage, app string) error {
+	if e.build != "" {
+		if _, err := s.output(app, slices.Concat(s.offline, s.caches()), s.words(e.build)...); err != nil {
+			return err
+		}
 	}
-	return took.Seconds(), err
+	return bareStart(s, app, s.words(e.start))
 }
 
 func (e example) plainSteps(s *stage, source string) (float64, error) {
-	app := filepath.Join(s.dir, e.folder)
-	cold := []string{"npm_config_cache=" + filepath.Join(s.dir, "npm"), "UV_CACHE_DIR=" + filepath.Join(s.dir, "uv"), "UV_PYTHON=" + s.python.Path}
-	began := time.Now()
-	if _, err := s.output(s.dir, s.offline, "tar", "-xzf", source); err != nil {
-		return 0, err
-	}
-	if _, err := s.output(app, slices.Concat(s.online, cold), s.words(e.install)...); err != nil {
-		return 0, err
-	}
-	if e.build != "" {
-		if _, err := s.output(app, slices.Concat(s.offline, cold), s.words(e.build)...); err != nil {
-			return 0, err
+	return seconds(func() error {
+		app, err := e.unpack(s, source)
+		if err != nil {
+			return err
 		}
+		return e.buildAndStart(s, app)
+	})
+}
+
+// installed returns the example as a .tar.gz, and a folder in which it is installed.
+func (e example) installed(s *stage) (source, app string, err error) {
+	if source, err = e.pack(s); err == nil {
+		app, err = e.unpack(s, source)
 	}
-	err := bareStart(s, app, s.words(e.start))
-	return time.Since(began).Seconds(), err
+	return source, app, err
+}
+
+// baseline builds, if the example has a build, and starts it.
+func (e example) baseline(app string) contender {
+	name := "bare start"
+	if e.build != "" {
+		name = "build and bare start"
+	}
+	return contender{name, func(s *stage) (float64, error) { return seconds(func() error { return e.buildAndStart(s, app) }) }}
 }
 
 // words splits a command, and points it at the program that slipway would use.

@@ -8,7 +8,10 @@ import (
 	"time"
 )
 
-const megabyte = 1 << 20
+const (
+	megabyte = 1 << 20
+	warmUp   = 2 * time.Second
+)
 
 func gatewayRows() []row {
 	many, one := load{32, (*client).echo}, load{1, (*client).echo}
@@ -56,7 +59,7 @@ func loadRow(name, unit string, t target, server string, l load, figure func(out
 			p, sessions, broken := g.open(s, server, l.clients)
 			next := 1
 			if broken == nil {
-				_, broken = l.run(s, sessions, next, 2*s.duration)
+				_, broken = l.run(s, sessions, next, warmUp)
 			}
 			contenders = append(contenders, contender{g.name, func(s *stage) (float64, error) {
 				if broken != nil {

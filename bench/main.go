@@ -16,7 +16,7 @@ import (
 	"time"
 )
 
-func rows() []row { return slices.Concat(deployRows(), gatewayRows()) }
+func rows() []row { return slices.Concat(deployRows(), pushRows(), wakeRows(), gatewayRows()) }
 
 // options are the command's flags.
 type options struct {
@@ -32,7 +32,7 @@ func main() {
 	list := flag.Bool("list", false, "name the rows and their targets, and run nothing")
 	flag.StringVar(&o.slipway, "slipway", "bin/slipway", "the binary to measure")
 	flag.IntVar(&o.rounds, "rounds", 5, "samples of each contender, after one that is thrown away")
-	flag.DurationVar(&o.duration, "duration", time.Second, "how long a sample of calls lasts")
+	flag.DurationVar(&o.duration, "duration", 500*time.Millisecond, "how long a sample of calls lasts")
 	flag.StringVar(&o.profiles, "profile", "", "keep a CPU profile of slipway for each row in this folder; needs perf")
 	flag.Parse()
 	if err := run(o, *pattern, *list); err != nil {
