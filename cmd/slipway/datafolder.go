@@ -1,7 +1,9 @@
 package main
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -11,15 +13,14 @@ import (
 	"github.com/gofrs/flock"
 )
 
+const lockFile = "slipway.lock"
+
 // claimData makes the data folder private, and holds it against a second platform until the lock is closed.
 func claimData(ctx context.Context, dir string) (*flock.Flock, error) {
-	if dir == "" {
-		return nil, errNoData
+	if err := prepareData(dir); err != nil {
+		return nil, err
 	}
-	lock := flock.New(filepath.Join(dir, "slipway.lock"))
-	if err := makePrivate(dir, lock.Path()); err != nil {
-		return nil, fmt.Errorf("cannot keep data in %s: %w; choose another folder with --data", dir, err)
-	}
+	lock := flock.New(filepath.Join(dir, lockFile))
 	// A platform that was just killed takes a moment to let go.
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
@@ -28,6 +29,38 @@ func claimData(ctx context.Context, dir string) (*flock.Flock, error) {
 		err = fmt.Errorf("another slipway is using %s; stop it, or choose another folder with --data", dir)
 	}
 	return lock, err
+}
+
+func prepareData(dir string) error {
+	if dir == "" {
+		return errNoData
+	}
+	if err := makePrivate(dir, filepath.Join(dir, lockFile)); err != nil {
+		return fmt.Errorf("cannot keep data in %s: %w; choose another folder with --data", dir, err)
+	}
+	return nil
+}
+
+// readJSON reads a file that a user may have edited. If it is spoilt, the error says what it should be.
+func readJSON(name string, value any, should string) error {
+	text, err := os.ReadFile(name)
+	if err == nil && json.Unmarshal(bytes.TrimPrefix(text, []byte("\uFEFF")), value) != nil {
+		err = fmt.Errorf("%s is not %s", name, should)
+	}
+	return err
+}
+
+// writeJSON replaces a private file whole, so that no command reads half of it.
+func writeJSON(name string, value any) error {
+	file, err := os.CreateTemp(filepath.Dir(name), filepath.Base(name)+"-*") // mode 0600
+	if err != nil {
+		return err
+	}
+	defer os.Remove(file.Name())
+	if err := errors.Join(console{file}.document(value), file.Sync(), file.Close()); err != nil {
+		return err
+	}
+	return os.Rename(file.Name(), name)
 }
 
 // makePrivate changes the mode of no folder that others may rely on, such as /tmp.

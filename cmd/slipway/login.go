@@ -1,10 +1,8 @@
 package main
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -28,25 +26,11 @@ func readLogin(data string) (l login, err error) {
 	if data == "" {
 		return l, errNoData
 	}
-	text, err := os.ReadFile(loginFile(data))
-	if err == nil && json.Unmarshal(bytes.TrimPrefix(text, []byte("\uFEFF")), &l) != nil {
-		err = fmt.Errorf(`%s is not JSON with a "url" and a "token"; delete it and start slipway up again`, loginFile(data))
-	}
+	err = readJSON(loginFile(data), &l, `JSON with a "url" and a "token"; delete it and start slipway up again`)
 	return l, err
 }
 
-// save replaces the file whole, so that no command reads half of it.
-func (l login) save(data string) error {
-	file, err := os.CreateTemp(data, "client-*.json") // mode 0600
-	if err != nil {
-		return err
-	}
-	defer os.Remove(file.Name())
-	if err := errors.Join(console{file}.document(l), file.Sync(), file.Close()); err != nil {
-		return err
-	}
-	return os.Rename(file.Name(), loginFile(data))
-}
+func (l login) save(data string) error { return writeJSON(loginFile(data), l) }
 
 // findLogin never sends the saved token to another URL than the one saved with it.
 func findLogin(data string, getenv func(string) string) (login, error) {

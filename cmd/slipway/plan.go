@@ -8,7 +8,6 @@ import (
 	"os/signal"
 	"path"
 	"path/filepath"
-	"strconv"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -35,14 +34,14 @@ func (c *cli) planCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			github, err := githubSettings()
+			github, err := readGitHub(c.data, os.Getenv)
 			if err != nil {
 				return err
 			}
 			// So that an interrupted plan removes its temporary folder.
 			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
 			defer stop()
-			plan, err := fetcher.Plan(ctx, github, source)
+			plan, err := fetcher.Plan(ctx, github.GitHub, source)
 			if err != nil {
 				return err
 			}
@@ -83,20 +82,4 @@ func (f *sourceFlags) parse(text string) (deployment.Source, error) {
 		}
 	}
 	return source, source.Validate()
-}
-
-// githubSettings has no flags, so that no credential is on a command line.
-func githubSettings() (g fetcher.GitHub, err error) {
-	g.APIURL, g.Token = os.Getenv("SLIPWAY_GITHUB_API_URL"), os.Getenv("SLIPWAY_GITHUB_TOKEN")
-	if id := os.Getenv("SLIPWAY_GITHUB_APP_ID"); id != "" {
-		if g.AppID, err = strconv.ParseInt(id, 10, 64); err != nil {
-			return g, errors.New("SLIPWAY_GITHUB_APP_ID is not a number; use the App ID from the App's settings page")
-		}
-	}
-	if file := os.Getenv("SLIPWAY_GITHUB_APP_KEY_FILE"); file != "" {
-		if g.AppKey, err = os.ReadFile(file); err != nil {
-			return g, fmt.Errorf("SLIPWAY_GITHUB_APP_KEY_FILE: %w", err)
-		}
-	}
-	return g, nil
 }

@@ -39,20 +39,23 @@ func (n *node) openControl(ctx context.Context, p job.Platform) (service, error)
 		return service{}, err
 	}
 	routes := map[string]http.Handler{"/api/v1/": c.Handler(), "GET /metrics": forOperators(p.Store, n.metrics.Handler())}
+	routes[statusLink] = http.HandlerFunc(pointToLog)
 	return service{run: c.Run, routes: routes, drain: c.Drain}, login{URL: n.url, Token: token}.save(n.data)
 }
 
 func (n *node) openWebhook(_ context.Context, p job.Platform) (service, error) {
-	h := webhook.New(webhook.Config{Platform: p, Secret: os.Getenv("SLIPWAY_GITHUB_WEBHOOK_SECRET")})
-	return service{run: h.Run, routes: map[string]http.Handler{"POST /webhooks/github": h}}, nil
+	g, err := readGitHub(n.data, os.Getenv)
+	h := webhook.New(webhook.Config{Platform: p, Secret: g.webhookSecret})
+	return service{run: h.Run, routes: map[string]http.Handler{"POST " + webhookPath: h}}, err
 }
 
-func (n *node) openFetcher(_ context.Context, p job.Platform) (s service, err error) {
-	cfg := n.fetch
-	cfg.Platform, cfg.Sandbox, cfg.Dir = p, n.host, n.data
-	if cfg.GitHub, err = githubSettings(); err != nil {
-		return s, err
+func (n *node) openFetcher(_ context.Context, p job.Platform) (service, error) {
+	g, err := readGitHub(n.data, os.Getenv)
+	if err != nil {
+		return service{}, err
 	}
+	cfg := n.fetch
+	cfg.Platform, cfg.Sandbox, cfg.Dir, cfg.GitHub, cfg.PublicURL = p, n.host, n.data, g.GitHub, n.publicURL
 	f, err := fetcher.New(cfg)
 	return service{run: f.Run}, err
 }

@@ -30,7 +30,7 @@ func (c *cli) upCommand() *cobra.Command {
 		Long: `Run the whole platform in one process, with all of its state in the data folder.
 It logs JSON lines to stderr, at the level in LOG_LEVEL. Ctrl-C or SIGTERM lets calls finish, then stops it.
 
-For private repositories set SLIPWAY_GITHUB_TOKEN, or SLIPWAY_GITHUB_APP_ID and SLIPWAY_GITHUB_APP_KEY_FILE.`,
+For private repositories and push to deploy, set SLIPWAY_GITHUB_TOKEN, or first run slipway github setup.`,
 		Example: `  slipway up --deploy owner/repo
   slipway up --data /var/lib/slipway --public-url https://mcp.example.com`,
 		Args: takes(0, 0),

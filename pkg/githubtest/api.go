@@ -22,12 +22,20 @@ type repoHandler func(http.ResponseWriter, *http.Request, snapshot)
 func (s *Server) routes() http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST /app/installations/{installation}/access_tokens", s.asApp(s.createToken))
-	for _, repo := range []string{"GET /repos/{owner}/{name}", "GET /repositories/{id}"} {
+	mux.HandleFunc("GET /app", s.asApp(s.getApp))
+	mux.HandleFunc("GET /app/installations", s.asApp(s.listInstallations))
+	mux.HandleFunc("POST /app-manifests/{code}/conversions", s.convertManifest)
+	for _, path := range []string{"/repos/{owner}/{name}", "/repositories/{id}"} {
+		repo := "GET " + path
 		mux.HandleFunc(repo, s.asReader("metadata", s.getRepository))
 		mux.HandleFunc(repo+"/installation", s.asApp(s.withRepo(s.getInstallation)))
 		mux.HandleFunc(repo+"/commits/{ref...}", s.asReader("contents", getCommit))
+		mux.HandleFunc(repo+"/commits/{sha}/check-runs", s.asReader("checks", s.listChecks("check_runs")))
+		mux.HandleFunc(repo+"/commits/{sha}/check-suites", s.asReader("checks", s.listChecks("check_suites")))
+		mux.HandleFunc(repo+"/commits/{sha}/status", s.asReader("statuses", getCombinedStatus))
 		mux.HandleFunc(repo+"/tarball", s.asReader("contents", s.getTarball))
 		mux.HandleFunc(repo+"/tarball/{ref...}", s.asReader("contents", s.getTarball))
+		mux.HandleFunc("POST "+path+"/statuses/{sha}", s.asReader("statuses", s.createStatus))
 	}
 	mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) { refuse(w, http.StatusNotFound, "Not Found") })
 	return mux

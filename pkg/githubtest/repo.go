@@ -29,6 +29,8 @@ type Repo struct {
 	options      Options
 	owner, name  string
 	installation int64
+	statuses     []Status
+	checks       map[string]map[string]any // by commit/list, then by name
 
 	commitMu sync.Mutex
 	tarballs sync.Map // by commit
@@ -87,6 +89,7 @@ func (s *Server) Open(fullName, gitDir string, o Options) (*Repo, error) {
 func (s *Server) add(r *Repo, fullName string) {
 	s.mu.Lock()
 	r.ID = int64(1001 + len(s.repos))
+	r.checks = map[string]map[string]any{}
 	s.repos = append(s.repos, r)
 	s.mu.Unlock()
 	r.Rename(fullName)
@@ -111,6 +114,21 @@ func (r *Repo) SetInstalled(installed bool) {
 	r.server.mu.Lock()
 	defer r.server.mu.Unlock()
 	r.options.Installed = installed
+}
+
+// SetDefaultBranch makes another branch the default.
+func (r *Repo) SetDefaultBranch(branch string) error {
+	r.server.mu.Lock()
+	r.options.DefaultBranch = branch
+	r.server.mu.Unlock()
+	_, err := r.git("", "symbolic-ref", "HEAD", "refs/heads/"+branch)
+	return err
+}
+
+// SetRef forces a full ref to a commit, or with none deletes it.
+func (r *Repo) SetRef(ref, sha string) error {
+	_, err := r.git("", "update-ref", ref, cmp.Or(sha, strings.Repeat("0", 40)))
+	return err
 }
 
 // Commit writes files and removes paths on a branch, and returns the new commit.

@@ -46,6 +46,9 @@ type Server struct {
 	links    map[string]link  // by download token
 	requests []Request
 	faults   []*Fault
+	limit    rateLimit
+	manifest Manifest
+	code     string // that converts the manifest, once
 }
 
 // A Request is one that the server received.
@@ -82,7 +85,11 @@ func New() (*Server, error) {
 		return nil, errors.Join(err, os.RemoveAll(dir))
 	}
 	s.codeload = httptest.NewServer(s.intercept(true, http.HandlerFunc(s.download)))
-	s.api = httptest.NewServer(http.StripPrefix(apiPrefix, s.intercept(false, s.routes())))
+	site := http.NewServeMux()
+	site.Handle(apiPrefix+"/", http.StripPrefix(apiPrefix, s.intercept(false, s.routes())))
+	site.HandleFunc("POST /settings/apps/new", s.newApp)
+	site.HandleFunc("POST /organizations/{organization}/settings/apps/new", s.newApp)
+	s.api = httptest.NewServer(site)
 	s.URL = s.api.URL + apiPrefix
 	return s, nil
 }
@@ -125,6 +132,9 @@ func (s *Server) intercept(download bool, next http.Handler) http.Handler {
 		s.mu.Lock()
 		s.requests = append(s.requests, request)
 		fault := s.takeFault(request)
+		if fault == nil && !download {
+			fault = s.limit.spend(w.Header())
+		}
 		s.mu.Unlock()
 		if fault != nil {
 			fault.serve(w, r, next)

@@ -44,6 +44,13 @@ type Session struct {
 	Used          time.Time       `json:"used"`
 }
 
+// Report is the status that a commit was last given on GitHub, for one server.
+type Report struct {
+	Deployment  string `json:"deployment"`
+	State       string `json:"state"`
+	Description string `json:"description"`
+}
+
 // NameKey is the key in Names of a name within a scope, such as a server's name within a team's id.
 // It is a hash, so a user's text never becomes part of a subject.
 func NameKey(scope, name string) string {

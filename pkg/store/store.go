@@ -19,6 +19,9 @@ const NodeTTL = 15 * time.Second
 // SessionTTL is how long a client's session outlasts its last use.
 const SessionTTL = 30 * 24 * time.Hour
 
+// ReportTTL is how long it is remembered which status a commit was given.
+const ReportTTL = 7 * 24 * time.Hour
+
 // RecipientKey is where Meta holds the spawners' public key.
 const RecipientKey = "recipient"
 
@@ -28,6 +31,7 @@ type Store struct {
 	Deployments Bucket[deployment.Deployment] // by server.deployment
 	Instances   Bucket[deployment.Instance]   // by server.member
 	Heads       Bucket[deployment.Head]       // by server
+	Reports     Bucket[Report]                // by server.commit
 	Names       Bucket[string]                // ids by NameKey; creating an entry claims the name
 	Nodes       Bucket[time.Time]             // when each living spawner last spoke, by node
 	Secrets     Bucket[[]byte]                // sealed values by server.id
@@ -49,6 +53,7 @@ func Open(ctx context.Context, js jetstream.JetStream) (*Store, error) {
 		s.Deployments.open(ctx, js, "deployments", 0),
 		s.Instances.open(ctx, js, "instances", 0),
 		s.Heads.open(ctx, js, "heads", 0),
+		s.Reports.open(ctx, js, "reports", ReportTTL),
 		s.Names.open(ctx, js, "names", 0),
 		s.Nodes.open(ctx, js, "nodes", NodeTTL),
 		s.Secrets.open(ctx, js, "secrets", 0),

@@ -124,6 +124,12 @@ func denied(err error) bool {
 	return ok && r.status < http.StatusInternalServerError && r.reset.IsZero()
 }
 
+// isLasting is denied, for an error that may have been explained already.
+func isLasting(err error) bool {
+	_, explained := errors.AsType[*deployment.Failure](err)
+	return explained || denied(err)
+}
+
 // explain gives a refused archive its cause and next step. Other errors pass as they are.
 func (w workspace) explain(err error, kind deployment.Kind) error {
 	shrink := "remove large files from the repository, or mark them export-ignore in .gitattributes"

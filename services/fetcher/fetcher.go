@@ -1,5 +1,6 @@
-// Package fetcher turns a deployment's source into a snapshot and a plan. It also keeps
-// the heads that servers follow, and writes commit statuses: it makes every call to GitHub, and is the only service that holds GitHub's credentials.
+// Package fetcher turns a deployment's source into a snapshot and a plan, keeps the heads that
+// servers follow, and writes commit statuses. It makes every call to GitHub, and is the only
+// service that holds GitHub's credentials.
 package fetcher
 
 import (
@@ -35,6 +36,8 @@ type Config struct {
 	Sandbox *sandbox.Host
 	Dir     string // the data folder
 	GitHub  GitHub
+	// PublicURL is the platform's, for the links of commit statuses.
+	PublicURL string
 
 	Workers int           // fetches at once: 4
 	Timeout time.Duration // for resolving and downloading: 60 s
@@ -68,12 +71,13 @@ func New(cfg Config) (*Fetcher, error) {
 	return &Fetcher{cfg: cfg, github: github}, nil
 }
 
-// Run does fetch jobs and follows refs until ctx ends.
+// Run does fetch jobs, follows refs and writes statuses until ctx ends.
 func (f *Fetcher) Run(ctx context.Context) error {
 	defer f.github.close()
 	group, running := errgroup.WithContext(ctx)
 	group.Go(func() error { return f.cfg.Work(running, deployment.Fetch, f.cfg.Workers, f.fetch) })
 	group.Go(func() error { return f.follow(running) })
+	group.Go(func() error { return f.report(running) })
 	if err := group.Wait(); ctx.Err() == nil {
 		return err
 	}

@@ -67,27 +67,25 @@ func (f *Fetcher) follow(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)
 	ready := func() error {
 		group.Go(func() error { return w.takeHints(ctx) })
-		return w.dropOrphans(ctx)
+		return nil
 	}
 	group.Go(func() error {
 		return w.Store.Servers.Watch(ctx, ">", ready, func(e store.Entry[deployment.Server]) error {
-			if w.learn(ctx, e.Key, e.Value) {
-				w.drop(ctx, e.Key)
-			}
+			w.learn(ctx, e.Key, e.Value)
 			return nil
 		})
 	})
 	return group.Wait()
 }
 
-// learn puts a server on the track that it follows, and reports whether it has stopped following.
-func (w *follower) learn(ctx context.Context, id string, server deployment.Server) (stopped bool) {
+// learn puts a server on the track that it follows, if any. Control deletes the heads that are left behind.
+func (w *follower) learn(ctx context.Context, id string, server deployment.Server) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	before := w.servers[id]
 	now, follows := followingOf(server)
 	if now == before {
-		return false
+		return
 	}
 	delete(w.servers, id)
 	if follows {
@@ -101,7 +99,6 @@ func (w *follower) learn(ctx context.Context, id string, server deployment.Serve
 		t.stop()
 		delete(w.tracks, before.target)
 	}
-	return !follows
 }
 
 // on returns the servers that follow a target. The caller holds the lock.
@@ -109,23 +106,6 @@ func (w *follower) on(t target) map[string]following {
 	servers := maps.Clone(w.servers)
 	maps.DeleteFunc(servers, func(_ string, f following) bool { return f.target != t })
 	return servers
-}
-
-func (w *follower) drop(ctx context.Context, server string) {
-	if err := w.Store.Heads.Delete(ctx, server); err != nil && ctx.Err() == nil {
-		w.Log.Warn("left a head for the next start to remove", "error", err)
-	}
-}
-
-// dropOrphans removes the heads of servers that stopped following while no fetcher ran.
-func (w *follower) dropOrphans(ctx context.Context) error {
-	heads, err := w.Store.Heads.List(ctx, ">")
-	for _, head := range heads {
-		if _, follows := w.followed(head.Key); !follows {
-			w.drop(ctx, head.Key)
-		}
-	}
-	return err
 }
 
 func (w *follower) followed(server string) (following, bool) {

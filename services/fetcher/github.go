@@ -12,6 +12,9 @@ import (
 	"github.com/google/go-github/v62/github"
 )
 
+// DefaultAPI is github.com's.
+const DefaultAPI = "https://api.github.com"
+
 // GitHub says where GitHub is and how to sign in. The zero value reads public
 // repositories on github.com.
 type GitHub struct {
@@ -33,7 +36,7 @@ type client struct {
 }
 
 func newClient(g GitHub) (*client, error) {
-	g.APIURL, g.Token = cmp.Or(g.APIURL, "https://api.github.com"), strings.TrimSpace(g.Token)
+	g.APIURL, g.Token = cmp.Or(g.APIURL, DefaultAPI), strings.TrimSpace(g.Token)
 	enterprise, err := github.NewClient(nil).WithEnterpriseURLs(strings.TrimSuffix(g.APIURL, "/"), "")
 	if err != nil || enterprise.BaseURL.Host == "" || !slices.Contains([]string{"http", "https"}, enterprise.BaseURL.Scheme) {
 		return nil, errors.New("SLIPWAY_GITHUB_API_URL is not an http or https URL; set it to one such as https://github.example.com/api/v3")

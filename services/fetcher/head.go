@@ -84,9 +84,8 @@ func (t *track) see(ctx context.Context, why reason) (deployment.Head, error) {
 	if err == nil && head.SHA != t.sha && t.sha != "" && !why.pushed && !why.access {
 		repo, err = t.github.open(ctx, byID(t.repository))
 	}
-	_, refused := errors.AsType[*deployment.Failure](err)
 	switch {
-	case refused || denied(err):
+	case isLasting(err):
 		head.Origin, head.SHA, head.Held = t.origin, "", t.github.lost(err, t.origin.FullName)
 		head.Origin.Writable = true // as far as anyone knows
 		return head, nil

@@ -1,0 +1,69 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/slipway-mcp/slipway/services/fetcher"
+)
+
+func (c *cli) githubCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "github",
+		Short: "Create the GitHub App, and show how slipway signs in to GitHub",
+		Long:  "Create the GitHub App, and show how slipway signs in to GitHub. Run these where slipway up runs: they use its data folder.",
+		Example: `  slipway github setup --public-url https://mcp.example.com
+  slipway github ls`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	cmd.AddCommand(c.githubSetupCommand(), &cobra.Command{
+		Use:     "ls",
+		Short:   "Show the GitHub credentials in use, and where the App is installed",
+		Example: "  slipway github ls",
+		Args:    takes(0, 0),
+		RunE:    func(cmd *cobra.Command, _ []string) error { return c.listGitHub(cmd.Context()) },
+	})
+	return cmd
+}
+
+func (c *cli) listGitHub(ctx context.Context) error {
+	g, err := readGitHub(c.data, os.Getenv)
+	if err != nil {
+		return err
+	}
+	shown := struct {
+		App           fetcher.App            `json:"app,omitzero"`
+		Installations []fetcher.Installation `json:"installations"`
+		Token         bool                   `json:"token"`
+		WebhookSecret bool                   `json:"webhook_secret"`
+	}{Installations: []fetcher.Installation{}, Token: g.Token != "", WebhookSecret: g.webhookSecret != ""}
+	rows := [][]string{{"App", "none; create one with slipway github setup"}}
+	if g.AppID != 0 || g.AppKey != nil {
+		ctx, cancel := context.WithTimeout(ctx, time.Minute)
+		defer cancel()
+		app, installations, err := g.Installations(ctx)
+		if err != nil {
+			return err
+		}
+		shown.App, shown.Installations = app, append(shown.Installations, installations...)
+		rows = [][]string{{"App", fmt.Sprintf("%s (%d)", app.Slug, app.ID)}, {"Install at", app.InstallURL()}}
+	}
+	if c.json {
+		return c.out.document(shown)
+	}
+	for _, i := range shown.Installations {
+		where := fmt.Sprintf("%s, %s repositories", i.Account, i.Repositories)
+		if i.Suspended {
+			where += " (suspended)"
+		}
+		rows = append(rows, []string{"Installed on", where})
+	}
+	set := map[bool]string{true: "set", false: "none"}
+	c.out.table(append(rows, []string{"Token", set[shown.Token]}, []string{"Webhook secret", set[shown.WebhookSecret]}))
+	return nil
+}
