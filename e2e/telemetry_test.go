@@ -32,6 +32,7 @@ func TestEachPhaseIsLoggedAndTimed(t *testing.T) {
 	for _, phase := range []string{"fetching", "installing", "building", "starting"} {
 		contains(t, metrics, fmt.Sprintf(`slipway_phase_duration_seconds_count{outcome="ok",phase=%q,runtime="node"} 1`+"\n", phase))
 	}
+	contains(t, metrics, `slipway_phase_duration_seconds_count{outcome="ok",phase="queued",runtime="unknown"} 2`)
 	contains(t, metrics, `slipway_phase_duration_seconds_count{outcome="failed",phase="installing",runtime="python"} 1`)
 
 	check(t, p.stop())

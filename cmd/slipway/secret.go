@@ -87,11 +87,11 @@ func (c *cli) secretSetCommand() *cobra.Command {
 	return cmd
 }
 
-// readSecrets quotes no argument in its errors, since a value may be where a name should be.
+// readSecrets does not quote an argument that is no name, since it may be a value.
 func (c *cli) readSecrets(file string, args []string) (map[string]string, error) {
 	if len(args) == 1 && !strings.Contains(args[0], "=") {
-		if err := deployment.ValidateEnv(map[string]string{args[0]: ""}); err != nil {
-			return nil, err
+		if deployment.ValidateEnv(map[string]string{args[0]: ""}) != nil {
+			return nil, errors.New("that KEY cannot be set; use letters, digits and '_', and no switch of a loader or a runtime, such as PATH")
 		}
 		value, err := c.askSecret(args[0])
 		if err != nil {

@@ -42,6 +42,7 @@ func (c *Control) Redeploy(ctx context.Context, caller Caller, name string) (cli
 	revised, err := c.revise(ctx, caller, name, func(_ context.Context, server *deployment.Server, _ deployment.Deployment) (*deployment.Deployment, error) {
 		server.Paused = false
 		d := draft(*server, deployment.ByRedeploy)
+		d.Origin = server.Origin // the same repository, whoever has its name now
 		if server.Resolved.Snapshot.Name != "" {
 			d.Snapshot, d.Commit = server.Resolved.Snapshot, server.Resolved.Commit
 		}

@@ -1,6 +1,7 @@
 package control_test
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"net/http"
@@ -75,7 +76,7 @@ func (h *harness) boot(adjust ...func(*control.Config)) {
 func (h *harness) work(steps map[deployment.Job]job.Handler) {
 	results := map[deployment.Job]job.Handler{
 		deployment.Fetch: func(_ context.Context, j *job.Job) error {
-			j.Commit.SHA, j.Origin.ID, j.Plan = "sha-"+j.ID, 42, &deployment.Plan{Runtime: "node"}
+			j.Commit.SHA, j.Origin, j.Plan = cmp.Or(j.Commit.SHA, "sha-"+j.ID), origin(j.Source), &deployment.Plan{Runtime: "node"}
 			return nil
 		},
 		deployment.Build: func(ctx context.Context, j *job.Job) error {
@@ -102,6 +103,15 @@ func (h *harness) work(steps map[deployment.Job]job.Handler) {
 			})
 		})
 	}
+}
+
+// origin is what a fetcher would find: the ref "pinned" stands for a commit.
+func origin(source deployment.Source) deployment.Origin {
+	o := deployment.Origin{ID: 42, FullName: source.Owner + "/" + source.Repo, Writable: true}
+	if source.Ref != "pinned" {
+		o.Ref = "refs/heads/" + cmp.Or(source.Ref, "main")
+	}
+	return o
 }
 
 func writing(text string) func(io.Writer) error {

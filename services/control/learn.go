@@ -28,10 +28,13 @@ func learn(server *deployment.Server, newest deployment.Deployment) (news bool) 
 	if undone(newest) && len(server.Settings.Differences(*newest.Undo)) > 0 {
 		server.Settings, news = *newest.Undo, true
 	}
-	if newest.Number <= server.Resolved.Number || newest.Origin.ID == 0 && newest.Snapshot.Name == "" {
+	if newest.Number <= server.Resolved.Number || newest.Commit.SHA == "" && newest.Snapshot.Name == "" {
 		return news
 	}
-	server.Source, server.Origin = newest.Source, newest.Origin
+	if server.Source = newest.Source; server.Origin.ID == newest.Origin.ID {
+		rename(server, newest.Origin.FullName)
+	}
+	server.Origin = newest.Origin
 	server.Resolved = deployment.Resolution{Number: newest.Number, Commit: newest.Commit}
 	for _, phase := range newest.Phases {
 		if phase.State == deployment.Fetching {

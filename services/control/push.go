@@ -40,35 +40,43 @@ func (c *Control) follow(ctx context.Context) (err error) {
 	return err
 }
 
-func (c *Control) followServer(ctx context.Context, current store.Entry[deployment.Server], newest deployment.Deployment) error {
+func (c *Control) followServer(ctx context.Context, current store.Entry[deployment.Server], newest deployment.Deployment) (err error) {
 	server := current.Value
 	news := learn(&server, newest)
-	if e := c.heads.Peek(server.ID); e != nil && speaksFor(server, e.Value) && !resolves(newest) {
+	if e := c.heads.Peek(server.ID); e != nil && follows(server, e.Value) && !resolves(newest) {
 		head := e.Value
-		news = rename(&server, head.Origin.FullName) || news
-		if head.Held == "" && head.SHA != "" && head.SHA != server.Resolved.Commit.SHA && !server.Paused {
-			d := draft(server, deployment.ByPush)
-			d.Origin, d.Commit.SHA = server.Origin, head.SHA
-			server.Resolved = deployment.Resolution{At: head.Asked, Commit: d.Commit}
-			_, err := c.open(ctx, &server, current.Revision, d)
-			return err
+		moved, stale := head.SHA != "" && head.SHA != server.Resolved.Commit.SHA, head.Asked.Before(server.Resolved.At)
+		if !stale {
+			news = rename(&server, head.Origin.FullName) || news || server.Origin.Ref != head.Origin.Ref
+			server.Origin.Ref = head.Origin.Ref
+		}
+		switch {
+		case moved && stale: // if it stayed, a force-push back to its commit would change no record
+			err = c.store.Heads.DeleteAt(ctx, e.Key, e.Revision)
+		case moved && head.Held == "" && !server.Paused:
+			return c.push(ctx, server, current.Revision, head)
 		}
 	}
-	if !news {
-		return nil
+	if news && err == nil {
+		_, err = c.store.Servers.Swap(ctx, server.ID, server, current.Revision)
 	}
-	_, err := c.store.Servers.Swap(ctx, server.ID, server, current.Revision)
 	return err
 }
 
-// follows reports whether a head is that of the ref which a server follows now.
-func follows(server deployment.Server, head deployment.Head) bool {
-	return server.Follows() != deployment.Off && head.Origin.ID == server.Origin.ID && head.Origin.Ref == server.Origin.Ref
+// push opens the deployment of a head. The server notes its commit in the same write, so it is tried once.
+func (c *Control) push(ctx context.Context, server deployment.Server, revision uint64, head deployment.Head) error {
+	d := draft(server, deployment.ByPush)
+	d.Origin, d.Commit.SHA = head.Origin, head.SHA
+	server.Resolved = deployment.Resolution{At: head.Asked, Commit: d.Commit}
+	_, err := c.open(ctx, &server, revision, d)
+	return err
 }
 
-// speaksFor reports whether a head is also no older than what the server knows already.
-func speaksFor(server deployment.Server, head deployment.Head) bool {
-	return follows(server, head) && !head.Asked.Before(server.Resolved.At)
+// follows reports whether a head is that of the ref which a server follows now. One that names no
+// ref follows the default branch, whichever that is.
+func follows(server deployment.Server, head deployment.Head) bool {
+	return server.Follows() != deployment.Off && head.Origin.ID == server.Origin.ID &&
+		(head.Origin.Ref == server.Origin.Ref || server.Source.Ref == "" || server.Source.Ref == "HEAD")
 }
 
 // rename follows a repository to its new name, since anyone may take the old one.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"time"
 
 	"github.com/slipway-mcp/slipway/pkg/access"
 	"github.com/slipway-mcp/slipway/pkg/client"
@@ -45,9 +44,6 @@ func (c *Control) set(ctx context.Context, server *deployment.Server, request cl
 	if mode := request.AutoDeploy; mode != nil {
 		if err := invalid(deployment.ValidateAutoDeploy(*mode, server.Source)); err != nil {
 			return err
-		}
-		if *mode == deployment.OnChecks && server.Follows() != deployment.OnChecks {
-			server.Resolved.At = time.Now() // a head from before now was not held for its checks
 		}
 		server.AutoDeploy = *mode
 	}
