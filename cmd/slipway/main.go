@@ -74,7 +74,7 @@ that "slipway up" leaves in its data folder. Every flag has a twin in the enviro
 	group("Inspect", c.lsCommand(), c.statusCommand(), c.releasesCommand(), c.logsCommand())
 	group("Use", c.connectCommand(), c.toolsCommand(), c.callCommand())
 	group("Control", c.restartCommand(), c.stopCommand(), c.startCommand(), c.rmCommand())
-	group("Operate", c.upCommand(), c.doctorCommand(), c.memberCommand(), c.versionCommand())
+	group("Operate", c.upCommand(), c.doctorCommand(), c.memberCommand(), c.githubCommand(), c.versionCommand())
 	return root
 }
 
