@@ -30,7 +30,8 @@ type Installed struct {
 	// Inputs has a digest of each kind of input of the install. It is set only if the dependency layer and Pruned
 	// together are the tree exactly as the install left it.
 	Inputs map[string]string `json:"inputs,omitempty"`
-	// Pruned holds what only the build needs, if anything: the dev dependencies.
+	// Pruned holds what only the build needs, if anything: the dev dependencies. It is stored after the build, so it
+	// has only a name, and may be missing.
 	Pruned Blob `json:"pruned,omitzero"`
 	// NotKept says why there are no Inputs.
 	NotKept string `json:"not_kept,omitempty"`

@@ -40,6 +40,11 @@ func (b *Blobs) open(ctx context.Context, js jetstream.JetStream, name string, t
 
 // Put stores what write produces, as it comes, in a folder. If write fails, nothing is kept.
 func (b Blobs) Put(ctx context.Context, folder string, write func(io.Writer) error) (deployment.Blob, error) {
+	return b.PutAs(ctx, path.Join(folder, deployment.NewID()), write)
+}
+
+// PutAs is Put under a name that was chosen beforehand, and that must be new.
+func (b Blobs) PutAs(ctx context.Context, name string, write func(io.Writer) error) (deployment.Blob, error) {
 	ctx, cancel := context.WithTimeout(ctx, transferTimeout)
 	defer cancel()
 	// The client takes back a failed write under the same context, which must therefore outlast ctx.
@@ -63,7 +68,7 @@ func (b Blobs) Put(ctx context.Context, folder string, write func(io.Writer) err
 		w.Close()
 		written <- err
 	}()
-	meta := jetstream.ObjectMeta{Name: path.Join(folder, deployment.NewID()), Opts: &jetstream.ObjectMetaOptions{ChunkSize: chunkSize}}
+	meta := jetstream.ObjectMeta{Name: name, Opts: &jetstream.ObjectMetaOptions{ChunkSize: chunkSize}}
 	info, err := b.objects.Put(storing, meta, r)
 	r.CloseWithError(err)
 	if writeErr := <-written; writeErr != nil {

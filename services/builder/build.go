@@ -26,6 +26,7 @@ type build struct {
 
 	plan        deployment.Plan
 	builtFrom   string
+	unstored    []string // the pruned packages, if the next build needs them stored
 	packings    []*packing
 	runtime     toolchain.Program
 	tools       map[string]toolchain.Program

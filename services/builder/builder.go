@@ -68,22 +68,26 @@ func New(cfg Config) *Builder {
 func (b *Builder) Run(ctx context.Context) error {
 	defer b.releasing.Wait()
 	b.releasing.Go(func() { b.cfg.Toolchain.Warm(ctx) })
-	return b.cfg.Work(ctx, deployment.Build, b.cfg.Workers, b.handle)
+	return b.cfg.Work(ctx, deployment.Build, b.cfg.Workers, func(jobCtx context.Context, j *job.Job) error { return b.handle(ctx, jobCtx, j) })
 }
 
-func (b *Builder) handle(ctx context.Context, j *job.Job) error {
+func (b *Builder) handle(running, ctx context.Context, j *job.Job) error {
 	place := <-b.places
 	w, err := openWorkspace(b.cfg.Host, place, b.cfg.Workspace)
 	if err != nil {
 		b.places <- place
 		return err
 	}
-	// Freeing a workspace takes a while, which the deployment need not wait for.
-	defer b.releasing.Go(func() {
+	attempt := &build{cfg: b.cfg, job: j, workspace: w}
+	err = attempt.run(ctx)
+	built := j.Deployment
+	// The deployment need wait neither for what only the next one uses, nor for the workspace to be freed.
+	b.releasing.Go(func() {
+		attempt.storePruned(running, built)
 		if err := w.Close(); err != nil {
 			b.cfg.Log.Error("a workspace was not released", "path", place, "error", err)
 		}
 		b.places <- place
 	})
-	return (&build{cfg: b.cfg, job: j, workspace: w}).run(ctx)
+	return err
 }

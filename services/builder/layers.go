@@ -54,16 +54,12 @@ type packing struct {
 	used   bool
 }
 
-// pack begins once after, if any, is done.
-func (b *build) pack(ctx context.Context, keep filter, after *packing) *packing {
+func (b *build) pack(ctx context.Context, keep filter) *packing {
 	ctx, cancel := context.WithCancel(ctx)
 	p := &packing{cancel: cancel, done: make(chan struct{})}
 	b.packings = append(b.packings, p)
 	go func() {
 		defer close(p.done)
-		if after != nil {
-			<-after.done
-		}
 		p.layer.Blob, p.err = b.job.Put(ctx, func(w io.Writer) (err error) {
 			p.layer.Bytes, err = archive.PackWithin(ctx, w, b.workspace.app, keep, archive.Limits{Bytes: b.cfg.Quota, Files: maxFiles})
 			return err
@@ -100,9 +96,9 @@ func (b *build) publish(ctx context.Context, in *installation) ([]deployment.Lay
 	if b.runsCode() {
 		s = b.split()
 	}
-	packings := []*packing{b.pack(ctx, s.application(), nil)}
+	packings := []*packing{b.pack(ctx, s.application())}
 	if b.runsCode() && (!slices.Equal(s.pruned, in.pruned) || measure(b.workspace.app, s.installed()) != in.before) {
-		in.spoil("the build changed the dependencies")
+		in.notKept = cmp.Or(in.notKept, "the build changed the dependencies")
 		in.layer = b.repack(ctx, in.layer, s)
 	}
 	if len(s.folders) > 0 {
@@ -138,7 +134,7 @@ func (b *build) repack(ctx context.Context, outdated *packing, s split) *packing
 	if len(s.folders) == 0 {
 		return nil
 	}
-	return b.pack(ctx, s.dependencies(), nil)
+	return b.pack(ctx, s.dependencies())
 }
 
 func (b *build) overQuota(release filter) error {

@@ -22,18 +22,11 @@ import (
 // two parts, the release's layer and what was pruned from that, which together let the next build skip the install.
 type installation struct {
 	split
-	before      measurement
-	layer, rest *packing // nil where there is nothing to store
-	inputs      map[string]string
-	notKept     string
-}
-
-// spoil says why the next build must install again.
-func (in *installation) spoil(why string) {
-	in.notKept = cmp.Or(in.notKept, why)
-	if in.rest != nil {
-		in.rest.cancel()
-	}
+	before  measurement
+	layer   *packing        // nil if there is nothing to store
+	rest    deployment.Blob // what was pruned, if it is stored already
+	inputs  map[string]string
+	notKept string // why the next build must install again
 }
 
 // unchanged reports whether a push touched nothing that the live release was built from.
@@ -130,12 +123,9 @@ func (b *build) install(ctx context.Context, ph phase) (*installation, error) {
 		return in, nil
 	}
 	// Few builds change the dependencies, so they are packed while it runs.
-	in.layer = b.pack(ctx, both(pristine, in.dependencies()), nil)
+	in.layer = b.pack(ctx, both(pristine, in.dependencies()))
 	if b.plan.Runtime == "node" && in.notKept == "" {
 		in.notKept = b.packages().DrawsOnSource(b.plan.Dependencies)
-	}
-	if in.notKept == "" && len(in.pruned) > 0 && b.runsCode() {
-		in.rest = b.pack(ctx, inside(in.pruned, pristine), in.layer)
 	}
 	return in, nil
 }
@@ -143,7 +133,7 @@ func (b *build) install(ctx context.Context, ph phase) (*installation, error) {
 // restore puts the live release's dependencies into the workspace: only their empty folders, if nothing will read them.
 func (b *build) restore(ctx context.Context, in *installation) error {
 	layer, rest := b.job.Base.Release.Layers[1], b.job.Base.Release.Installed.Pruned
-	var restoring errgroup.Group
+	restoring, ctx := errgroup.WithContext(ctx)
 	if b.runsCode() || b.entryMayBeInstalled() {
 		for _, blob := range []deployment.Blob{layer.Blob, rest} {
 			if blob.Name != "" {
@@ -156,7 +146,7 @@ func (b *build) restore(ctx context.Context, in *installation) error {
 		err = errors.Join(err, b.workspace.app.MkdirAll(filepath.FromSlash(dir), 0o755))
 	}
 	if err == nil {
-		in.layer, in.rest = stored(layer), stored(deployment.Layer{Blob: rest})
+		in.layer, in.rest = stored(layer), rest
 	}
 	return err
 }
@@ -172,25 +162,4 @@ func (b *build) unpack(ctx context.Context, blob deployment.Blob) error {
 	return b.cfg.Store.Blobs.Get(ctx, blob.Name, func(r io.Reader) error {
 		return archive.Unpack(ctx, r, b.workspace.app, archive.Limits{Bytes: b.cfg.Workspace, Files: maxFiles})
 	})
-}
-
-// keep returns what the next build may reuse.
-func (b *build) keep(in *installation) deployment.Installed {
-	kept := deployment.Installed{Inputs: in.inputs}
-	if in.rest != nil && in.notKept == "" {
-		if b.job.Base == nil {
-			in.rest.cancel() // a first deploy does not wait for the sake of the next
-		}
-		if <-in.rest.done; in.rest.err == nil {
-			in.rest.used, kept.Pruned = true, in.rest.layer.Blob
-		} else if errors.Is(in.rest.err, context.Canceled) {
-			in.spoil("it ended before the dev dependencies were stored")
-		} else {
-			in.spoil("the dev dependencies could not be stored: " + in.rest.err.Error())
-		}
-	}
-	if in.notKept != "" {
-		return deployment.Installed{NotKept: in.notKept}
-	}
-	return kept
 }

@@ -41,6 +41,14 @@ func (r rig) push(live deployment.Deployment, dir string, files tree, changes ..
 	if d = storetest.Do(r.T, r.Platform, d); d.Release == nil {
 		r.Fatalf("no release: %v\n%s", d.Error, r.log(d))
 	}
+	// The store announces nothing to those who only have a name.
+	for name, deadline := d.Release.Installed.Pruned.Name, time.Now().Add(time.Minute); name != ""; time.Sleep(10 * time.Millisecond) {
+		if names, _ := r.Store.Blobs.List(r.Context(), name); len(names) > 0 {
+			break
+		} else if time.Now().After(deadline) {
+			r.Fatal("the dev dependencies were never stored")
+		}
+	}
 	return d
 }
 
@@ -67,7 +75,7 @@ func TestAPushReusesDependenciesOnlyWhenEveryInputIsTheSame(t *testing.T) {
 	r := start(t, builder.Config{})
 	const build = "test -f node_modules/isarray/index.js && sh build.sh"
 	first := tree{"package.json": manifest("2.1.2", build, ""), "build.sh": "cp src.js index.js", "src.js": "one"}
-	live := r.push(deployment.Deployment{}, "", first)
+	live := r.push(deployment.Deployment{}, "", first, func(d *deployment.Deployment) { d.Base = nil })
 	second := first.with("src.js", "two")
 
 	t.Run("code only, twice", func(t *testing.T) {
