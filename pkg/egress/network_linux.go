@@ -11,6 +11,7 @@ import (
 	"slices"
 	"syscall"
 
+	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
 )
 
@@ -96,15 +97,43 @@ func (n *Network) serveLocalRegistries(ctx context.Context) error {
 
 // Dial connects from inside the namespace. It takes no name: a lookup would move the work to other threads.
 func (n *Network) Dial(ctx context.Context, to netip.AddrPort) (conn net.Conn, err error) {
-	done := make(chan struct{})
-	OnSpareThread(func() {
-		defer close(done)
-		if err = control(n.namespace, func(fd int) error { return unix.Setns(fd, unix.CLONE_NEWNET) }); err == nil {
-			conn, err = new(net.Dialer).DialContext(ctx, "tcp", to.String())
-		}
+	err = n.inside(func() (err error) {
+		conn, err = new(net.Dialer).DialContext(ctx, "tcp", to.String())
+		return err
 	})
-	<-done
 	return conn, err
+}
+
+// Ports lists the TCP ports that the sandbox listens on, in order.
+func (n *Network) Ports() (ports []int) {
+	_ = n.inside(func() error { // a namespace that has closed has none
+		proc, err := procfs.NewFS("/proc/thread-self")
+		if err != nil {
+			return err
+		}
+		v4, _ := proc.NetTCP()
+		v6, _ := proc.NetTCP6() // the kernel may lack IPv6
+		for _, socket := range append(v4, v6...) {
+			if socket.St == unix.BPF_TCP_LISTEN && socket.LocalPort != proxyPort {
+				ports = append(ports, int(socket.LocalPort))
+			}
+		}
+		return nil
+	})
+	slices.Sort(ports)
+	return slices.Compact(ports)
+}
+
+func (n *Network) inside(f func() error) error {
+	done := make(chan error)
+	OnSpareThread(func() {
+		err := control(n.namespace, func(fd int) error { return unix.Setns(fd, unix.CLONE_NEWNET) })
+		if err == nil {
+			err = f()
+		}
+		done <- err
+	})
+	return <-done
 }
 
 // Denied lists the latest destinations that were refused, as host:port.

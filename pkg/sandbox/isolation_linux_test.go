@@ -152,7 +152,10 @@ func TestDialReachesOnlyThatSandboxsLoopback(t *testing.T) {
 	defer conn.Close()
 	await(t, conn, "hello")
 
-	other, _ := start(t, h, "sleep 60", Spec{})
+	other, _ := start(t, h, "sleep 60", Spec{Network: egress.Policy{Public: true}})
+	if got, others := fmt.Sprint(server.Ports()), other.Ports(); got != fmt.Sprint([]int{playerPort}) || len(others) > 0 {
+		t.Errorf("the server listens on %s, and an idle sandbox on %v", got, others)
+	}
 	if _, err := other.Dial(t.Context(), playerPort); err == nil {
 		t.Error("another sandbox has the same loopback")
 	}

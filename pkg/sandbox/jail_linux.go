@@ -230,6 +230,7 @@ func (j *jail) freeze(frozen bool) error {
 }
 
 func (j *jail) wait() Exit       { return <-j.exit }
+func (j *jail) ports() []int     { return j.network.Ports() }
 func (j *jail) denied() []string { return j.network.Denied() }
 
 func (j *jail) dial(ctx context.Context, to netip.AddrPort) (net.Conn, error) {

@@ -127,6 +127,7 @@ func (p *plain) wait() Exit        { return <-p.exit }
 func (p *plain) terminate()        { p.signal((*processGroup).terminate) }
 func (p *plain) kill()             { p.signal((*processGroup).kill) }
 func (p *plain) freeze(bool) error { return errors.ErrUnsupported }
+func (p *plain) ports() []int      { return nil }
 func (p *plain) denied() []string  { return nil }
 
 func (p *plain) dial(ctx context.Context, to netip.AddrPort) (net.Conn, error) {

@@ -23,6 +23,7 @@ type tree interface {
 	kill()
 	freeze(frozen bool) error
 	dial(ctx context.Context, to netip.AddrPort) (net.Conn, error)
+	ports() []int
 	denied() []string
 }
 
@@ -67,6 +68,9 @@ func (p *Process) Dial(ctx context.Context, port int) (net.Conn, error) {
 	}
 	return conn, err
 }
+
+// Ports lists the TCP ports that the program listens on. With no sandbox they cannot be told from the host's, and it lists none.
+func (p *Process) Ports() []int { return p.tree.ports() }
 
 // Denied lists the latest destinations that egress refused, as host:port.
 func (p *Process) Denied() []string { return p.tree.denied() }
