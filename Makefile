@@ -5,7 +5,7 @@ GOLANGCI = $(if $(findstring version $(GOLANGCI_VERSION) ,$(shell golangci-lint 
 # Property tests try the same cases on every run; set another seed to explore.
 export RAPID_SEED ?= 1
 
-.PHONY: build setup run test lint lint-go lint-examples bench clean
+.PHONY: build setup run test conformance node22 lint lint-go lint-examples bench clean
 
 # Outside the workspace, so that the tests' dependencies cannot change the product's.
 build:
@@ -19,8 +19,18 @@ run: setup
 
 # "work" is every package of every module in go.work. Results are not cached,
 # because tests depend on programs that Go does not track.
-test: setup
+test: setup node22
 	go test -race -count=1 work
+
+# Part of `make test`; alone, it prints the scores.
+conformance: setup node22
+	go test -count=1 -v -run Conformance ./e2e
+
+# The conformance suite needs Node 22. Without it or micromamba, its test is skipped.
+node22:
+	@if [ -x bin/node22/bin/node ] || node -e 'process.exit(parseInt(process.versions.node) < 22 ? 1 : 0)' 2>/dev/null; then :; \
+	elif command -v micromamba >/dev/null; then micromamba create -q -y -p "$(CURDIR)/bin/node22" -c conda-forge nodejs=22; \
+	else echo "SKIPPED: the conformance suite; install Node 22 or newer, or micromamba" >&2; fi
 
 lint: lint-go lint-examples
 

@@ -27,8 +27,14 @@ func TestOneConnectionOutlivesSleepACrashAndARestart(t *testing.T) {
 				check(t, s.Subscribe(t.Context(), &mcp.SubscribeParams{URI: "note://a"}))
 				s.hears(told)
 
+				eventually(t, "it is frozen", func() bool {
+					state := p.status(t, name).Instances[0].State
+					if state == "dormant" { // a loaded machine looked too late
+						s.call("boot")
+					}
+					return state == "frozen"
+				})
 				first := s.call("boot")
-				p.awaitInstance(t, name, "frozen")
 				s.hears(told)
 				p.awaitInstance(t, name, "dormant")
 				lacks(t, s.call("boot"), first)

@@ -30,10 +30,12 @@ async function main() {
   const logged = hear("notifications/message", "LoggingMessageNotificationSchema");
   const updated = hear("notifications/resources/updated", "ResourceUpdatedNotificationSchema");
 
-  await client.connect(
-    entry.url ? new sdk.StreamableHTTPClientTransport(new URL(entry.url), { requestInit: { headers: entry.headers } }) : new sdk.StdioClientTransport(entry),
-  );
-  see("version", modern ? client.getNegotiatedProtocolVersion() : (client.transport.protocolVersion ?? sdk.LATEST_PROTOCOL_VERSION));
+  const transport = entry.url
+    ? new sdk.StreamableHTTPClientTransport(new URL(entry.url), { requestInit: { headers: entry.headers } })
+    : new sdk.StdioClientTransport(entry);
+  if (!modern) transport.setProtocolVersion ??= (version) => (transport.protocolVersion = version); // 1.x tells only its transport
+  await client.connect(transport);
+  see("version", modern ? client.getNegotiatedProtocolVersion() : transport.protocolVersion);
   see("tool", await call((await client.listTools()).tools[0].name, { arguments: { text: " wörld" } }));
   const { uri } = (await client.listResources()).resources[0];
   see("resource", (await client.readResource({ uri })).contents[0].text);
