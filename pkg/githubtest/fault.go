@@ -10,7 +10,7 @@ import (
 	"time"
 )
 
-// A Fault spoils some requests. Set one of Status, Cut, Stall and Body.
+// A Fault spoils some requests. Set one of Status, Cut, Stall, Late and Body.
 type Fault struct {
 	Download bool   // it applies to downloads of tarballs, and not to the API
 	Path     string // it applies to paths that contain this
@@ -22,6 +22,8 @@ type Fault struct {
 	Cut     bool   // send half of the answer, then close the connection
 	Stall   bool   // send half of the answer, then nothing until the client leaves
 	Body    []byte // answer 200 with this, such as an archive that Git would never write
+	// Late is received from twice between making the answer and sending it: send, then close.
+	Late <-chan struct{}
 }
 
 // RateLimit is GitHub's answer when the hourly limit is used up. Its status is 403 or 429.
@@ -62,6 +64,14 @@ func (f *Fault) serve(w http.ResponseWriter, r *http.Request, next http.Handler)
 	case f.Status != 0:
 		maps.Copy(w.Header(), f.Header)
 		refuse(w, f.Status, f.Message)
+	case f.Late != nil:
+		early := httptest.NewRecorder()
+		next.ServeHTTP(early, r)
+		<-f.Late
+		<-f.Late
+		maps.Copy(w.Header(), early.Header())
+		w.WriteHeader(early.Code)
+		_, _ = early.Body.WriteTo(w)
 	case f.Cut || f.Stall:
 		whole := httptest.NewRecorder()
 		next.ServeHTTP(whole, r)

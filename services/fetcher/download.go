@@ -1,7 +1,6 @@
 package fetcher
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -91,7 +90,7 @@ func (c *client) startAt(ctx context.Context, repo repository, d *deployment.Dep
 		if err == nil {
 			body.Close()
 		}
-		return nil, cmp.Or(err, readErr)
+		return nil, errors.Join(err, readErr)
 	}
 	d.Commit = rev.commit
 	return body, nil

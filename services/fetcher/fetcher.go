@@ -141,10 +141,7 @@ func (f *Fetcher) extract(ctx context.Context, j *job.Job, w workspace) (top str
 		j.Commit.Time = time.Now()
 		return upload.Top, err
 	case j.Source.Kind == deployment.GitHub:
-		if err := f.recall(ctx, &j.Deployment); err != nil {
-			return "", err
-		}
-		if err := f.github.fetch(ctx, &j.Deployment, w, f.cfg.Timeout); err != nil {
+		if err := f.fetchGitHub(ctx, &j.Deployment, w); err != nil {
 			return "", err
 		}
 		j.Output.Printf("fetched %s at %.7s: %s", j.Origin.FullName, j.Commit.SHA, j.Commit.Message)
@@ -153,16 +150,20 @@ func (f *Fetcher) extract(ctx context.Context, j *job.Job, w workspace) (top str
 	return "", unknownKind(j.Source)
 }
 
-// recall gives a deployment its server's origin, unless a user has just named the source.
-func (f *Fetcher) recall(ctx context.Context, d *deployment.Deployment) error {
-	if d.Origin.ID != 0 || d.Trigger == deployment.ByDeploy {
-		return nil
-	}
+// fetchGitHub refuses a name that has passed to another repository since the server last used it.
+func (f *Fetcher) fetchGitHub(ctx context.Context, d *deployment.Deployment, w workspace) error {
 	server, _, err := f.cfg.Store.Servers.Get(ctx, d.Server)
-	if errors.Is(err, store.ErrNotFound) {
-		return nil
+	if err != nil && !errors.Is(err, store.ErrNotFound) {
+		return err
 	}
-	d.Origin = server.Origin
+	err = f.github.fetch(ctx, d, w, f.cfg.Timeout)
+	if known, found := server.Origin.ID, d.Origin; known != 0 && found.ID != 0 && found.ID != known {
+		d.Origin, d.Commit = deployment.Origin{}, deployment.Commit{} // or the server would follow it
+		return &deployment.Failure{
+			Cause: fmt.Sprintf("%s is now another repository than the one that %s came from, and would inherit its secrets and data", found.FullName, d.Name),
+			Next:  fmt.Sprintf("if yours was renamed, run slipway redeploy %s; if you mean the new one, choose another --name, or first run slipway rm %[1]s", d.Name),
+		}
+	}
 	return err
 }
 

@@ -75,6 +75,17 @@ func (f *Fetcher) follow(ctx context.Context) error {
 			return nil
 		})
 	})
+	// Control deletes a head that it takes for stale, and the delivery behind it will not come again.
+	group.Go(func() error {
+		return w.Store.Heads.Watch(ctx, ">", nil, func(e store.Entry[deployment.Head]) error {
+			w.mu.Lock()
+			defer w.mu.Unlock()
+			if f, follows := w.servers[e.Key]; follows && e.Deleted {
+				w.tracks[f.target].welcome()
+			}
+			return nil
+		})
+	})
 	return group.Wait()
 }
 

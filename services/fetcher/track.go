@@ -49,7 +49,7 @@ func (w *follower) startTrack(ctx context.Context, target target, origin deploym
 	return t
 }
 
-// welcome has the track look soon, for a server that has joined it.
+// welcome has the track look soon, for a server that has no head yet.
 func (t *track) welcome() {
 	select {
 	case t.joined <- struct{}{}:
