@@ -20,6 +20,7 @@ type Network struct {
 	namespace *os.File
 	proxy     *proxy
 	stop      context.CancelFunc
+	lent      []netip.AddrPort // where registries on the host's loopback appear
 }
 
 // Enter moves the calling thread into a new network namespace that enforces policy.
@@ -37,7 +38,7 @@ func Enter(policy Policy, log *slog.Logger) (*Network, error) {
 		return nil, err
 	}
 	ctx, stop := context.WithCancel(context.Background())
-	n := &Network{namespace, proxy, stop}
+	n := &Network{namespace: namespace, proxy: proxy, stop: stop}
 	err = raiseLoopback()
 	if err == nil && (policy.Public || len(policy.Registries) > 0) {
 		err = n.serve(ctx)
@@ -75,17 +76,16 @@ func (n *Network) serve(ctx context.Context) error {
 
 // serveLocalRegistries listens, on the sandbox's loopback, for each registry on the host's.
 func (n *Network) serveLocalRegistries(ctx context.Context) error {
-	var taken []netip.AddrPort
 	for _, registry := range n.proxy.registries {
 		addr, _ := netip.ParseAddr(registry.host) // a name is not loopback
 		if registry.host == "localhost" {
 			addr = netip.AddrFrom4([4]byte{127, 0, 0, 1})
 		}
 		at := netip.AddrPortFrom(addr, registry.port)
-		if !addr.IsLoopback() || slices.Contains(taken, at) {
+		if !addr.IsLoopback() || slices.Contains(n.lent, at) {
 			continue
 		}
-		taken = append(taken, at)
+		n.lent = append(n.lent, at)
 		listener, err := net.ListenTCP("tcp", net.TCPAddrFromAddrPort(at))
 		if err != nil {
 			return err
@@ -114,7 +114,8 @@ func (n *Network) Ports() (ports []int) {
 		v4, _ := proc.NetTCP()
 		v6, _ := proc.NetTCP6() // the kernel may lack IPv6
 		for _, socket := range append(v4, v6...) {
-			if socket.St == unix.BPF_TCP_LISTEN && socket.LocalPort != proxyPort {
+			lent := slices.ContainsFunc(n.lent, func(at netip.AddrPort) bool { return uint64(at.Port()) == socket.LocalPort })
+			if socket.St == unix.BPF_TCP_LISTEN && socket.LocalPort != proxyPort && !lent {
 				ports = append(ports, int(socket.LocalPort))
 			}
 		}

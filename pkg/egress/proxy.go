@@ -6,22 +6,16 @@ import (
 	"io"
 	"log/slog"
 	"net"
-	"net/netip"
 	"slices"
-	"strconv"
 	"sync"
-	"syscall"
 	"time"
 )
 
 const (
 	maxConnections = 512 // per sandbox; further ones wait
 	maxDenied      = 20
-	dialTimeout    = 30 * time.Second
 	acceptPause    = 100 * time.Millisecond
 )
-
-var errDenied = errors.New("denied by the egress policy")
 
 // proxy makes one sandbox's connections for it, from the host's network.
 type proxy struct {
@@ -66,14 +60,10 @@ func (p *proxy) serve(ctx context.Context, listener *net.TCPListener, meant func
 }
 
 func (p *proxy) forward(ctx context.Context, inside *net.TCPConn, to endpoint) {
-	address := net.JoinHostPort(to.host, strconv.Itoa(int(to.port)))
-	dialer := net.Dialer{Timeout: dialTimeout, ControlContext: p.vet}
-	if slices.Contains(p.registries, to) {
-		dialer.ControlContext = nil // allowed wherever it is, even if each lookup gives another address
-	}
-	conn, err := dialer.DialContext(ctx, "tcp", address)
+	address := to.String()
+	conn, err := p.policy.DialContext(ctx, "tcp", address)
 	if err != nil {
-		if errors.Is(err, errDenied) {
+		if errors.Is(err, ErrDenied) {
 			p.deny(address)
 		}
 		p.log.Debug("a sandbox could not connect", "destination", address, "error", err)
@@ -98,46 +88,6 @@ func (p *proxy) forward(ctx context.Context, inside *net.TCPConn, to endpoint) {
 // reset closes conn, if it is still open, so that its peer sees an error and not an end of data.
 func reset(conn *net.TCPConn) {
 	_, _ = conn.SetLinger(0), conn.Close()
-}
-
-// vet sees each address just before it is connected to, so no DNS answer can get round it.
-func (p *proxy) vet(ctx context.Context, _, address string, _ syscall.RawConn) error {
-	to, err := netip.ParseAddrPort(address)
-	if err != nil {
-		return err
-	}
-	own, err := ownAddresses()
-	if err != nil {
-		return err
-	}
-	// Most connections are decided without looking the registries up.
-	if p.policy.allows(to, nil, own) || p.policy.allows(to, p.registriesOn(ctx, to.Port()), own) {
-		return nil
-	}
-	return errDenied
-}
-
-func (p *proxy) registriesOn(ctx context.Context, port uint16) (all []netip.AddrPort) {
-	for _, registry := range p.registries {
-		if registry.port != port {
-			continue
-		}
-		addrs, _ := net.DefaultResolver.LookupNetIP(ctx, "ip", registry.host) // a name with no address allows none
-		for _, addr := range addrs {
-			all = append(all, netip.AddrPortFrom(addr.Unmap(), port))
-		}
-	}
-	return all
-}
-
-func ownAddresses() (own []netip.Addr, err error) {
-	addrs, err := net.InterfaceAddrs()
-	for _, addr := range addrs {
-		if prefix, err := netip.ParsePrefix(addr.String()); err == nil {
-			own = append(own, prefix.Addr())
-		}
-	}
-	return own, err
 }
 
 func (p *proxy) deny(address string) {
