@@ -19,6 +19,10 @@ type Release struct {
 	Path        []string `json:"path,omitempty"`     // folders under /app that lead PATH
 	Writable    []string `json:"writable,omitempty"` // paths relative to /app that are kept in /data
 	RequiredEnv []string `json:"required_env,omitempty"`
+	// Transport is Stdio, HTTP or SSE. With none, the gate finds out.
+	Transport string `json:"transport,omitempty"`
+	// URL is a remote server's. Such a release has no layers, runtime or command.
+	URL string `json:"url,omitempty"`
 
 	// BuiltFrom is a digest of the plan, and of the part of the source that the server uses.
 	BuiltFrom string    `json:"built_from,omitempty"`
@@ -66,14 +70,4 @@ type Runtime struct {
 	Name     string `json:"name"`
 	Version  string `json:"version"`
 	Platform string `json:"platform"` // as linux/amd64
-}
-
-// Handshake is what the gate learned about a release.
-type Handshake struct {
-	// Legacy and Modern are the protocol versions that it speaks in each era, if any.
-	Legacy string `json:"legacy,omitempty"`
-	Modern string `json:"modern,omitempty"`
-	// Catalog holds an mcp.Catalog: what clients are told while the server sleeps.
-	Catalog Blob `json:"catalog"`
-	Tools   int  `json:"tools"`
 }

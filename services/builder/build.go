@@ -158,6 +158,7 @@ func (b *build) release(entry deployment.Entry, layers []deployment.Layer, insta
 		Env:         append(runtimeEnv(b.plan.Runtime), entry.Env...),
 		Writable:    b.plan.Writable,
 		RequiredEnv: b.plan.RequiredEnv,
+		Transport:   b.plan.Transport,
 		BuiltFrom:   b.builtFrom,
 		Installed:   installed,
 	}
