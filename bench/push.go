@@ -113,7 +113,7 @@ func (f *followed) untilLive(s *stage, open func() (slipway.Server, error)) (flo
 		}
 		d, err := f.api.Follow(s.ctx, serverName, server.Deployment.ID, func(slipway.Event) error { return nil })
 		if err == nil && d.State != deployment.Live {
-			err = fmt.Errorf("deployment %d ended as %s: %v", d.Number, d.State, d.Error)
+			err = fmt.Errorf("deployment %d ended as %s: %s", d.Number, d.State, cmp.Or(d.Error, &deployment.Failure{}).Cause)
 		}
 		return err
 	})

@@ -117,6 +117,11 @@ func sumFile(fsys fs.FS, name string, also io.Writer) (string, error) {
 	}
 	defer f.Close()
 	h := sha256.New()
-	_, err = io.Copy(io.MultiWriter(h, also), f)
+	// The limit sizes the buffer, which for a small file would cost more than the hash.
+	info, err := f.Stat()
+	if err != nil {
+		return "", err
+	}
+	_, err = io.Copy(io.MultiWriter(h, also), io.LimitReader(f, info.Size()))
 	return hex.EncodeToString(h.Sum(nil)), err
 }

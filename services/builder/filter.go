@@ -27,10 +27,6 @@ func skipping(paths ...string) filter {
 	return func(name string, _ fs.DirEntry) bool { return !skipped[name] }
 }
 
-func both(a, b filter) filter {
-	return func(name string, d fs.DirEntry) bool { return a(name, d) && b(name, d) }
-}
-
 // around chooses everything but the content of these folders, which stay, empty, as places to mount on.
 func around(folders []string, also filter) filter {
 	emptied := set(folders)

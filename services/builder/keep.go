@@ -21,7 +21,7 @@ func (b *build) keep(in *installation) deployment.Installed {
 		return deployment.Installed{NotKept: in.notKept}
 	}
 	if in.rest.Name == "" && len(in.pruned) > 0 && b.runsCode() {
-		if in.before.size-in.layer.layer.Bytes > b.cfg.Quota {
+		if in.content.size-in.layer.layer.Bytes > b.cfg.Quota {
 			return deployment.Installed{NotKept: "the dev dependencies are larger than a release may be"}
 		}
 		in.rest.Name, b.unstored = path.Join(b.job.Server, b.job.ID, deployment.NewID()), in.pruned

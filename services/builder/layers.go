@@ -6,8 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"path"
 	"slices"
+	"sync"
 
 	"github.com/dustin/go-humanize"
 
@@ -22,28 +24,43 @@ type split struct {
 	folders []string // the dependency folders that exist; only one that no link leads to can be mounted on
 	pruned  []string // the packages in them that only a build needs
 	caches  []string
+	content measurement     // of the folders, but for the caches
+	listed  map[string]bool // what was measured
 }
 
+// split looks at the workspace as it is now. It measures the dependencies only if code may run that could change them.
 func (b *build) split() split {
 	s := split{caches: []string{deployment.Cache}}
 	s.folders = slices.DeleteFunc(slices.Clone(b.plan.Dependencies), func(dir string) bool { return !project.IsPlainDir(b.workspace.app.FS(), dir) })
-	if b.plan.Runtime != "node" || len(b.plan.Install) == 0 {
-		return s
-	}
-	for _, unneeded := range b.packages().Unneeded(s.folders, b.plan.Dir, b.plan.Keep) {
-		if path.Base(unneeded) == ".cache" {
-			s.caches = append(s.caches, unneeded)
-		} else {
-			s.pruned = append(s.pruned, unneeded)
+	var pruning sync.WaitGroup
+	var pruned []string
+	if b.plan.Runtime == "node" && len(b.plan.Install) > 0 {
+		for _, folder := range s.folders {
+			s.caches = append(s.caches, path.Join(folder, ".cache"))
 		}
+		pruning.Go(func() { pruned = b.packages().Unneeded(s.folders, b.plan.Dir, b.plan.Keep) })
 	}
+	if b.runsCode() {
+		s.listed = map[string]bool{}
+		installed := inside(s.folders, skipping(s.caches...))
+		s.content = measure(b.workspace.app, func(name string, d fs.DirEntry) bool {
+			s.listed[name] = installed(name, d)
+			return s.listed[name]
+		})
+	}
+	pruning.Wait()
+	s.pruned = pruned
 	return s
 }
 
-func (s split) whole() filter        { return skipping(slices.Concat(s.caches, s.pruned)...) }
-func (s split) application() filter  { return around(s.folders, s.whole()) }
-func (s split) dependencies() filter { return inside(s.folders, s.whole()) }
-func (s split) installed() filter    { return inside(s.folders, skipping(s.caches...)) }
+func (s split) whole() filter       { return skipping(slices.Concat(s.caches, s.pruned)...) }
+func (s split) application() filter { return around(s.folders, s.whole()) }
+
+// dependencies leaves out what appears later, such as a file that a build makes and deletes again while they are packed.
+func (s split) dependencies() filter {
+	keep := inside(s.folders, s.whole())
+	return func(name string, d fs.DirEntry) bool { return keep(name, d) && (s.listed == nil || s.listed[name]) }
+}
 
 // packing is a part of the workspace on its way to the store.
 type packing struct {
@@ -97,7 +114,7 @@ func (b *build) publish(ctx context.Context, in *installation) ([]deployment.Lay
 		s = b.split()
 	}
 	packings := []*packing{b.pack(ctx, s.application())}
-	if b.runsCode() && (!slices.Equal(s.pruned, in.pruned) || measure(b.workspace.app, s.installed()) != in.before) {
+	if s.content != in.content || !slices.Equal(s.pruned, in.pruned) {
 		in.notKept = cmp.Or(in.notKept, "the build changed the dependencies")
 		in.layer = b.repack(ctx, in.layer, s)
 	}

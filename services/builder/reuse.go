@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"io/fs"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -22,7 +21,6 @@ import (
 // two parts, the release's layer and what was pruned from that, which together let the next build skip the install.
 type installation struct {
 	split
-	before  measurement
 	layer   *packing        // nil if there is nothing to store
 	rest    deployment.Blob // what was pruned, if it is stored already
 	inputs  map[string]string
@@ -109,21 +107,11 @@ func (b *build) install(ctx context.Context, ph phase) (*installation, error) {
 		return nil, err
 	}
 	in.split = b.split()
-	pristine := skipping()
-	if b.runsCode() {
-		// A file that the build makes and deletes again must not slip into what is packed meanwhile.
-		listed, installed := map[string]bool{}, in.installed()
-		in.before = measure(b.workspace.app, func(name string, d fs.DirEntry) bool {
-			listed[name] = installed(name, d)
-			return listed[name]
-		})
-		pristine = func(name string, _ fs.DirEntry) bool { return listed[name] }
-	}
 	if in.layer != nil || len(in.folders) == 0 {
 		return in, nil
 	}
 	// Few builds change the dependencies, so they are packed while it runs.
-	in.layer = b.pack(ctx, both(pristine, in.dependencies()))
+	in.layer = b.pack(ctx, in.dependencies())
 	if b.plan.Runtime == "node" && in.notKept == "" {
 		in.notKept = b.packages().DrawsOnSource(b.plan.Dependencies)
 	}

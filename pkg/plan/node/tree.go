@@ -97,7 +97,7 @@ func (t *Tree) WithInstallScripts(folders []string) []string {
 	return slices.Sorted(maps.Keys(names))
 }
 
-// Unneeded lists what pruning removes from these node_modules folders: the build tools' caches, and each package
+// Unneeded lists what pruning removes from these node_modules folders: each package
 // that the server in dir cannot reach without its dev dependencies. The packages named in keep count as needed.
 func (t *Tree) Unneeded(folders []string, dir string, keep []string) []string {
 	needed := t.reach([]string{dir}, false, keep)
@@ -110,7 +110,7 @@ func (t *Tree) Unneeded(folders []string, dir string, keep []string) []string {
 			switch {
 			case name[0] == '@' && path.Base(folder) == modules:
 				scan(child)
-			case name == ".cache" || name[0] != '.' && needed[child] == nil:
+			case name[0] != '.' && needed[child] == nil:
 				unneeded = append(unneeded, child)
 			}
 		}

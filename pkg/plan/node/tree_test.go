@@ -38,14 +38,13 @@ func workspace() *node.Tree {
 		"node_modules/lint":             `{}`,
 		"node_modules/tsx":              `{}`,
 		"node_modules/@dev/tsc":         `{"scripts": {"postinstall": "x"}}`,
-		"node_modules/.cache":           `{}`,
 		"node_modules/.generated":       `{}`,
 	}))
 }
 
 func TestPruningKeepsWhatTheServerCanReach(t *testing.T) {
 	got := workspace().Unneeded([]string{"node_modules"}, "server", []string{"tsx"})
-	want := []string{"node_modules/.cache", "node_modules/@dev/tsc", "node_modules/b", "node_modules/lint", "node_modules/loop"}
+	want := []string{"node_modules/@dev/tsc", "node_modules/b", "node_modules/lint", "node_modules/loop"}
 	if !slices.Equal(got, want) {
 		t.Errorf("got %q", got)
 	}
