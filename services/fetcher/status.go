@@ -60,7 +60,8 @@ func reportOf(d deployment.Deployment) (r report, ok bool) {
 	}
 	r.Description = shorten(r.Description, maxDescription)
 	builds := d.Trigger != deployment.ByRollback && d.Trigger != deployment.BySettings
-	return r, builds && d.Origin.Writable && hash.MatchString(r.sha)
+	// Until a worker has claimed it, a deployment may be a draft that lost a race and will be deleted.
+	return r, builds && d.Attempt > 0 && d.Origin.Writable && hash.MatchString(r.sha)
 }
 
 // replaces reports whether a status is later than another of the same commit and server.

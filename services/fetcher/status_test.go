@@ -86,6 +86,19 @@ func TestAStatusOutlastsAnOutageAndIsNotRepeatedAtAStart(t *testing.T) {
 	equal(t, len(repo.Statuses(first.Commit.SHA)), 2)
 }
 
+func TestADraftThatIsDeletedLeavesTheStatusAlone(t *testing.T) {
+	r := newRig(t, withApp)
+	repo := r.create(ours())
+	d := r.building(repo)
+	r.shows(repo, d, "pending")
+	draft := deployment.Deployment{ID: deployment.NewID(), Server: d.Server, Team: d.Team, Origin: d.Origin, Commit: d.Commit}
+	r.end(draft, deployment.Queued)
+	check(r.Store.Deployments.Delete(t.Context(), draft.Key()))
+	r.end(d, deployment.Live)
+	r.shows(repo, d, "success")
+	equal(t, len(repo.Statuses(d.Commit.SHA)), 2)
+}
+
 func TestNoStatusGoesToAStrangersRepository(t *testing.T) {
 	r := newRig(t, withToken)
 	theirs := r.create(githubtest.Options{Foreign: true})
