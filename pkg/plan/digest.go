@@ -19,7 +19,7 @@ import (
 // Digest sums up what a server is built from: its plan, and the whole tree but for the other projects and the
 // documents that nothing of the server's mentions. Files' times do not count.
 func Digest(fsys fs.FS, p deployment.Plan) (string, error) {
-	d := digest{fsys: fsys, plan: p, others: findOthers(fsys, p.Dir), sums: map[string]string{}}
+	d := digest{fsys: fsys, plan: p, others: findOthers(fsys, p.Dir, p.Runtime), sums: map[string]string{}}
 	for _, pattern := range p.Watch {
 		d.others.watch(pattern)
 	}
@@ -101,7 +101,7 @@ func (d digest) visit(name string, entry fs.DirEntry, err error) error {
 // mayRefer is false for files whose mentions of a project are no use of it, such as a workspace's list of its members.
 func (d digest) mayRefer(name string, text []byte) bool {
 	switch {
-	case document.MatchString(path.Base(name)), lockfile.MatchString(name), bytes.IndexByte(text, 0) >= 0:
+	case d.others.isAside(name), document.MatchString(path.Base(name)), lockfile.MatchString(name), bytes.IndexByte(text, 0) >= 0:
 		return false
 	case path.Dir(name) != d.plan.Dir && within(d.plan.Dir, path.Dir(name)) && configuration.MatchString(path.Base(name)):
 		// TypeScript's paths give other folders new names, and so may the settings that rule out a reuse.

@@ -14,7 +14,7 @@ import (
 var (
 	document      = regexp.MustCompile(`(?i)\.(md|rst|adoc)$|^(docs?|licen[cs]e(\.txt)?|\.github|\.vscode|\.changeset)$`)
 	lockfile      = regexp.MustCompile(`(\.lock|-lock\.(json|yaml)|shrinkwrap\.json)$`)
-	configuration = regexp.MustCompile(`\.(jsonc?|ya?ml|toml)$|^\.\w*ignore$|^(Docker|Make)file$`)
+	configuration = regexp.MustCompile(`\.(jsonc?|ya?ml|toml)$|^\.\w*(ignore|\.baseline)$|^(Docker|Make)file$`)
 )
 
 // others are the parts of a monorepo that a server does not use until one of its files mentions them: the projects and
@@ -23,12 +23,13 @@ type others struct {
 	fsys   fs.FS
 	dir    string              // the server's
 	unused map[string]struct{} // by path
+	loose  map[string]struct{} // folders that are no project: they count, but what they mention does not until they are used
 	named  map[string][]string // their paths, by the name of the folder and of the package
 	due    []string            // found to be used, and not yet read
 }
 
-func findOthers(fsys fs.FS, dir string) *others {
-	o := &others{fsys: fsys, dir: dir, unused: map[string]struct{}{}, named: map[string][]string{}}
+func findOthers(fsys fs.FS, dir, runtime string) *others {
+	o := &others{fsys: fsys, dir: dir, unused: map[string]struct{}{}, loose: map[string]struct{}{}, named: map[string][]string{}}
 	if dir == "." || !project.IsPlainDir(fsys, dir) {
 		return o
 	}
@@ -38,6 +39,10 @@ func findOthers(fsys fs.FS, dir string) *others {
 		}
 		if name != dir {
 			if !document.MatchString(d.Name()) && (!d.IsDir() || !o.isProject(name)) {
+				if d.IsDir() && within(dir, path.Dir(name)) {
+					o.loose[name] = struct{}{}
+					o.name(d.Name(), name)
+				}
 				return nil
 			}
 			o.unused[name] = struct{}{}
@@ -47,7 +52,7 @@ func findOthers(fsys fs.FS, dir string) *others {
 			return nil
 		}
 		if name != dir {
-			o.namePackages(name)
+			o.namePackages(name, runtime)
 		}
 		return fs.SkipDir
 	})
@@ -58,18 +63,18 @@ func (o *others) isProject(dir string) bool {
 	return slices.ContainsFunc([]string{"package.json", "pyproject.toml", "requirements.txt", "go.mod", "Cargo.toml"}, project.Project{FS: o.fsys, Dir: dir}.Has)
 }
 
-// namePackages makes the name of any package in a folder stand for the whole folder.
-func (o *others) namePackages(dir string) {
+// namePackages makes the name of any of the runtime's packages in a folder stand for the whole folder.
+func (o *others) namePackages(dir, runtime string) {
 	_ = fs.WalkDir(o.fsys, dir, func(file string, _ fs.DirEntry, _ error) error {
 		var manifest struct {
 			Name    string
 			Project struct{ Name string }
 		}
-		switch path.Base(file) {
-		case "package.json":
+		switch runtime + " " + path.Base(file) {
+		case "node package.json":
 			_ = project.ReadJSON(o.fsys, file, project.MaxManifest, &manifest)
 			o.name(manifest.Name, dir)
-		case "pyproject.toml":
+		case "python pyproject.toml":
 			_ = project.ReadTOML(o.fsys, file, &manifest)
 			o.name(manifest.Project.Name, dir)
 		}
@@ -87,16 +92,29 @@ func (o *others) name(name, part string) {
 func spelling(name string) string { return strings.ReplaceAll(strings.ToLower(name), "_", "-") }
 
 // within reports whether name is dir or lies in it.
-func within(name, dir string) bool { return dir == "." || strings.HasPrefix(name+"/", dir+"/") }
+func within(name, dir string) bool {
+	rest, found := strings.CutPrefix(name, dir)
+	return dir == "." || found && (rest == "" || rest[0] == '/')
+}
 
 // use marks the parts that hold a path, or lie in it.
 func (o *others) use(name string) {
-	for part := range o.unused {
-		if within(name, part) || within(part, name) {
-			delete(o.unused, part)
-			o.due = append(o.due, part)
+	for _, parts := range []map[string]struct{}{o.unused, o.loose} {
+		for part := range parts {
+			if within(name, part) || within(part, name) {
+				delete(parts, part)
+				o.due = append(o.due, part)
+			}
 		}
 	}
+}
+
+// isAside reports whether a file lies in a loose folder, or among the documents outside the server's folder.
+func (o *others) isAside(name string) bool {
+	return slices.ContainsFunc(project.Project{Dir: name}.Folders(), func(dir string) bool {
+		_, loose := o.loose[dir]
+		return loose || within(o.dir, path.Dir(dir)) && !within(o.dir, dir) && document.MatchString(path.Base(dir))
+	})
 }
 
 func (o *others) useNamed(name string) {
@@ -160,7 +178,7 @@ func (o *others) mention(dir, word string) {
 	} else if bare && o.isOwn(dir, word) {
 		return
 	}
-	if leadsOn || !within(o.dir, word) {
+	if !within(o.dir, word) || leadsOn && !project.IsDir(o.fsys, path.Join(o.dir, word)) {
 		o.use(word)
 	}
 	o.useNamed(segments[0])
