@@ -86,6 +86,9 @@ func (e example) unpack(s *stage, source string) (string, error) {
 	if _, err := s.output(s.dir, s.offline, "tar", "-xzf", source); err != nil {
 		return "", err
 	}
+	if err := s.resolveLockfile(app); err != nil {
+		return "", err
+	}
 	_, err := s.output(app, slices.Concat(s.online, s.caches()), s.words(e.install)...)
 	return app, err
 }

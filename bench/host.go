@@ -18,6 +18,7 @@ import (
 // registries that slipway picks.
 type host struct {
 	options
+	registry              string // npm's
 	scratch               string
 	node, python, npm, uv toolchain.Program
 	offline               []string // the environment of a baseline's build and server
@@ -55,6 +56,11 @@ func openHost(ctx context.Context, o options) (h *host, err error) {
 	// A bare environment, as in the sandbox: extra CA certificates alone slow every start of Node.
 	h.offline = []string{"PATH=" + filepath.Dir(h.node.Path) + ":" + os.Getenv("PATH"), "CI=true", "npm_config_update_notifier=false"}
 	h.online = slices.Concat(os.Environ(), h.offline, registries.Env(true))
+	for _, variable := range registries.Env(false) {
+		if url, ok := strings.CutPrefix(variable, "npm_config_registry="); ok {
+			h.registry = strings.TrimSuffix(url, "/")
+		}
+	}
 	h.scratch, err = os.MkdirTemp("", "slipway-bench-")
 	return h, err
 }
