@@ -39,7 +39,7 @@ func TestConformanceIsTheSameThroughTheGateway(t *testing.T) {
 			maps.Copy(both, relayed)
 			for _, c := range slices.SortedFunc(maps.Keys(both), compareChecks) {
 				if report := t.Logf; direct[c].Status != relayed[c].Status {
-					if c.scored && !answeredInJSON(c, relayed[c]) {
+					if c.scored {
 						report = t.Errorf
 					}
 					report("%+v: directly %+v, through the gateway %+v", c, direct[c], relayed[c])
@@ -112,12 +112,6 @@ func compareChecks(a, b checkID) int {
 }
 
 type verdict struct{ ID, Status, ErrorMessage string }
-
-// answeredInJSON is the one difference allowed. The gateway answers a quick call without a stream, as
-// the protocol lets it, and the suite then notes that it had no streams to check.
-func answeredInJSON(c checkID, v verdict) bool {
-	return c.id == "server-sse-streams-functional" && v.Status == "INFO"
-}
 
 type verdicts map[checkID]verdict
 

@@ -27,7 +27,7 @@ type endpoint interface {
 var errNoEndpoint = refuse(http.StatusNotFound, mcp.CodeUnavailable, "this token has no team or server at this URL; get both from slipway connect")
 
 func (g *Gateway) find(ctx context.Context, token *store.Token, teamName, serverName string) (endpoint, error) {
-	team, err := g.names.Get(ctx, store.NameKey("", teamName), 0)
+	team, err := g.names.Get(ctx, store.TeamKey(teamName), 0)
 	if err != nil {
 		return nil, hide(err)
 	}
@@ -58,7 +58,7 @@ func hide(err error) error {
 
 // named returns a team's server, or store.ErrNotFound unless the token may call it.
 func (g *Gateway) named(ctx context.Context, token *store.Token, team, name string) (*server, error) {
-	id, err := g.names.Get(ctx, store.NameKey(team, name), 0)
+	id, err := g.names.Get(ctx, store.ServerKey(team, name), 0)
 	if err != nil {
 		return nil, err
 	}

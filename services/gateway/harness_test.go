@@ -50,7 +50,7 @@ func newWorld(t *testing.T, tune ...func(*Gateway, *http.Server)) *world {
 	w := &world{T: t, Platform: storetest.New(t)}
 	w.far = relay.NewListener(w.Bus)
 	t.Cleanup(w.far.Close)
-	w.must(w.Store.Names.Put(t.Context(), store.NameKey("", "acme"), "acme-id"))
+	w.must(w.Store.Names.Put(t.Context(), store.TeamKey("acme"), "acme-id"))
 	w.secret = w.mint(store.Token{Team: "acme-id", Member: "ann"})
 	w.deploy("hello", echoTool)
 	w.start(tune...)
@@ -117,7 +117,7 @@ func (w *world) edit(name string, change func(*deployment.Server)) {
 	s, revision, _ := w.Store.Servers.Get(w.Context(), idOf(name))
 	s.ID, s.Team, s.Name = idOf(name), "acme-id", name
 	change(&s)
-	w.must(w.Store.Names.Put(w.Context(), store.NameKey(s.Team, name), s.ID))
+	w.must(w.Store.Names.Put(w.Context(), store.ServerKey(s.Team, name), s.ID))
 	revision, err := w.Store.Servers.Swap(w.Context(), s.ID, s, revision)
 	w.must(err)
 	if w.gateway != nil {

@@ -15,12 +15,14 @@ import (
 // piece is how much of a reply a client must take within one write deadline.
 const piece = 256 << 10
 
-// reply is plain JSON if the response is all there is to say, and otherwise a stream of events.
+// reply is plain JSON if the response is all there is to say and the client does not prefer a stream of events.
 type reply struct {
 	w         http.ResponseWriter
 	control   *http.ResponseController
 	patience  *patience
 	canStream bool
+	// prefersStream is set for a client that names streams before JSON.
+	prefersStream bool
 
 	mu        sync.Mutex
 	timer     *time.Timer
@@ -34,6 +36,7 @@ func (r *reply) start(w http.ResponseWriter, request *http.Request, patience *pa
 	r.canStream = len(accepted) == 0 || slices.ContainsFunc(accepted, func(types string) bool {
 		return strings.Contains(types, "text/event-stream") || strings.Contains(types, "/*")
 	})
+	r.prefersStream = len(accepted) > 0 && strings.HasPrefix(accepted[0], "text/event-stream")
 	_ = r.control.SetWriteDeadline(time.Time{}) // the HTTP server's own would cut a long call
 }
 
@@ -72,7 +75,7 @@ func (r *reply) finish(status int, response string) {
 	defer r.mu.Unlock()
 	header := r.w.Header()
 	switch {
-	case r.streaming || response == "" && status == http.StatusOK && r.canStream:
+	case r.streaming || status == http.StatusOK && (r.prefersStream || response == "" && r.canStream):
 		r.send(response)
 	case response == "":
 		if status == http.StatusOK { // no JSON says "cancelled"
