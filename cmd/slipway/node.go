@@ -120,6 +120,7 @@ func (n *node) serve(ctx, hurry context.Context) error {
 			return nil
 		})
 	}
+	go returnMemory(serving)
 	server := &http.Server{
 		Handler:           n.routes(),
 		ReadHeaderTimeout: 10 * time.Second,
