@@ -91,6 +91,9 @@ func (c *Client) Workspace(ctx context.Context, name string, read func(io.Reader
 func (c *Client) Logs(ctx context.Context, name string, request LogsRequest, emit func([]bus.Line) error) error {
 	to := server(name, "logs")
 	to.query = url.Values{"build": {strconv.FormatBool(request.Build)}, "follow": {strconv.FormatBool(request.Follow)}, "member": {request.Member}}
+	if request.Deployment != 0 {
+		to.query.Set("deployment", strconv.Itoa(request.Deployment))
+	}
 	if !request.Since.IsZero() {
 		to.query.Set("since", request.Since.Format(time.RFC3339Nano))
 	}

@@ -17,7 +17,10 @@ type Server struct {
 	Source deployment.Source `json:"source"`
 
 	// Commit, Release, Runtime, Command and Tools describe what is live, if anything is.
-	Commit  string             `json:"commit"`
+	Commit  string `json:"commit"`
+	Version string `json:"version,omitempty"` // of a package
+	// Spec is how npx or uvx would name the live commit. It is in Status alone.
+	Spec    string             `json:"spec,omitempty"`
 	Release int                `json:"release,omitempty"`
 	Runtime deployment.Runtime `json:"runtime,omitzero"`
 	Command []string           `json:"command,omitempty"`
@@ -62,6 +65,7 @@ type Release struct {
 	Trigger deployment.Trigger     `json:"trigger"`
 	Source  deployment.Source      `json:"source"`
 	Commit  deployment.Commit      `json:"commit,omitzero"`
+	Version string                 `json:"version,omitempty"` // of a package
 	Tools   int                    `json:"tools"`
 	Changes deployment.ToolChanges `json:"changes"` // when it first went live
 }

@@ -59,6 +59,8 @@ func (r SettingsRequest) Validate() error {
 type LogsRequest struct {
 	// Build reads the newest deployment's log instead of what the server printed.
 	Build bool
+	// Deployment is the number of another deployment, with Build.
+	Deployment int
 	// Follow waits for more lines. A build's log ends with its deployment.
 	Follow bool
 	Since  time.Time

@@ -89,6 +89,11 @@ type Deployment struct {
 	// Drift names the settings that have changed since a rollback's release was last live.
 	Drift []string `json:"drift,omitempty"`
 
+	// Retries counts the deployments of the same push that failed before it, for a passing reason.
+	Retries int `json:"retries,omitempty"`
+	// LeftOut names the submodules and LFS files that the source lacks.
+	LeftOut string `json:"left_out,omitempty"`
+
 	State  State    `json:"state"`
 	Phases []Phase  `json:"phases"`
 	Error  *Failure `json:"error,omitempty"`
@@ -140,7 +145,7 @@ func (d *Deployment) Enter(state State, now time.Time) {
 
 // Fail ends the deployment, blaming the phase that it is in.
 func (d *Deployment) Fail(err error, now time.Time) {
-	d.Error = asFailure(err, d.State)
+	d.Error = asFailure(d.Blame(err), d.State)
 	d.Enter(Failed, now)
 }
 

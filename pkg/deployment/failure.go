@@ -13,6 +13,8 @@ type Failure struct {
 	Phase State  `json:"phase"` // filled in when the deployment fails
 	Cause string `json:"cause"`
 	Next  string `json:"next,omitempty"`
+	// Passing says that the same attempt may succeed later, as after an outage.
+	Passing bool `json:"passing,omitempty"`
 }
 
 func (f *Failure) Error() string {
@@ -33,4 +35,14 @@ func asFailure(err error, phase State) *Failure {
 	}
 	failure.Phase = phase
 	return &failure
+}
+
+// Blame adds to an error what the source lacks, if anything.
+func (d *Deployment) Blame(err error) error {
+	failure := asFailure(err, d.State)
+	if d.LeftOut == "" || failure.Passing {
+		return err
+	}
+	failure.Cause += "\nlikely cause: the source lacks " + d.LeftOut
+	return failure
 }

@@ -16,7 +16,7 @@ import (
 const (
 	maxSource = 4096
 	maxName   = 63
-	spellings = "use owner/repo, a github.com URL, a folder (./name), or a .tar.gz or .zip file"
+	spellings = "use owner/repo, a github.com URL, a folder (./name), a .tar.gz or .zip file, npm:NAME, pypi:NAME, or the URL of a remote server"
 )
 
 var (
@@ -49,8 +49,10 @@ func parseSource(text string) (Source, error) {
 	switch {
 	case folderPattern.MatchString(text):
 		return Source{Kind: Upload, Path: text}, nil
-	case scheme == "npm" && rest != "", scheme == "pypi" && rest != "":
-		return Source{}, fmt.Errorf("%s: packages are not supported; deploy the package's repository, as owner/repo", scheme)
+	case scheme == "npm" && scheme != text:
+		return parseNPM(rest), nil
+	case scheme == "pypi" && scheme != text:
+		return parsePyPI(rest), nil
 	case scheme == "github":
 		return parseShort(rest)
 	case strings.HasPrefix(rest, "//"):
@@ -69,6 +71,9 @@ func parseSource(text string) (Source, error) {
 func parseShort(text string) (Source, error) {
 	name, ref, _ := strings.Cut(text, "#")
 	parts := strings.Split(strings.TrimSuffix(name, "/"), "/")
+	if strings.ContainsAny(name, "?@") && strings.ContainsAny(name, ":=") {
+		return Source{}, errors.New("the source is not a valid URL; " + spellings) // and may hold a token
+	}
 	if len(parts) != 2 {
 		return Source{}, fmt.Errorf("%q is not a source; %s", text, spellings)
 	}
@@ -82,7 +87,7 @@ func parseURL(text string) (Source, error) {
 		return Source{}, errors.New("the source is not a valid URL; " + spellings)
 	}
 	if host := strings.TrimPrefix(strings.ToLower(u.Hostname()), "www."); host != "github.com" && host != "ssh.github.com" {
-		return Source{}, fmt.Errorf("remote servers and Git hosts such as %q are not supported; %s (on GitHub Enterprise, owner/repo)", host, spellings)
+		return parseRemote(u, host)
 	}
 	location, s := strings.Trim(u.Path, "/"), Source{Kind: GitHub}
 	if !strings.Contains(location, "/tree/") {
@@ -115,9 +120,9 @@ func parseURL(text string) (Source, error) {
 
 // Validate refuses a source that is incomplete, or unsafe in a path or a URL.
 func (s Source) Validate() error {
-	for _, field := range []string{s.Ref, s.Dir, s.Tree, s.Path, s.Upload} {
+	for _, field := range []string{s.Ref, s.Dir, s.Tree, s.Path, s.Upload, s.Package, s.Version, s.Command, s.Extras, s.With, s.URL} {
 		if len(field) > maxSource || !utf8.ValidString(field) || strings.ContainsFunc(field, unicode.IsControl) {
-			return fmt.Errorf("a source's ref, folder and path must be plain text of %d bytes at most", maxSource)
+			return fmt.Errorf("each part of a source must be plain text of %d bytes at most", maxSource)
 		}
 	}
 	for _, dir := range []string{s.Dir, s.Tree} {
@@ -126,6 +131,18 @@ func (s Source) Validate() error {
 		}
 	}
 	switch {
+	case s.Command != "" && !s.Published():
+		return errors.New("--command is for npm: and pypi: sources; leave it out, and set start in slipway.toml")
+	case s.With+s.Extras != "" && s.Kind != PyPI:
+		return errors.New("--with is for pypi: sources; leave it out")
+	case s.URL != "" && s.Kind != Remote:
+		return errors.New("only a remote server has a URL; leave it out")
+	case (s.Published() || s.Kind == Remote) && s.Ref+s.Tree+s.Dir != "":
+		return errors.New("a package or a remote server has no refs or folders; leave out --ref and --dir")
+	case s.Published():
+		return s.validatePublished()
+	case s.Kind == Remote:
+		return s.validateRemote()
 	case s.Kind == Upload && s.Ref+s.Tree != "":
 		return errors.New("a folder or an archive has no refs; leave out --ref")
 	case s.Kind == Upload && s.Path+s.Upload == "":
@@ -151,13 +168,21 @@ func (s Source) String() string {
 	switch {
 	case s.Kind == Upload:
 		text = cmp.Or(s.Path, "an upload")
+	case s.Published():
+		text = string(s.Kind) + ":" + s.Requirement()
+	case s.Kind == Remote:
+		shown, _ := s.TakeCredentials()
+		text = shown.URL
 	case s.Tree != "":
 		text += "/tree/" + s.Tree
 	case s.Ref != "":
 		text += "#" + s.Ref
 	}
-	if s.Dir != "" && s.Dir != "." {
-		text += " (" + s.Dir + ")"
+	if part := cmp.Or(s.Dir, s.Command); part != "" && part != "." {
+		text += " (" + part + ")"
+	}
+	if s.With != "" {
+		text += " with " + s.With
 	}
 	return text
 }
@@ -167,7 +192,11 @@ func (s Source) String() string {
 func (s Source) DefaultName() string {
 	_, treeDir, _ := strings.Cut(s.Tree, "/")
 	file := archiveSuffix.ReplaceAllString(strings.ReplaceAll(s.Path, `\`, "/"), "")
-	for _, candidate := range []string{s.Dir, treeDir, s.Repo, file} {
+	pkg := s.Package
+	if base := path.Base(pkg); base == "mcp" || base == "server" || base == "mcp-server" { // only the scope tells these apart
+		pkg = strings.ReplaceAll(pkg, "/", "-")
+	}
+	for _, candidate := range []string{s.Dir, treeDir, s.Repo, file, pkg, site(s.URL)} {
 		name := strings.Trim(notName.ReplaceAllString(strings.ToLower(path.Base(candidate)), "-"), "-")
 		if name != "" {
 			return strings.TrimRight(name[:min(len(name), maxName)], "-")
@@ -176,11 +205,16 @@ func (s Source) DefaultName() string {
 	return ""
 }
 
-// Same reports whether two sources are one repository or one path, whatever their refs and folders.
+// Same reports whether two sources are one repository, path, package or URL, whatever their refs, folders and versions.
 // Code from any other source must not inherit a server's secrets and data unasked.
 func (s Source) Same(other Source) bool {
-	if s.Kind == Upload {
-		return other.Kind == Upload && s.Path == other.Path
+	switch {
+	case s.Kind != other.Kind:
+		return false
+	case s.Kind == PyPI:
+		return NormalName(s.Package) == NormalName(other.Package)
+	case s.Kind != GitHub:
+		return s.Path == other.Path && s.Package == other.Package && s.URL == other.URL
 	}
-	return s.Kind == other.Kind && strings.EqualFold(s.Owner, other.Owner) && strings.EqualFold(s.Repo, other.Repo)
+	return strings.EqualFold(s.Owner, other.Owner) && strings.EqualFold(s.Repo, other.Repo)
 }

@@ -42,6 +42,9 @@ type Plan struct {
 	Entries []Entry  `json:"entries"`        // candidates: the first whose file exists after the build is started
 	Path    []string `json:"path,omitempty"` // folders that lead the server's PATH
 
+	// Package, if set, has the entry: Entries then only say how the runtime starts a file.
+	Package *Package `json:"package,omitempty"`
+
 	Args        []string `json:"args,omitempty"`
 	Transport   string   `json:"transport,omitempty"`
 	Writable    []string `json:"writable,omitempty"`
@@ -89,6 +92,8 @@ type Entry struct {
 	Args   []string `json:"args"`
 	Env    []string `json:"env,omitempty"`
 	Reason string   `json:"reason"`
+	// Version is that of the installed package whose command this is.
+	Version string `json:"version,omitempty"`
 }
 
 // Explain records the reason for a choice.
@@ -135,7 +140,7 @@ func (p Plan) String() string {
 	section("Folder", p.Dir)
 	section("Install", p.describe(p.Install)...)
 	if p.Reinstall != "" {
-		section("", "on every push, as "+p.Reinstall)
+		section("", "on every deployment, as "+p.Reinstall)
 	}
 	section("Build", p.describe(p.Build)...)
 	var entries []string

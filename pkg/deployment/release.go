@@ -7,6 +7,8 @@ type Release struct {
 	Number   int    `json:"number"` // of the deployment that built it
 	Commit   Commit `json:"commit,omitzero"`
 	Snapshot Blob   `json:"snapshot"`
+	// Version is the one that was installed, if the source is a package.
+	Version string `json:"version,omitempty"`
 	// Layers begin with the application, which is mounted at /app.
 	Layers  []Layer `json:"layers"`
 	Runtime Runtime `json:"runtime"`

@@ -23,7 +23,7 @@ const (
 
 var (
 	namePattern     = regexp.MustCompile(`^[a-z0-9][a-z0-9._-]{0,62}$`)
-	variablePattern = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]{0,127}$`)
+	variablePattern = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_-]{0,127}$`)
 	// These decide what code a loader, a shell or a runtime runs, or where the sandbox keeps things.
 	// Names are matched in any case, as Windows reads them.
 	refusedVariable = regexp.MustCompile(`(?i)^(` +
@@ -50,7 +50,7 @@ func ValidateEnv(env map[string]string) error {
 	for _, name := range slices.Sorted(maps.Keys(env)) {
 		switch value := env[name]; {
 		case !variablePattern.MatchString(name):
-			return fmt.Errorf("%.24q is not a valid name for a variable; use up to 128 letters, digits and '_', not beginning with a digit", name)
+			return fmt.Errorf("%.24q is not a valid name for a variable; use up to 128 letters, digits and '_' (in a header also '-'), not beginning with a digit", name)
 		case refusedVariable.MatchString(name):
 			return fmt.Errorf("%s cannot be set, since it changes how programs are found or loaded; leave it out", name)
 		case len(value) > MaxValue:
@@ -100,7 +100,7 @@ func ValidateAutoDeploy(mode AutoDeploy, source Source) error {
 	case mode != OnPush && mode != OnChecks:
 		return fmt.Errorf("%.70q is not a mode of auto-deploy; use push, checks or off", mode)
 	case source.Kind != GitHub:
-		return errors.New("nobody can push to a folder or an archive; deploy from GitHub to use auto-deploy")
+		return errors.New("nobody can push to a folder, an archive, a package or a remote server; deploy from GitHub to use auto-deploy")
 	}
 	return nil
 }

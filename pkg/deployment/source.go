@@ -7,6 +7,9 @@ type Kind string
 const (
 	GitHub Kind = "github"
 	Upload Kind = "upload"
+	NPM    Kind = "npm"
+	PyPI   Kind = "pypi"
+	Remote Kind = "remote"
 )
 
 // Source is where a server's code comes from. It never holds the commit that is live.
@@ -21,6 +24,16 @@ type Source struct {
 	// Path is a folder or an archive on the user's machine, and Upload its name in the store's uploads.
 	Path   string `json:"path,omitempty"`
 	Upload string `json:"upload,omitempty"`
+
+	// Package is a name in a registry, and Version what was asked for: a release has the one that was installed.
+	Package string `json:"package,omitempty"`
+	Version string `json:"version,omitempty"`
+	Command string `json:"command,omitempty"` // of the package's, the one that is the server
+	Extras  string `json:"extras,omitempty"`  // of a Python package, divided by commas
+	With    string `json:"with,omitempty"`    // Python requirements to install beside it, divided by spaces
+
+	// URL is a remote server's. Only in a request may it have a user or a query: see TakeCredentials.
+	URL string `json:"url,omitempty"`
 }
 
 // Origin is what the fetcher learned about a GitHub source.
