@@ -12,6 +12,7 @@ import (
 	"github.com/slipway-mcp/slipway/pkg/deployment"
 	"github.com/slipway-mcp/slipway/pkg/plan/node"
 	"github.com/slipway-mcp/slipway/pkg/plan/project"
+	"github.com/slipway-mcp/slipway/pkg/plan/published"
 	"github.com/slipway-mcp/slipway/pkg/plan/python"
 	"github.com/slipway-mcp/slipway/pkg/plan/script"
 )
@@ -99,6 +100,9 @@ func checkSteps(fsys fs.FS, steps []deployment.Step) error {
 
 // Resolve returns the first of the plan's entries that exists in the built tree.
 func Resolve(fsys fs.FS, p deployment.Plan) (deployment.Entry, error) {
+	if p.Package != nil {
+		return published.Resolve(fsys, p)
+	}
 	var tried []string
 	for _, entry := range p.Entries {
 		if project.IsFile(fsys, entry.File) {

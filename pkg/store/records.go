@@ -47,6 +47,7 @@ type Session struct {
 // Report is the status that a commit was last given on GitHub, for one server.
 type Report struct {
 	Deployment  string `json:"deployment"`
+	Number      int    `json:"number"`
 	State       string `json:"state"`
 	Description string `json:"description"`
 }

@@ -150,6 +150,7 @@ func (b *build) release(entry deployment.Entry, layers []deployment.Layer, insta
 		Number:      b.job.Number,
 		Commit:      b.job.Commit,
 		Snapshot:    b.job.Snapshot,
+		Version:     entry.Version,
 		Layers:      layers,
 		Runtime:     deployment.Runtime{Name: b.plan.Runtime, Version: b.runtime.Version, Platform: platform},
 		Command:     slices.Clone(entry.Args),

@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"net/http"
+	"strconv"
 	"time"
 
 	"github.com/slipway-mcp/slipway/pkg/bus"
@@ -104,6 +105,11 @@ func (c *Control) serveLogs(ctx context.Context, x *exchange) (err error) {
 	}
 	if request.Follow, err = x.flag("follow"); err != nil {
 		return err
+	}
+	if number := x.r.URL.Query().Get("deployment"); number != "" {
+		if request.Deployment, err = strconv.Atoi(number); err != nil {
+			return client.Errorf(client.Invalid, "deployment is %.70q; give its number", number)
+		}
 	}
 	if since := x.r.URL.Query().Get("since"); since != "" {
 		if request.Since, err = time.Parse(time.RFC3339Nano, since); err != nil {
