@@ -1,11 +1,12 @@
-// Package bridge carries MCP between a client on stdio and one of slipway's endpoints. Messages
-// pass as raw JSON, and one that may have arrived is never sent again.
+// Package bridge carries MCP between a client that speaks in lines and an endpoint that speaks HTTP:
+// one of slipway's, or a server's. Messages pass as raw JSON, and one that may have arrived is never sent again.
 package bridge
 
 import (
 	"bufio"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"strings"
@@ -27,15 +28,18 @@ type Config struct {
 	Out        io.Writer
 	// Warn takes what no request can be told.
 	Warn func(error)
+	// Server is set unless the endpoint is slipway's.
+	Server *Server
 }
 
 type bridge struct {
 	Config
-	http    *http.Client
-	reached atomic.Bool // slipway has answered at least once
-	session session
-	schemas sync.Map // of tools' arguments, by tool
-	open    sync.Map // its keys are each *call
+	http     *http.Client
+	reached  atomic.Bool // the endpoint has answered at least once
+	endpoint string      // takes what is posted
+	session  session
+	schemas  sync.Map // of tools' arguments, by tool
+	open     sync.Map // its keys are each *call
 
 	calls, streams errgroup.Group
 	listening      context.Context // ends the streams
@@ -54,13 +58,21 @@ func Run(ctx context.Context, cfg Config) error {
 	ctx, quit := context.WithCancelCause(ctx)
 	defer quit(nil)
 	listening, stopListening := context.WithCancel(ctx)
-	b := &bridge{Config: cfg, http: newClient(), listening: listening, quit: quit}
+	b := &bridge{Config: cfg, http: newClient(), endpoint: cfg.URL, listening: listening, quit: quit}
+	if cfg.Server != nil {
+		b.http = cfg.Server.Client
+	}
 	defer b.http.CloseIdleConnections()
 	b.calls.SetLimit(maxOpen)
 	b.streams.SetLimit(maxOpen)
 
 	lines := make(chan string)
 	go b.read(ctx, lines)
+	if b.overSSE() {
+		if err := b.openSSE(); err != nil {
+			quit(err)
+		}
+	}
 	for more := true; more; {
 		var line string
 		select {
@@ -74,19 +86,28 @@ func Run(ctx context.Context, cfg Config) error {
 	stopListening()
 	_ = b.streams.Wait()
 	b.leave(context.WithoutCancel(ctx))
-	if ctx.Err() != nil && errors.Is(context.Cause(ctx), errStdio) {
-		return context.Cause(ctx)
+	if cause, ok := errors.AsType[broken](context.Cause(ctx)); ok {
+		return cause.error
 	}
 	return nil
 }
 
-var errStdio = errors.New("lost the client")
+// broken is a cause for which the bridge ends by itself.
+type broken struct{ error }
+
+func lostClient(cause error) error { return broken{fmt.Errorf("lost the client: %w", cause)} }
 
 func (b *bridge) read(ctx context.Context, lines chan<- string) {
 	defer close(lines)
-	for in := bufio.NewReader(b.In); ; {
-		line, err := readLine(in, mcp.MaxMessage)
-		if errors.Is(err, errTooLong) {
+	for in := bufio.NewReaderSize(b.In, 32<<10); ; {
+		line, oversize, err := mcp.ReadLine(in, mcp.MaxMessage)
+		switch {
+		case errors.Is(err, io.EOF):
+			return
+		case err != nil:
+			b.quit(lostClient(err))
+			return
+		case oversize > 0:
 			b.refuseLong(line)
 			continue
 		}
@@ -95,16 +116,10 @@ func (b *bridge) read(ctx context.Context, lines chan<- string) {
 		case <-ctx.Done():
 			return
 		}
-		if err != nil {
-			if !errors.Is(err, io.EOF) {
-				b.quit(errors.Join(errStdio, err))
-			}
-			return
-		}
 	}
 }
 
-// take acts on one line. Only initialize holds up the next, which needs its session.
+// take acts on one line. Only the handshake holds up the next, which needs its session.
 func (b *bridge) take(ctx context.Context, line string) {
 	if line = strings.TrimSpace(strings.TrimPrefix(line, "\ufeff")); line == "" {
 		return
@@ -116,11 +131,19 @@ func (b *bridge) take(ctx context.Context, line string) {
 	switch {
 	case err != nil:
 		b.write(mcp.Failure(m.ID, err))
+	case m.Method == initialized && b.Server != nil:
+		if err := b.confirm(ctx); err != nil {
+			b.Warn(err)
+		}
+	case b.overSSE():
+		b.start(ctx, &b.calls, m, b.post)
 	case m.Method == mcp.Initialize && m.IsRequest():
 		b.initialize(ctx, m)
 	case m.Method == mcp.Cancelled: // a disconnect ends a modern call, and the notification a legacy one
 		b.disconnect(m.Param("requestId").Raw)
-		b.start(ctx, &b.calls, m, b.forward)
+		if b.Server == nil || len(b.session.header()) > 0 {
+			b.start(ctx, &b.calls, m, b.forward)
+		}
 	case m.Method == mcp.Listen && m.IsRequest():
 		b.start(b.listening, &b.streams, m, b.listen)
 	default:
@@ -139,7 +162,11 @@ func (b *bridge) start(ctx context.Context, group *errgroup.Group, m mcp.Message
 	group.Go(func() error {
 		defer b.open.Delete(c)
 		defer cancel()
-		if err := run(ctx, m); err != nil && ctx.Err() == nil {
+		err := run(ctx, m)
+		if err == nil {
+			return nil
+		}
+		if b.lost(ctx, err); ctx.Err() == nil {
 			b.fail(m, err)
 		}
 		return nil
@@ -180,6 +207,6 @@ func (b *bridge) write(message string) {
 	b.writing.Lock()
 	defer b.writing.Unlock()
 	if _, err := io.WriteString(b.Out, message+"\n"); err != nil {
-		b.quit(errors.Join(errStdio, err))
+		b.quit(lostClient(err))
 	}
 }

@@ -242,18 +242,3 @@ func TestAListenIsOpenedAgainAndAcknowledgedOnce(t *testing.T) {
 	p.hears(mcp.Acknowledged)
 	p.hears(mcp.Response("1", "{}"))
 }
-
-func FuzzReadLine(f *testing.F) {
-	f.Add("a\r\n\nlong line\nlast", uint8(4))
-	f.Add(strings.Repeat("x", 3*tailSize)+"\nb", uint8(9))
-	f.Fuzz(func(t *testing.T, text string, limit uint8) {
-		in := bufio.NewReaderSize(strings.NewReader(text), 16)
-		for want := range strings.Lines(text) {
-			want = strings.TrimSuffix(strings.TrimSuffix(want, "\n"), "\r")
-			got, err := readLine(in, int(limit))
-			if long := len(want) > int(limit); errors.Is(err, errTooLong) != long || !long && got != want || len(got) > int(limit)+2*tailSize {
-				t.Fatalf("got %q, %v for %q", got, err, want)
-			}
-		}
-	})
-}

@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptrace"
+	"net/url"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -45,17 +46,16 @@ func (b *bridge) ask(ctx context.Context, m mcp.Message, emit func(string)) (mcp
 		return mcp.Message{}, err
 	}
 	defer reply.Body.Close()
-	return receive(reply, m, emit)
+	return b.receive(reply, m, emit)
 }
 
 // send returns the reply to a message that was accepted. It waits out a restart, and renews a session that has ended.
 func (b *bridge) send(ctx context.Context, method string, m mcp.Message, extra http.Header) (*http.Response, error) {
-	deadline := time.Now().Add(firstWait)
-	if b.reached.Load() {
-		deadline = time.Now().Add(restartWait)
-	}
+	deadline := time.Now().Add(b.patience())
 	for wait, renewed := firstPause, false; ; wait = min(2*wait, lastPause) {
+		b.session.renewing.RLock() // a new session is not ready until its handshake has ended
 		header := b.header(m, extra)
+		b.session.renewing.RUnlock()
 		reply, err := b.try(ctx, method, m.Raw, header)
 		_, absent := errors.AsType[absence](err)
 		switch {
@@ -64,31 +64,61 @@ func (b *bridge) send(ctx context.Context, method string, m mcp.Message, extra h
 			if renewed = true; err != nil {
 				return nil, mcp.Errorf(mcp.CodeUnavailable, "the session has ended, and no new one began: %v", err)
 			}
-		case !absent || time.Now().After(deadline) || !pause(ctx, wait):
+		case !absent || !time.Now().Before(deadline) || !pause(ctx, wait):
 			return reply, err
 		}
 	}
+}
+
+// patience is how long a message waits for an endpoint that is absent.
+func (b *bridge) patience() time.Duration {
+	switch reached := b.reached.Load(); {
+	case b.Server == nil && reached:
+		return restartWait
+	case b.Server == nil:
+		return firstWait
+	case reached:
+		return serverWait
+	}
+	return 0
 }
 
 // try makes one request. Any status but success is an error.
 func (b *bridge) try(ctx context.Context, method, body string, header http.Header) (*http.Response, error) {
 	var connected atomic.Bool
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})
-	request, err := http.NewRequestWithContext(ctx, method, b.URL, strings.NewReader(body))
+	to := b.URL
+	if method == http.MethodPost {
+		to = b.endpoint
+	}
+	request, err := http.NewRequestWithContext(ctx, method, to, strings.NewReader(body))
 	if err != nil {
 		return nil, err
 	}
 	request.Header = header
-	header.Set("Authorization", "Bearer "+b.Token)
-	header.Set("Content-Type", "application/json")
+	if b.Token != "" {
+		header.Set("Authorization", "Bearer "+b.Token)
+	}
+	if body != "" {
+		header.Set("Content-Type", "application/json")
+	}
 	header.Set("Accept", "application/json, text/event-stream")
+	if method == http.MethodGet {
+		header.Set("Accept", "text/event-stream")
+	}
 	reply, err := b.http.Do(request)
+	if failed, ok := errors.AsType[*url.Error](err); ok && b.Server != nil {
+		err = failed.Err // without the URL, which may hold a key
+	}
 	if failed, ok := errors.AsType[*net.OpError](err); ok && failed.Op == "dial" {
+		if b.Server != nil {
+			return nil, absence{fmt.Errorf("cannot reach the server: %w", err)}
+		}
 		return nil, absence{fmt.Errorf("cannot reach slipway; start it, or check SLIPWAY_URL: %w", err)}
 	}
 	switch {
 	case err != nil && connected.Load():
-		return nil, interrupted(err)
+		return nil, b.interrupted(err)
 	case err != nil:
 		return nil, err
 	case reply.StatusCode >= http.StatusMultipleChoices:
@@ -104,8 +134,10 @@ func (b *bridge) refusal(reply *http.Response) error {
 	m, _ := mcp.Parse(string(body))
 	refused, ok := errors.AsType[*mcp.Error](m.Err())
 	switch {
+	case b.Server != nil:
+		return b.Server.refusal(reply, string(body), refused)
 	case !ok && reply.StatusCode >= http.StatusInternalServerError: // a proxy, which may have passed the call on
-		return interrupted(errors.New(reply.Status))
+		return b.interrupted(errors.New(reply.Status))
 	case !ok:
 		return fmt.Errorf("%s answered %s, not as slipway would; check SLIPWAY_URL", b.URL, reply.Status)
 	case reply.StatusCode == http.StatusServiceUnavailable && refused.Code == mcp.CodeUnavailable:
@@ -117,34 +149,50 @@ func (b *bridge) refusal(reply *http.Response) error {
 }
 
 // receive reads a reply up to the response to a message.
-func receive(reply *http.Response, m mcp.Message, emit func(string)) (response mcp.Message, err error) {
+func (b *bridge) receive(reply *http.Response, m mcp.Message, emit func(string)) (response mcp.Message, err error) {
 	take := func(data string) bool {
 		got, err := mcp.Parse(data)
 		switch {
 		case isBatch(m) && strings.HasPrefix(data, "["):
 			response.Raw = strings.NewReplacer("\n", "", "\r", "").Replace(data)
-		case err == nil && got.Method == "" && !isBatch(m):
-			response = got
+		case err == nil && got.Method == "" && !isBatch(m) && (b.Server == nil || m.IsRequest()):
+			if response = got; b.Server != nil && got.ID != m.ID { // an error may come with no id
+				response = mcp.Trusted(mcp.Set(got.Raw, "id", m.ID))
+			}
 		case err == nil:
 			emit(got.Raw)
 		}
 		return response.Raw == ""
 	}
-	if strings.HasPrefix(reply.Header.Get("Content-Type"), "text/event-stream") {
-		err = readEvents(reply.Body, take)
+	var tooLong bool
+	if isStream(reply) {
+		err = readEvents(reply.Body, func(e event) bool {
+			tooLong = e.tooLong
+			return !tooLong && e.name != "endpoint" && take(e.data) // which only HTTP+SSE would send
+		})
 	} else {
 		var body []byte
 		body, err = io.ReadAll(io.LimitReader(reply.Body, maxReply))
+		tooLong = len(body) == maxReply
 		take(mcp.Text(body))
 	}
-	if response.Raw == "" && m.IsRequest() {
-		return response, interrupted(errors.Join(errors.New("the reply held no response"), err))
+	switch {
+	case response.Raw != "" || !m.IsRequest():
+		return response, nil
+	case tooLong:
+		return response, mcp.Errorf(mcp.CodeInternal, "the answer is over the limit of %d MiB", mcp.MaxMessage>>20)
+	case err == nil || errors.Is(err, io.EOF):
+		err = errors.New("the reply held no MCP response")
 	}
-	return response, nil
+	return response, b.interrupted(err)
 }
 
-func interrupted(cause error) error {
-	return mcp.Errorf(mcp.CodeInterrupted, "lost the connection to slipway; the call may have run: %v", cause)
+func (b *bridge) interrupted(cause error) error {
+	name := "slipway"
+	if b.Server != nil {
+		name = "the server"
+	}
+	return mcp.Errorf(mcp.CodeInterrupted, "lost the connection to %s; the call may have run: %v", name, cause)
 }
 
 func pause(ctx context.Context, wait time.Duration) bool {

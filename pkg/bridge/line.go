@@ -2,9 +2,8 @@ package bridge
 
 import (
 	"bufio"
-	"bytes"
-	"errors"
 	"io"
+	"net/http"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -12,38 +11,16 @@ import (
 	"github.com/slipway-mcp/slipway/pkg/mcp"
 )
 
-const (
-	// maxReply leaves room for what the gateway adds to a server's largest message.
-	maxReply = mcp.MaxMessage + 1<<20
-	// tailSize is how much is kept of the end of a line that is too long.
-	tailSize = 2048
-)
+// maxReply leaves room for what the gateway adds to a server's largest message.
+const maxReply = mcp.MaxMessage + 1<<20
 
 var errTooLong = mcp.Errorf(mcp.CodeInvalidRequest, "a message may have %d MiB at most; send less at once", mcp.MaxMessage>>20)
 
-// readLine returns the next line without its ending. Of one over the limit it drops the middle.
-func readLine(in *bufio.Reader, limit int) (string, error) {
-	var line []byte
-	for dropped := false; ; {
-		part, err := in.ReadSlice('\n')
-		if line = append(line, part...); len(line) > limit+2*tailSize {
-			line, dropped = append(line[:limit], line[len(line)-tailSize:]...), true
-		}
-		if errors.Is(err, bufio.ErrBufferFull) {
-			continue
-		}
-		if line = bytes.TrimSuffix(bytes.TrimSuffix(line, []byte("\n")), []byte("\r")); dropped || len(line) > limit {
-			err = errTooLong
-		}
-		return mcp.Text(line), err
-	}
-}
-
 // refuseLong answers a line by the id at its start or, where the TypeScript SDK puts it, at its end.
-func (b *bridge) refuseLong(line string) {
-	id := gjson.Get(line[:tailSize], "id").Raw
-	if at := strings.LastIndex(line, `"id"`); id == "" && at > len(line)-tailSize && gjson.Valid("{"+line[at:]) {
-		id = gjson.Get("{"+line[at:], "id").Raw
+func (b *bridge) refuseLong(edges string) {
+	id := gjson.Get(edges[:min(len(edges), mcp.LineEdge)], "id").Raw
+	if at := strings.LastIndex(edges, `"id"`); id == "" && at >= 0 && gjson.Valid("{"+edges[at:]) {
+		id = gjson.Get("{"+edges[at:], "id").Raw
 	}
 	if !gjson.Valid(id) {
 		id = ""
@@ -51,21 +28,37 @@ func (b *bridge) refuseLong(line string) {
 	b.write(mcp.Failure(id, errTooLong))
 }
 
-// readEvents passes on the data of each whole event in a stream, as one line, until emit has had enough.
-func readEvents(stream io.Reader, emit func(data string) (more bool)) error {
-	var data string
-	for in := bufio.NewReader(stream); ; {
-		line, err := readLine(in, maxReply-len(data))
+// event is one of a stream's, with its data as one line. Of data that is too long it has the two ends.
+type event struct {
+	name, data string
+	tooLong    bool
+}
+
+// readEvents passes on each whole event in a stream, until emit has had enough.
+func readEvents(stream io.Reader, emit func(event) (more bool)) error {
+	var e event
+	var data []string
+	for in, size := bufio.NewReaderSize(stream, 32<<10), 0; ; {
+		line, oversize, err := mcp.ReadLine(in, max(mcp.LineEdge, maxReply-size))
 		if err != nil {
 			return err
 		}
-		if value, ok := strings.CutPrefix(line, "data:"); ok {
-			data += strings.TrimPrefix(value, " ")
-		} else if line == "" && data != "" {
-			if !emit(data) {
+		field, value, _ := strings.Cut(strings.TrimPrefix(line, "\ufeff"), ":")
+		switch value = strings.TrimPrefix(value, " "); {
+		case field == "event":
+			e.name = value
+		case field == "data" && value != "" && !e.tooLong:
+			data, size = append(data, value), size+len(line)
+			e.tooLong = oversize > 0 || size > maxReply
+		case line == "":
+			if e.data = strings.Join(data, ""); e.data != "" && !emit(e) {
 				return nil
 			}
-			data = ""
+			e, data, size = event{}, nil, 0
 		}
 	}
+}
+
+func isStream(reply *http.Response) bool {
+	return strings.HasPrefix(strings.ToLower(reply.Header.Get("Content-Type")), "text/event-stream")
 }

@@ -18,7 +18,7 @@ func (b *bridge) follow(tried func()) {
 		reply, err := b.send(b.listening, http.MethodGet, mcp.Message{}, extra)
 		tried()
 		if err == nil {
-			_, _ = receive(reply, mcp.Message{}, b.write) // however it ends, it is opened again
+			_, _ = b.receive(reply, mcp.Message{}, b.write) // however it ends, it is opened again
 			reply.Body.Close()
 		} else if !passing(err) {
 			b.Warn(fmt.Errorf("no longer listening for changes: %w", err))
@@ -39,16 +39,19 @@ func (b *bridge) listen(ctx context.Context, m mcp.Message) error {
 			b.write(message)
 		}
 	}
-	for extra := (http.Header{}); ; extra = resumed() {
+	for extra := (http.Header{}); ; {
 		var response mcp.Message
 		reply, err := b.send(ctx, http.MethodPost, m, extra)
 		if err == nil {
-			response, err = receive(reply, m, emit)
+			response, err = b.receive(reply, m, emit)
 			reply.Body.Close()
 		}
 		if err == nil {
 			b.write(response.Raw)
 			return nil
+		}
+		if b.Server == nil {
+			extra = resumed()
 		}
 		if !acknowledged || !passing(err) || !pause(ctx, lastPause/4) {
 			return err

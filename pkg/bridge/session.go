@@ -13,11 +13,14 @@ import (
 	"github.com/slipway-mcp/slipway/pkg/mcp"
 )
 
-const leaveWait = 2 * time.Second
+const (
+	leaveWait   = 2 * time.Second
+	initialized = "notifications/initialized"
+)
 
 // session is a legacy client's, with all that it takes to begin it again.
 type session struct {
-	renewing sync.Mutex
+	renewing sync.RWMutex
 
 	mu          sync.Mutex
 	id, version string
@@ -28,10 +31,14 @@ type session struct {
 func (s *session) header() http.Header {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.id == "" {
-		return http.Header{}
+	header := http.Header{}
+	if s.version != "" {
+		header.Set(versionHeader, s.version)
 	}
-	return http.Header{sessionHeader: {s.id}, versionHeader: {s.version}}
+	if s.id != "" { // a stateless server gives none
+		header.Set(sessionHeader, s.id)
+	}
+	return header
 }
 
 // note keeps a request that changed the session.
@@ -62,7 +69,7 @@ func (b *bridge) initialize(ctx context.Context, m mcp.Message) {
 		return
 	}
 	b.write(response.Raw)
-	if first && response.Result != "" {
+	if first && response.Result != "" && b.Server == nil {
 		opened := make(chan struct{})
 		b.streams.Go(func() error {
 			b.follow(sync.OnceFunc(func() { close(opened) }))
@@ -72,9 +79,21 @@ func (b *bridge) initialize(ctx context.Context, m mcp.Message) {
 	}
 }
 
+// confirm ends a server's handshake. Some refuse a request that overtakes this.
+func (b *bridge) confirm(ctx context.Context) error {
+	reply, err := b.try(ctx, http.MethodPost, mcp.Notification(initialized, ""), b.session.header())
+	if err != nil {
+		return err
+	}
+	if !b.overSSE() {
+		b.watch()
+	}
+	return reply.Body.Close()
+}
+
 // begin takes up the session in the reply to initialize.
 func (b *bridge) begin(reply *http.Response, m mcp.Message) (mcp.Message, error) {
-	response, err := receive(reply, m, b.write)
+	response, err := b.receive(reply, m, b.write)
 	if s := &b.session; response.Result != "" {
 		s.mu.Lock()
 		defer s.mu.Unlock()
@@ -105,12 +124,17 @@ func (b *bridge) renew(ctx context.Context, ended string) error {
 	if response, err := b.begin(reply, greeting); response.Result == "" {
 		return cmp.Or(err, response.Err())
 	}
+	if b.Server != nil {
+		if err := b.confirm(ctx); err != nil {
+			return err
+		}
+	}
 	for _, m := range settings {
 		reply, err := b.try(ctx, http.MethodPost, m.Raw, s.header())
 		if err != nil {
 			return err
 		}
-		_, _ = receive(reply, m, b.write) // the client had its answer long ago
+		_, _ = b.receive(reply, m, b.write) // the client had its answer long ago
 		reply.Body.Close()
 	}
 	return nil
@@ -120,7 +144,7 @@ func (b *bridge) renew(ctx context.Context, ended string) error {
 func (b *bridge) leave(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, leaveWait)
 	defer cancel()
-	if header := b.session.header(); len(header) > 0 {
+	if header := b.session.header(); header.Get(sessionHeader) != "" {
 		if reply, err := b.try(ctx, http.MethodDelete, "", header); err == nil {
 			reply.Body.Close()
 		}

@@ -1,123 +1,151 @@
 package spawner
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
-	"fmt"
 	"io"
 	"math"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/tidwall/gjson"
 
-	"github.com/slipway-mcp/slipway/pkg/bus"
 	"github.com/slipway-mcp/slipway/pkg/deployment"
 	"github.com/slipway-mcp/slipway/pkg/job"
 	"github.com/slipway-mcp/slipway/pkg/mcp"
 )
 
-// probeFor is how long a process that is already up has to say that it is modern too.
-const probeFor = 500 * time.Millisecond
-
 func (s *Spawner) gateFolder() string { return filepath.Join(s.Dir, "gate") }
 
-// gate proves that a release starts, shakes hands and lists its tools, with a /data that is thrown away.
+// gate proves that a release starts, shakes hands and lists its tools, and records how.
 func (s *Spawner) gate(ctx context.Context, j *job.Job) error {
 	if j.Unchanged {
 		j.Handshake = j.Base.Handshake
 		return nil
 	}
-	if err := requireEnv(j.Deployment); err != nil {
-		return err
+	unset := slices.DeleteFunc(slices.Clone(j.Release.RequiredEnv), func(name string) bool { return j.Settings.Env[name] != "" })
+	if len(unset) > 0 {
+		return wantOf(unset, j.Name, "its repository lists that as required")
 	}
 	server, err := s.servers.Get(ctx, j.Server, math.MaxUint64)
 	if err != nil {
 		return err
 	}
-	pointer := &deployment.Pointer{Deployment: j.ID, Release: *j.Release, Settings: j.Settings}
-	data := filepath.Join(s.gateFolder(), fmt.Sprint(j.ID, "-", j.Attempt))
-	p, err := s.launch(ctx, launch{
-		server: &server.Value, pointer: pointer, data: data, log: bus.BuildLog(j.Server, j.ID),
-		heard: func(*process, mcp.Message) {},
-	})
+	a, err := s.findStart(ctx, &server.Value, j.Deployment)
 	if err != nil {
-		return errors.Join(err, os.RemoveAll(data))
-	}
-	defer s.discard(p, data)
-
-	var catalog mcp.Catalog
-	err = p.shakeHands(ctx, func(ctx context.Context) (err error) {
-		catalog, err = examine(ctx, p, &j.Deployment)
 		return err
-	})
-	if err != nil {
-		_ = p.output.Close() // so that the log is whole by the time that the failure shows
-		return &deployment.Failure{Cause: "the server did not start: " + err.Error(), Next: advice(err.Error(), j.Name)}
 	}
-	j.Handshake.Tools = len(gjson.GetBytes(catalog.Lists[mcp.ListTools], "tools").Array())
+	j.Handshake = a.handshake
+	j.Handshake.Tools = len(gjson.GetBytes(a.catalog.Lists[mcp.ListTools], "tools").Array())
 	j.Handshake.Catalog, err = j.Put(ctx, func(w io.Writer) error {
 		encoder := json.NewEncoder(w)
 		encoder.SetEscapeHTML(false)
-		return encoder.Encode(catalog)
+		return encoder.Encode(a.catalog)
 	})
-	if err == nil {
-		s.directories.keepFor(j.Server, j.ID)
-	}
-	return errors.Join(err, p.output.Close())
+	return err
 }
 
-// examine finds the eras that a process speaks, and its catalog. It tries initialize first, since
-// that harms no server, while some legacy ones exit or hang on server/discover.
-func examine(ctx context.Context, p *process, d *deployment.Deployment) (catalog mcp.Catalog, err error) {
-	d.Handshake = deployment.Handshake{}
-	d.Handshake.Legacy, err = p.peer.Initialize(ctx)
-	if _, refused := errors.AsType[*mcp.Error](err); refused {
-		if d.Handshake.Modern, _ = p.peer.Discover(ctx); d.Handshake.Modern != "" {
-			err = nil
+// findStart starts a release as the last one started, and then with other arguments. Those do not wait
+// for a first attempt that has opened a port with no MCP on it, which goes on in case it is only slow.
+func (s *Spawner) findStart(ctx context.Context, server *deployment.Server, d deployment.Deployment) (attempt, error) {
+	var known deployment.Start
+	if d.Base != nil {
+		known = d.Base.Handshake.Start
+	}
+	if !mayAddArguments(d) {
+		known.Extra = ""
+	}
+	racing, settle := context.WithCancel(ctx)
+	defer settle()
+	doubted, doubt := context.WithCancel(racing)
+	defer doubt()
+
+	var first attempt
+	var err error
+	var running sync.WaitGroup
+	said := make(chan string, 1)
+	running.Go(func() {
+		first, err = s.attempt(racing, server, d, known.Extra, &search{limit: s.Limits.Handshake, known: known, stalled: doubt})
+		if err != nil || first.err == nil || first.final {
+			settle()
+		}
+		said <- first.said
+		doubt()
+	})
+	var others []attempt
+	if <-doubted.Done(); mayAddArguments(d) && racing.Err() == nil {
+		var usage string
+		select {
+		case usage = <-said:
+		default:
+		}
+		others = s.retry(racing, server, d, otherArguments(known.Extra, usage))
+	}
+	if n := len(others); n > 0 && (others[n-1].err == nil || others[n-1].final) {
+		settle()
+		running.Wait()
+		return others[n-1], s.verdict(d, others[n-1], nil)
+	}
+	if running.Wait(); err != nil || ctx.Err() != nil {
+		return first, cmp.Or(err, ctx.Err())
+	}
+	return first, s.verdict(d, first, others)
+}
+
+// retry tries arguments in turn until some settle the matter. Together they get one handshake's time.
+func (s *Spawner) retry(ctx context.Context, server *deployment.Server, d deployment.Deployment, extras []string) (made []attempt) {
+	deadline := time.Now().Add(s.Limits.Handshake)
+	for n, extra := range extras {
+		limit := time.Until(deadline)
+		if n < len(extras)-1 {
+			limit /= 2
+		}
+		trying, stall := context.WithCancel(ctx)
+		a, err := s.attempt(trying, server, d, extra, &search{limit: limit, stalled: stall})
+		if stall(); err != nil || ctx.Err() != nil {
+			break
+		}
+		if made = append(made, a); a.err == nil || a.final {
+			break
 		}
 	}
-	if err == nil {
-		catalog, err = p.peer.Catalog(ctx)
-	}
-	if err == nil && d.Handshake.Modern == "" {
-		p.muted.Store(true) // a legacy server's complaints about the probe would only puzzle its user
-		probing, cancel := context.WithTimeout(ctx, probeFor)
-		defer cancel()
-		d.Handshake.Modern, _ = p.peer.Discover(probing)
-	}
-	return catalog, err
+	return made
 }
 
-func (s *Spawner) discard(p *process, data string) {
-	p.muted.Store(true)
-	p.Kill()
-	s.tasks.Go(func() {
-		<-p.gone
-		if err := os.RemoveAll(data); err != nil {
-			s.Log.Warn("the gate's data was left behind", "error", err)
-		}
-	})
-}
-
-func requireEnv(d deployment.Deployment) error {
-	missing := slices.DeleteFunc(slices.Clone(d.Release.RequiredEnv), func(name string) bool { return d.Settings.Env[name] != "" })
-	if len(missing) == 0 {
+// verdict is the failure of an attempt, if it failed, with the others that were made in vain.
+func (s *Spawner) verdict(d deployment.Deployment, a attempt, others []attempt) error {
+	if a.err == nil {
 		return nil
 	}
-	return &deployment.Failure{
-		Cause: "slipway.toml requires " + strings.Join(missing, ", ") + ", which the server does not have",
-		Next:  "deploy again with --env " + strings.Join(missing, "=… --env ") + "=…",
+	cause := a.err.Error()
+	if a.extra != "" {
+		cause = "given " + a.extra + ", " + cause
 	}
-}
-
-func advice(cause, name string) string {
+	if len(a.missing) > 0 {
+		return wantOf(a.missing, d.Name, cause)
+	}
+	if d.Release.URL != "" {
+		return &deployment.Failure{Cause: "cannot use the remote server: " + cause, Next: "check its URL and each --header, and deploy again"}
+	}
+	if len(others) > 0 {
+		var tried []string
+		for _, other := range others {
+			tried = append(tried, cmp.Or(other.extra, "no arguments"))
+		}
+		cause += "\nNor did it start with: " + strings.Join(tried, ", ")
+	}
+	failure := &deployment.Failure{
+		Cause: "the server did not start: " + cause,
+		Next:  "see slipway logs " + d.Name + " --build; give variables with --env, and arguments after --",
+	}
 	if isReadOnlyError(cause) {
-		return readOnlyAdvice
+		failure.Next = readOnlyAdvice
+	} else if !s.Sandbox.Isolated() && d.Release.Transport == "" {
+		failure.Next += `. With --no-sandbox its ports cannot be seen: if it serves HTTP, set transport = "http" or "sse" in slipway.toml, and have it listen on PORT`
 	}
-	return "see slipway logs " + name + " --build; give variables with --env, and arguments after --"
+	return failure
 }

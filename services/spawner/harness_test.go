@@ -47,14 +47,21 @@ type rig struct {
 }
 
 func start(t *testing.T, limits ...func(*spawner.Limits)) *rig {
+	return startWith(t, func(cfg *spawner.Config, _ *sandbox.Config) {
+		for _, change := range limits {
+			change(&cfg.Limits)
+		}
+	})
+}
+
+func startWith(t *testing.T, change func(*spawner.Config, *sandbox.Config)) *rig {
 	t.Parallel()
 	r := &rig{T: t, server: deployment.NewID()}
 	r.Config = spawner.Config{Platform: storetest.New(t), Toolchain: tools, Dir: t.TempDir(), Limits: spawner.DefaultLimits()}
-	for _, change := range limits {
-		change(&r.Limits)
-	}
+	host := sandbox.Config{Dir: r.Dir}
+	change(&r.Config, &host)
 	var err error
-	r.Sandbox, err = sandbox.Open(sandbox.Config{Dir: r.Dir})
+	r.Sandbox, err = sandbox.Open(host)
 	r.must(err)
 	r.relay, err = relay.NewClient(r.Platform)
 	r.must(err)
@@ -138,9 +145,11 @@ func (r *rig) layer(files map[string]string, paths ...string) deployment.Layer {
 func (r *rig) built(era, version string) deployment.Deployment {
 	source, err := os.ReadFile("testdata/server.js")
 	r.must(err)
+	web, err := os.ReadFile("testdata/web.js")
+	r.must(err)
 	node, _, err := tools.Select(r.Context(), "node", nil, nil)
 	r.must(err)
-	files := map[string]string{"server.js": string(source), "version": version, "state/seed": "sown", "node_modules/.keep": ""}
+	files := map[string]string{"server.js": string(source), "web.js": string(web), "version": version, "state/seed": "sown", "node_modules/.keep": ""}
 	return deployment.Deployment{ID: deployment.NewID(), Server: r.server, Name: "fixture", Job: deployment.Gate, Release: &deployment.Release{
 		Number:  1,
 		Layers:  []deployment.Layer{r.layer(files)},

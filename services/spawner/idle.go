@@ -33,7 +33,7 @@ func (i *instance) rest(p *process) time.Duration {
 	case idle < freezeAfter:
 		return min(freezeAfter, dormantAfter) - idle
 	}
-	if !p.frozen && i.Sandbox.HasCgroups() {
+	if !p.frozen && p.remote == nil && i.Sandbox.HasCgroups() {
 		if err := p.Freeze(); err != nil {
 			i.Log.Warn("an idle instance was not frozen", "server", i.want.Name, "error", err)
 			_ = p.Thaw() // in case part of it was

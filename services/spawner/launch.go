@@ -10,12 +10,12 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 
 	"github.com/slipway-mcp/slipway/pkg/bus"
 	"github.com/slipway-mcp/slipway/pkg/deployment"
-	"github.com/slipway-mcp/slipway/pkg/egress"
 	"github.com/slipway-mcp/slipway/pkg/mcp"
 	"github.com/slipway-mcp/slipway/pkg/sandbox"
 	"github.com/slipway-mcp/slipway/services/spawner/peer"
@@ -36,12 +36,21 @@ type launch struct {
 	log     bus.Log
 	heard   func(*process, mcp.Message)
 	hold    func(*process) (release func())
+	// transcript, if any, is given its output.
+	transcript *transcript
 }
 
 // launch starts a release's process. It has not shaken hands yet.
 func (s *Spawner) launch(ctx context.Context, l launch) (*process, error) {
 	secrets, err := s.secrets(ctx, l.server.ID, l.pointer.Settings)
 	if err != nil {
+		return nil, err
+	}
+	if l.pointer.Release.URL != "" {
+		return s.relayTo(l, secrets)
+	}
+	p := s.newProcess(l, secrets)
+	if err := s.givePort(p, secrets); err != nil {
 		return nil, err
 	}
 	dir, err := s.directories.open(ctx, l.server, l.pointer, l.data)
@@ -52,14 +61,26 @@ func (s *Spawner) launch(ctx context.Context, l launch) (*process, error) {
 	if err == nil {
 		err = s.prepareData(ctx, l.data, dir, l.pointer.Release.Writable)
 	}
-	var p *process
 	if err == nil {
-		p, err = s.run(l, spec, masker(secrets), dir.release)
+		err = s.run(p, spec, dir.release)
 	}
 	if err != nil {
 		dir.release()
+		return nil, err
 	}
-	return p, err
+	return p, nil
+}
+
+// givePort sets PORT for a server that is declared to speak HTTP, and for any that does on the host's network.
+func (s *Spawner) givePort(p *process, env map[string]string) (err error) {
+	declared := overHTTP(p.pointer.Release.Transport)
+	if !s.Sandbox.Isolated() && (declared || overHTTP(p.pointer.Handshake.Start.Transport)) {
+		p.port, err = freePort()
+		env["PORT"] = strconv.Itoa(p.port)
+	} else if declared && env["PORT"] == "" {
+		env["PORT"] = strconv.Itoa(sandboxPort)
+	}
+	return err
 }
 
 // spec is everything that a server can see.
@@ -72,7 +93,7 @@ func (s *Spawner) spec(ctx context.Context, l launch, dir *directory, secrets ma
 	if err != nil {
 		return sandbox.Spec{}, err
 	}
-	args := slices.Concat(release.Command, release.Args)
+	args := slices.Concat(release.Command, release.Args, strings.Fields(l.pointer.Handshake.Start.Extra))
 	if len(l.pointer.Settings.Args) > 0 {
 		args = slices.Concat(release.Command, l.pointer.Settings.Args)
 	}
@@ -88,18 +109,27 @@ func (s *Spawner) spec(ctx context.Context, l launch, dir *directory, secrets ma
 	}
 	return sandbox.Spec{
 		Args: args, Dir: path.Join(appPath, release.Dir), Env: environment(append(own, release.Env...), secrets),
-		Mounts: mounts, Limits: s.Limits.Process, Network: egress.Policy{Public: true},
+		Mounts: mounts, Limits: s.Limits.Process, Network: s.policy(),
 	}, nil
 }
 
-func (s *Spawner) run(l launch, spec sandbox.Spec, mask func(string) string, release func()) (*process, error) {
+func (s *Spawner) newProcess(l launch, secrets map[string]string) *process {
 	p := &process{
-		pointer: l.pointer, limits: s.Limits, output: s.Bus.WriteLog(l.log),
+		pointer: l.pointer, limits: s.Limits, output: s.Bus.WriteLog(l.log), transcript: l.transcript,
 		stopping: make(chan struct{}), gone: make(chan struct{}), thawed: make(chan struct{}, 1),
 	}
-	p.output.Mask = mask
+	p.output.Mask = masker(secrets)
 	p.stop = sync.OnceFunc(func() { close(p.stopping) })
+	p.peering = peer.Config{
+		MaxMessage: int(s.Limits.Message), Shared: l.pointer.Settings.Shared,
+		Log:   func(format string, args ...any) { _, _ = fmt.Fprintf(p, format+"\n", args...) },
+		Heard: func(m mcp.Message) { l.heard(p, m) },
+		Hold:  func() func() { return l.hold(p) },
+	}
+	return p
+}
 
+func (s *Spawner) run(p *process, spec sandbox.Spec, release func()) error {
 	var stdout, stderr *os.File
 	var errs [3]error
 	spec.Stdin, p.stdin, errs[0] = os.Pipe()
@@ -107,19 +137,17 @@ func (s *Spawner) run(l launch, spec sandbox.Spec, mask func(string) string, rel
 	stderr, spec.Stderr, errs[2] = os.Pipe()
 	err := cmp.Or(errs[:]...)
 	if err == nil {
-		p.Process, err = s.Sandbox.Start(spec)
+		p.sandbox, err = s.Sandbox.Start(spec)
 	}
 	_ = errors.Join(spec.Stdin.Close(), spec.Stdout.Close(), spec.Stderr.Close())
 	if err != nil {
 		_ = errors.Join(p.stdin.Close(), stdout.Close(), stderr.Close())
-		return nil, err
+		return err
 	}
-	p.peer = peer.New(peer.Config{
-		Stdin: p.stdin, Stdout: stdout, MaxMessage: int(s.Limits.Message), Shared: l.pointer.Settings.Shared,
-		Log:   func(format string, args ...any) { _, _ = fmt.Fprintf(p, format+"\n", args...) },
-		Heard: func(m mcp.Message) { l.heard(p, m) },
-		Hold:  func() func() { return l.hold(p) },
-	})
+	pipes := p.peering
+	pipes.Stdin, pipes.Stdout = p.stdin, stdout
+	p.program, p.stdio = p.sandbox, peer.New(pipes)
+	p.peer = p.stdio
 	s.tasks.Go(func() { p.supervise(stdout, stderr, release) })
-	return p, nil
+	return nil
 }

@@ -1,7 +1,6 @@
 package spawner
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -17,16 +16,41 @@ import (
 	"github.com/slipway-mcp/slipway/pkg/deployment"
 	"github.com/slipway-mcp/slipway/pkg/mcp"
 	"github.com/slipway-mcp/slipway/pkg/sandbox"
+	"github.com/slipway-mcp/slipway/services/spawner/link"
 	"github.com/slipway-mcp/slipway/services/spawner/peer"
 )
 
 // termAfter is how long a process has to leave by itself once its stdin is closed.
 const termAfter = 2 * time.Second
 
-// process is a running release. It owns its sandbox, its pipes and its hold on a directory.
+// program is what a process runs: a sandbox, or the stand-in for a remote server.
+type program interface {
+	Done() <-chan struct{}
+	Exit() sandbox.Exit
+	Terminate()
+	Kill()
+	Freeze() error
+	Thaw() error
+	Denied() []string
+}
+
+// process is a running release. It owns its sandbox, its pipes, its link and its hold on a directory.
 type process struct {
-	*sandbox.Process
-	peer    *peer.Peer
+	program
+	sandbox *sandbox.Process // one of these two is the program
+	remote  *remote
+	port    int // that it was told to listen on, if it shares the host's network
+
+	peer    *peer.Peer // stdio, or that of link
+	stdio   *peer.Peer
+	link    atomic.Pointer[link.Link]
+	peering peer.Config
+
+	transcript *transcript
+	// How its handshake failed, unless by its exit.
+	silent  bool
+	refusal error
+
 	pointer *deployment.Pointer
 	limits  Limits
 	output  *bus.LogWriter
@@ -55,6 +79,9 @@ func (p *process) Write(b []byte) (int, error) {
 	if p.muted.Load() {
 		return len(b), nil
 	}
+	if p.transcript != nil {
+		p.transcript.add(b)
+	}
 	defer func() {
 		if isReadOnlyError(mcp.Text(b)) && !p.advised.Swap(true) {
 			p.output.Printf("slipway: %s", readOnlyAdvice)
@@ -75,7 +102,7 @@ func (p *process) supervise(stdout, stderr *os.File, release func()) {
 	copying.Go(func() { _, _ = io.Copy(p, stderr) })
 	select {
 	case <-p.Done():
-	case <-p.peer.Ended():
+	case <-p.stdio.Ended():
 		p.end()
 	case <-p.stopping:
 		p.end()
@@ -85,10 +112,17 @@ func (p *process) supervise(stdout, stderr *os.File, release func()) {
 	closePipes := func() { _ = errors.Join(p.stdin.Close(), stdout.Close(), stderr.Close()) }
 	impatient := time.AfterFunc(time.Second, closePipes)
 	copying.Wait()
-	<-p.peer.Ended()
+	<-p.stdio.Ended()
 	impatient.Stop()
 	closePipes()
+	p.bury(release)
+}
 
+// bury releases what is left once the program has ended.
+func (p *process) bury(release func()) {
+	if l := p.link.Load(); l != nil {
+		_ = l.Close() // if it broke first, that is the cause already
+	}
 	p.epitaph = p.describeExit()
 	release()
 	close(p.gone)
@@ -99,7 +133,11 @@ func (p *process) supervise(stdout, stderr *os.File, release func()) {
 func (p *process) end() {
 	_ = p.stdin.Close()
 	_ = p.Thaw() // without cgroups it was never frozen
-	term, kill := time.AfterFunc(min(termAfter, p.limits.Stop/2), p.Terminate), time.AfterFunc(p.limits.Stop, p.Kill)
+	grace := min(termAfter, p.limits.Stop/2)
+	if p.link.Load() != nil { // stdin means nothing to it
+		grace = 0
+	}
+	term, kill := time.AfterFunc(grace, p.Terminate), time.AfterFunc(p.limits.Stop, p.Kill)
 	<-p.Done()
 	term.Stop()
 	kill.Stop()
@@ -151,23 +189,6 @@ func (p *process) describeExit() string {
 		how += ". Its last output:\n" + tail
 	}
 	return how
-}
-
-// shakeHands runs a handshake. If that fails the process is killed, and the error says what it did.
-func (p *process) shakeHands(ctx context.Context, shake func(context.Context) error) error {
-	limited, cancel := context.WithTimeout(ctx, p.limits.Handshake)
-	defer cancel()
-	err := shake(limited)
-	switch {
-	case err == nil || ctx.Err() != nil:
-		return err
-	case limited.Err() != nil:
-		p.abort(fmt.Sprintf("it did not finish the MCP handshake on stdin and stdout within %v", p.limits.Handshake))
-	case !errors.Is(err, peer.ErrEnded) && !errors.Is(err, peer.ErrNotSent):
-		p.abort("its MCP handshake failed: " + p.output.Mask(err.Error()))
-	}
-	<-p.gone
-	return errors.New(p.epitaph)
 }
 
 // suits is false when a legacy client may be asked things by a server of both eras that is being

@@ -47,6 +47,9 @@ func masker(secrets map[string]string) func(string) string {
 	for _, value := range secrets {
 		quoted := mcp.JSON(value)
 		forms = append(forms, value, quoted[1:len(quoted)-1], url.QueryEscape(value))
+		if scheme, credentials, _ := strings.Cut(value, " "); slices.Contains([]string{"bearer", "basic", "token"}, strings.ToLower(scheme)) {
+			forms = append(forms, strings.TrimSpace(credentials))
+		}
 		for line := range strings.Lines(value) {
 			forms = append(forms, strings.TrimSpace(line))
 		}

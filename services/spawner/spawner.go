@@ -31,12 +31,15 @@ type Config struct {
 	Toolchain *toolchain.Toolchain
 	Dir       string // the data folder
 	Limits    Limits
+	// Allow lists private destinations, each a URL or HOST:PORT, that servers may reach and remote servers may be at.
+	Allow []string
 }
 
 // Spawner is the service.
 type Spawner struct {
 	Config
 	node        string
+	allowed     []string // Allow, as URLs
 	key         *access.SecretsKey
 	servers     *store.Mirror[deployment.Server]
 	directories *directories
@@ -54,6 +57,9 @@ func New(ctx context.Context, cfg Config) (*Spawner, error) {
 	s.servers = cfg.Store.Servers.Mirror(s.changed)
 	s.directories = newDirectories(cfg)
 	err := errors.Join(os.RemoveAll(s.directories.root), os.RemoveAll(s.gateFolder()))
+	if err == nil {
+		s.allowed, err = allowances(cfg.Allow)
+	}
 	if err == nil {
 		s.node, err = nodeID(filepath.Join(cfg.Dir, "node"))
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/slipway-mcp/slipway/pkg/bus"
 	"github.com/slipway-mcp/slipway/pkg/deployment"
 	"github.com/slipway-mcp/slipway/pkg/mcp"
+	"github.com/slipway-mcp/slipway/services/spawner/peer"
 )
 
 // partingGrace is how long a new process waits for an old one that has left nothing in /data so far.
@@ -70,14 +71,18 @@ func (i *instance) start(s *start, server *deployment.Server, modern bool) (*pro
 	if err != nil {
 		return nil, err
 	}
-	greet := p.peer.Initialize
-	if known := server.Live.Handshake; known.Legacy == "" || known.Modern != "" && modern {
-		greet = p.peer.Discover
-	}
-	err = p.shakeHands(s.ctx, func(ctx context.Context) error {
-		_, err := greet(ctx)
-		return err
-	})
+	known := server.Live.Handshake
+	_, err = p.shakeHands(s.ctx, &search{
+		limit: i.Limits.Handshake, transport: known.Start.Transport, known: known.Start, exact: true,
+		greet: func(ctx context.Context, with *peer.Peer) (_ deployment.Handshake, err error) {
+			if known.Legacy == "" || known.Modern != "" && modern {
+				_, err = with.Discover(ctx)
+			} else {
+				_, err = with.Initialize(ctx)
+			}
+			return known, err
+		},
+	}, nil)
 	if err == nil {
 		p.peer.Subscribe(s.ctx, func() []string { return i.subscriptions("") })
 	}

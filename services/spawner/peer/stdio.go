@@ -2,19 +2,17 @@ package peer
 
 import (
 	"bufio"
-	"bytes"
 	"context"
-	"errors"
 	"io"
 	"regexp"
-	"slices"
+	"strings"
 
 	"github.com/slipway-mcp/slipway/pkg/mcp"
 )
 
 const (
 	readSize = 64 << 10
-	edgeSize = 128 // of a line that is too long, this much of each end is kept
+	edgeSize = 128 // an id is looked for this near to each end of a line
 )
 
 // stdio frames messages as lines.
@@ -61,27 +59,8 @@ func (s *stdio) write(parts ...string) (written int, err error) {
 
 // receive returns the next line. Of one that is over the limit it returns only the two ends, and its size.
 func (s *stdio) receive() (line string, oversize int, err error) {
-	var pieces [][]byte
-	for size := 0; ; {
-		piece, err := s.r.ReadSlice('\n')
-		size += len(piece)
-		if pieces = append(pieces, bytes.Clone(piece)); size > s.limit+len("\r\n") {
-			whole := bytes.Join(pieces, nil)
-			edge := min(edgeSize, len(whole)/2)
-			pieces, oversize = [][]byte{slices.Concat(whole[:edge], whole[len(whole)-edge:])}, size
-		}
-		if errors.Is(err, bufio.ErrBufferFull) {
-			continue
-		}
-		if size == 0 {
-			return "", 0, err
-		}
-		whole := pieces[0]
-		if len(pieces) > 1 {
-			whole = bytes.Join(pieces, nil)
-		}
-		return mcp.Text(bytes.TrimSpace(bytes.TrimPrefix(whole, []byte("\ufeff")))), oversize, nil
-	}
+	line, oversize, err = mcp.ReadLine(s.r, s.limit)
+	return strings.TrimSpace(strings.TrimPrefix(line, "\ufeff")), oversize, err
 }
 
 // SDKs put a response's id at one end or the other.

@@ -1,8 +1,10 @@
-// A server with no SDK whose tools each misbehave in one way. Its first argument is its era.
+// A server with no SDK whose tools each misbehave in one way. Its first argument is its era,
+// unless ERA is. WEB has it serve HTTP, and BEFORE and ON_LIST are code to run.
 const fs = require("node:fs");
 const { spawn } = require("node:child_process");
 
-const era = process.argv[2];
+eval(process.env.BEFORE);
+const era = process.env.ERA ?? process.argv[2];
 const version = fs.readFileSync(__dirname + "/version", "utf8");
 const born = Math.random().toString(36).slice(2);
 const meta = "io.modelcontextprotocol/";
@@ -12,7 +14,8 @@ const subscribed = new Set();
 const cancelled = [];
 let asks = 0;
 
-const send = (message) => process.stdout.write(JSON.stringify({ jsonrpc: "2.0", ...message }) + "\n");
+let write = (message) => process.stdout.write(JSON.stringify(message) + "\n");
+const send = (message) => write({ jsonrpc: "2.0", ...message });
 const notify = (method, params) => send({ method, params });
 const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
@@ -69,7 +72,7 @@ const methods = {
     notify("notifications/subscriptions/acknowledged", { notifications, _meta: { [meta + "subscriptionId"]: id } });
     return new Promise(() => {});
   },
-  "tools/list": ({ cursor }) => (cursor ? { tools: tools.slice(1) } : { tools: tools.slice(0, 1), nextCursor: "more", count: tools.length }),
+  "tools/list": ({ cursor } = {}) => (eval(process.env.ON_LIST), cursor ? { tools: tools.slice(1) } : { tools: tools.slice(0, 1), nextCursor: "more", count: tools.length }),
   "tools/call": async (params) => {
     const text = await actions[params.name](params.arguments, params);
     return typeof text === "string" ? { content: [{ type: "text", text }] } : text;
@@ -78,8 +81,10 @@ const methods = {
 
 if (era === "broken") throw new Error("no database at " + process.env.DATABASE);
 if (era === "silent") setInterval(() => {}, 1000);
-else require("node:readline").createInterface({ input: process.stdin }).on("close", () => waiting.forEach((resolve) => resolve())).on("line", async (line) => {
-  const message = JSON.parse(line);
+else if (process.env.WEB) write = require("./web.js")(receive, JSON.parse(process.env.WEB));
+else require("node:readline").createInterface({ input: process.stdin }).on("close", () => waiting.forEach((resolve) => resolve())).on("line", (line) => receive(JSON.parse(line)));
+
+async function receive(message) {
   const { id, method, params } = message;
   if (method === "notifications/cancelled") cancelled.push(params.reason);
   if (!method) waiting.get(id)(message);
@@ -91,4 +96,4 @@ else require("node:readline").createInterface({ input: process.stdin }).on("clos
     console.error(error.message);
     send({ id, error: { code: -32603, message: error.message } });
   }
-});
+}
