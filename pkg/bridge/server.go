@@ -33,6 +33,8 @@ type Server struct {
 	Local bool
 	// Unauthorized is the next step after a 401.
 	Unauthorized string
+	// Mask hides secrets in what a refusal quotes, which may be the credential that it refuses.
+	Mask func(string) string
 }
 
 // Many servers say with a 400 what the specification says with a 404.
@@ -42,9 +44,9 @@ var lostSession = regexp.MustCompile(`(?i)session|not initiali[sz]ed`)
 func (s *Server) refusal(reply *http.Response, body string, refused *mcp.Error) error {
 	answer := "the server answered " + reply.Status
 	if body = strings.TrimSpace(body); refused != nil {
-		answer += ": " + refused.Message
+		answer += ": " + s.Mask(refused.Message)
 	} else if body != "" && len(body) <= maxQuoted && !strings.ContainsAny(body, "<\n") { // a part could hold part of a secret
-		answer += ": " + body
+		answer += ": " + s.Mask(body)
 	}
 	inSession := reply.Request.Header.Get(sessionHeader) != ""
 	switch status := reply.StatusCode; {

@@ -89,7 +89,7 @@ func overHTTP(transport string) bool {
 
 // try shakes hands over a new link, which it closes if that fails.
 func (p *process) try(ctx context.Context, s *search, target link.Target, start deployment.Start) (contact, link.Outcome) {
-	target.SSE = start.Transport == deployment.SSE
+	target.SSE, target.Mask = start.Transport == deployment.SSE, p.output.Mask
 	l := link.Open(target, p.peering)
 	shaken, err := s.greet(ctx, l.Peer)
 	if err != nil {

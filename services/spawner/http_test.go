@@ -5,9 +5,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/slipway-mcp/slipway/pkg/bus"
 	"github.com/slipway-mcp/slipway/pkg/deployment"
 	"github.com/slipway-mcp/slipway/pkg/mcp"
 	"github.com/slipway-mcp/slipway/pkg/sandbox"
+	"github.com/slipway-mcp/slipway/pkg/store/storetest"
 	"github.com/slipway-mcp/slipway/services/spawner"
 )
 
@@ -53,6 +55,9 @@ func TestLargeResultsCrossHTTPUpToTheLimit(t *testing.T) {
 	}
 }
 
+const timeTheStop = `let closed = Infinity; process.stdin.resume().on("end", () => closed = Date.now());
+	process.on("SIGTERM", () => (console.error(Date.now() - closed < 1500 ? "SIGTERM at once" : "SIGTERM late"), process.exit(0)))`
+
 func TestAnHTTPServerFreezesCrashesSwapsAndStops(t *testing.T) {
 	for _, web := range []string{`{}`, `{"sse":true}`} {
 		t.Run(web, func(t *testing.T) {
@@ -64,6 +69,10 @@ func TestAnHTTPServerFreezesCrashesSwapsAndStops(t *testing.T) {
 				r.await(deployment.Frozen)
 			}
 			equal(r, "after a thaw", c.call("who", ""), first)
+			c.Capabilities = []byte(`{"roots":{}}`)
+			question, asked := c.begin(t.Context(), toolCall("ask", `"method":"roots/list"`))
+			c.send(t.Context(), mcp.Response(question.ID, `{"roots":["mine"]}`))
+			equal(r, "an answer to the server", text(<-asked), `{"roots":["mine"]}`)
 			listener.listen(`"toolsListChanged":true`)
 			c.call("grow", "")
 			equal(r, "notification", listener.next().Method, mcp.ToolsChanged)
@@ -73,11 +82,15 @@ func TestAnHTTPServerFreezesCrashesSwapsAndStops(t *testing.T) {
 			equal(r, "a new process", strings.HasPrefix(second, "v1 ") && second != first, true)
 
 			_, held := c.begin(t.Context(), toolCall("hold", `"ms":1500`))
-			r.deploy(r.bare("WEB=" + web))
+			r.deploy(r.bare("WEB="+web, "BEFORE="+timeTheStop))
 			equal(r, "the same process after a swap", c.call("who", "") == second, false)
 			equal(r, "a call across the swap", text(<-held), second)
 			r.change(func(s *deployment.Server) { s.Stopped = true })
 			r.await(deployment.Stopped)
+			r.eventually("SIGTERM logged", func() bool {
+				return strings.Contains(storetest.Log(t, r.Platform, bus.RunLog(r.server, "ada")), "SIGTERM")
+			})
+			r.contains(storetest.Log(t, r.Platform, bus.RunLog(r.server, "ada")), "SIGTERM at once")
 		})
 	}
 }
@@ -91,6 +104,16 @@ func TestALostSessionIsBegunAgainInTheSameProcess(t *testing.T) {
 		before := c.call("forget", "")
 		equal(r, "after "+status, c.call("who", ""), before)
 	}
+}
+
+func TestAServerThatStopsListeningIsStartedAgain(t *testing.T) {
+	r := start(t)
+	r.deploy(r.bare(`WEB={"stateless":true}`, "BEFORE=setInterval(() => {}, 1000)"))
+	c := r.connect("legacy")
+	before := c.call("deafen", "")
+	r.contains(c.call("who", ""), "stopped listening")
+	after := c.call("who", "")
+	equal(r, "a new process", strings.HasPrefix(after, "v1 ") && after != before, true)
 }
 
 const otherPort = `require("node:http").createServer((_, response) => response.writeHead(404).end()).listen(3000)`
@@ -129,13 +152,13 @@ func TestTheGateFindsArgumentsAndTriesThemFirstNextTime(t *testing.T) {
 }
 
 func TestAHopelessServerReportsItsFirstFailureInTime(t *testing.T) {
-	r := start(t, func(l *spawner.Limits) { l.Handshake = 4 * time.Second })
+	r := start(t, func(l *spawner.Limits) { l.Handshake = 3 * time.Second })
 	cause := r.gate(r.bare(`BEFORE=console.error("given " + (process.argv.length - 2)); process.exit(5)`)).Error.Cause
 	r.contains(cause, "code 5", "given 0", "stdio, --stdio, --transport stdio")
 	r.contains(r.gate(r.bare("ERA=silent", "BEFORE="+otherPort)).Error.Cause, "port 3000", "no MCP endpoint")
 
 	began := time.Now()
-	r.contains(r.gate(r.bare("ERA=silent")).Error.Cause, "within 4s", "--transport stdio")
+	r.contains(r.gate(r.bare("ERA=silent")).Error.Cause, "within 3s", "--transport stdio")
 	equal(r, "under three timeouts", time.Since(began) < 3*r.Limits.Handshake, true)
 }
 

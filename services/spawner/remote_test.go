@@ -104,3 +104,21 @@ func TestARemoteServerIsReachedOnlyAsThePolicyAndItsOriginAllow(t *testing.T) {
 
 	r.contains(r.gate(r.remote(url+"/mcp", "Bearer outdated")).Error.Cause, "401", "bad token ***", "--header")
 }
+
+func TestACredentialThatExpiresIsReportedAndNotShown(t *testing.T) {
+	var expired atomic.Bool
+	handler := sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return sdk.NewServer(&sdk.Implementation{Name: "remote"}, nil) }, nil)
+	url := serveOnLoopback(t, func(w http.ResponseWriter, r *http.Request) {
+		if expired.Load() {
+			http.Error(w, "expired: "+r.Header.Get("Authorization"), http.StatusUnauthorized)
+			return
+		}
+		handler.ServeHTTP(w, r)
+	})
+	r := startWith(t, func(cfg *spawner.Config, _ *sandbox.Config) { cfg.Allow = []string{url} })
+	r.deploy(r.remote(url, credential))
+	c := r.connect("legacy")
+	r.contains(c.call("none", ""), "unknown tool")
+	expired.Store(true)
+	r.contains(c.call("none", ""), "401", "expired: ***", "--header")
+}

@@ -35,6 +35,7 @@ type Target struct {
 	Local bool
 	// Unauthorized is the next step for a user whom the server refuses.
 	Unauthorized string
+	Mask         func(string) string
 }
 
 // Outcome is how one request went.
@@ -74,7 +75,7 @@ func Open(target Target, cfg peer.Config) *Link {
 			Warn: func(err error) { cfg.Log("slipway: %v", err) },
 			Server: &bridge.Server{
 				Client: &http.Client{Transport: l, CheckRedirect: l.follows},
-				SSE:    target.SSE, Local: target.Local, Unauthorized: target.Unauthorized,
+				SSE:    target.SSE, Local: target.Local, Unauthorized: target.Unauthorized, Mask: target.Mask,
 			},
 		})
 		_ = errors.Join(in.Close(), out.Close())
@@ -104,7 +105,7 @@ func (l *Link) RoundTrip(r *http.Request) (*http.Response, error) {
 	r.Header.Del("Referer") // the URL may hold a key
 	if home := l.target.URL; l.target.Local {
 		r.URL.Scheme, r.URL.Host, r.Host = home.Scheme, home.Host, home.Host
-	} else if r.URL.Scheme == home.Scheme && strings.EqualFold(r.URL.Host, home.Host) {
+	} else if origin(r.URL) == origin(home) {
 		for name, values := range l.target.Header {
 			if r.Header[name] == nil {
 				r.Header[name] = values
@@ -122,6 +123,11 @@ func (l *Link) RoundTrip(r *http.Request) (*http.Response, error) {
 		l.first.CompareAndSwap(first, outcome)
 	}
 	return reply, err
+}
+
+func origin(u *url.URL) string {
+	usual := map[string]string{"http": ":80", "https": ":443"}[u.Scheme]
+	return u.Scheme + "://" + strings.TrimSuffix(strings.ToLower(u.Host), usual)
 }
 
 // follows allows the redirects that keep a request as it is.

@@ -23,6 +23,7 @@ module.exports = (receive, { sse, path = sse ? "/sse" : "/mcp", print, host, sta
     else if (message.method === "notifications/initialized") await new Promise((resolve) => setTimeout(resolve, 30)), ready = true;
     else if (ready === false && !stateless) return refuse(500, "a request overtook notifications/initialized");
     if (message.params?.name === "forget") session = null, message.params.name = "who";
+    if (message.params?.name === "deafen") server.close(), response.setHeader("connection", "close"), message.params.name = "who";
     if (sse || !message.method || message.id === undefined) refuse(202);
     else replies.set(message.id, stateless && message.method !== "subscriptions/listen" ? response : open(response));
     receive(message);
