@@ -7,6 +7,7 @@ import (
 	"net/netip"
 	"slices"
 	"strconv"
+	"strings"
 	"syscall"
 	"time"
 )
@@ -16,15 +17,26 @@ const dialTimeout = 30 * time.Second
 // ErrDenied is the cause of a connection that a policy does not allow.
 var ErrDenied = errors.New("denied by the egress policy")
 
-// DialContext connects from the host's network, if the policy allows the address that is dialled.
+// DialContext connects from the host's network or through its proxy, if the policy allows the address that is dialled.
 func (p Policy) DialContext(ctx context.Context, network, address string) (net.Conn, error) {
 	registries, err := p.registries()
 	if err != nil {
 		return nil, err
 	}
-	dialer := net.Dialer{Timeout: dialTimeout}
 	// A registry is allowed wherever it is, even if each lookup gives another address.
-	if !slices.ContainsFunc(registries, func(e endpoint) bool { return e.String() == address }) {
+	listed := slices.ContainsFunc(registries, func(e endpoint) bool { return strings.EqualFold(e.String(), address) })
+	upstream, err := upstreamFor(address)
+	if upstream != nil && !listed {
+		address, err = p.target(ctx, address, registries)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if upstream != nil {
+		return tunnel(ctx, upstream, address)
+	}
+	dialer := net.Dialer{Timeout: dialTimeout}
+	if !listed {
 		dialer.ControlContext = func(ctx context.Context, _, address string, _ syscall.RawConn) error {
 			return p.vet(ctx, address, registries)
 		}

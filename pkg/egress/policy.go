@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"slices"
 	"strconv"
+	"strings"
 )
 
 // Policy says where a sandbox may connect. The zero value is no network at all.
@@ -18,6 +19,8 @@ type Policy struct {
 	// Registries are URLs whose address and port are allowed, public or not,
 	// by whatever name they are reached.
 	Registries []string
+	// Front, if any, answers for its origins. No connection is made to them.
+	Front *Front
 }
 
 // allows is the whole decision. registries is where p.Registries resolve to,
@@ -67,17 +70,25 @@ var errRegistryURL = errors.New("a registry's URL must look like http(s)://HOST[
 func (p Policy) registries() ([]endpoint, error) {
 	var all []endpoint
 	for _, raw := range p.Registries {
-		u, err := url.Parse(raw)
-		if err != nil || u.Hostname() == "" {
-			return nil, errRegistryURL
+		e, err := endpointOf(raw)
+		if err != nil {
+			return nil, err
 		}
-		port, err := strconv.ParseUint(cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443"}[u.Scheme]), 10, 16)
-		if err != nil || port == 0 {
-			return nil, errRegistryURL
-		}
-		if e := (endpoint{u.Hostname(), uint16(port)}); !slices.Contains(all, e) {
+		if !slices.Contains(all, e) {
 			all = append(all, e)
 		}
 	}
 	return all, nil
+}
+
+func endpointOf(raw string) (endpoint, error) {
+	u, err := url.Parse(raw)
+	if err != nil || u.Hostname() == "" {
+		return endpoint{}, errRegistryURL
+	}
+	port, err := strconv.ParseUint(cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443"}[u.Scheme]), 10, 16)
+	if err != nil || port == 0 {
+		return endpoint{}, errRegistryURL
+	}
+	return endpoint{strings.ToLower(u.Hostname()), uint16(port)}, nil
 }

@@ -2,6 +2,7 @@ package egress
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"io"
 	"log/slog"
@@ -60,6 +61,9 @@ func (p *proxy) serve(ctx context.Context, listener *net.TCPListener, meant func
 }
 
 func (p *proxy) forward(ctx context.Context, inside *net.TCPConn, to endpoint) {
+	if p.policy.Front.answer(ctx, inside, to) {
+		return
+	}
 	address := to.String()
 	conn, err := p.policy.DialContext(ctx, "tcp", address)
 	if err != nil {
@@ -69,10 +73,10 @@ func (p *proxy) forward(ctx context.Context, inside *net.TCPConn, to endpoint) {
 		p.log.Debug("a sandbox could not connect", "destination", address, "error", err)
 		return
 	}
-	outside := conn.(*net.TCPConn)
+	outside := conn.(stream)
 	abort := func() { reset(inside); reset(outside) }
 	defer context.AfterFunc(ctx, abort)()
-	pipe := func(dst, src *net.TCPConn) {
+	pipe := func(dst, src stream) {
 		if _, err := io.Copy(dst, src); err != nil {
 			abort()
 		}
@@ -85,9 +89,18 @@ func (p *proxy) forward(ctx context.Context, inside *net.TCPConn, to endpoint) {
 	_, _ = inside.Close(), outside.Close()
 }
 
+// stream is a TCP connection, or a TLS one to a proxy.
+type stream interface {
+	net.Conn
+	CloseWrite() error
+}
+
 // reset closes conn, if it is still open, so that its peer sees an error and not an end of data.
-func reset(conn *net.TCPConn) {
-	_, _ = conn.SetLinger(0), conn.Close()
+func reset(conn net.Conn) {
+	if secure, ok := conn.(*tls.Conn); ok {
+		conn = secure.NetConn()
+	}
+	_, _ = conn.(*net.TCPConn).SetLinger(0), conn.Close()
 }
 
 func (p *proxy) deny(address string) {
