@@ -21,6 +21,7 @@ import (
 type Options struct {
 	Dir        string    // the server's folder; "" leaves it to slipway.toml and detection
 	Name       string    // the server's name, which picks among several commands
+	Command    string    // the bin or console script that the user chose, if any
 	CommitTime time.Time // unlocked Python dependencies are resolved as of this time, unless it is zero
 }
 
@@ -49,6 +50,11 @@ func Detect(fsys fs.FS, opts Options) (deployment.Plan, error) {
 	rt, err := chooseRuntime(proj)
 	if err != nil {
 		return deployment.Plan{}, err
+	}
+	if opts.Command != "" && rt.name == "python" {
+		proj.Settings.Start = []string{opts.Command}
+	} else if opts.Command != "" {
+		proj.Name = opts.Command
 	}
 	p, err := rt.plan(proj)
 	if err != nil {
