@@ -30,7 +30,8 @@ type others struct {
 
 func findOthers(fsys fs.FS, dir, runtime string) *others {
 	o := &others{fsys: fsys, dir: dir, unused: map[string]struct{}{}, loose: map[string]struct{}{}, named: map[string][]string{}}
-	if dir == "." || !project.IsPlainDir(fsys, dir) {
+	// Go imports packages by paths that no folder's name gives away, so for it everything counts.
+	if dir == "." || runtime == "go" || !project.IsPlainDir(fsys, dir) {
 		return o
 	}
 	_ = fs.WalkDir(fsys, ".", func(name string, d fs.DirEntry, err error) error {
@@ -60,7 +61,7 @@ func findOthers(fsys fs.FS, dir, runtime string) *others {
 }
 
 func (o *others) isProject(dir string) bool {
-	return slices.ContainsFunc([]string{"package.json", "pyproject.toml", "requirements.txt", "go.mod", "Cargo.toml"}, project.Project{FS: o.fsys, Dir: dir}.Has)
+	return slices.ContainsFunc([]string{"package.json", "pyproject.toml", "requirements.txt", "setup.py", "go.mod", "Cargo.toml"}, project.Project{FS: o.fsys, Dir: dir}.Has)
 }
 
 // namePackages makes the name of any of the runtime's packages in a folder stand for the whole folder.

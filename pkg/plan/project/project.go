@@ -151,12 +151,20 @@ func ReadJSON(fsys fs.FS, name string, limit int64, v any) error {
 
 // ReadTOML decodes a file into v. Its errors name the file and the line.
 func ReadTOML(fsys fs.FS, name string, v any) error {
-	text, err := Read(fsys, name, MaxManifest)
+	return ReadTOMLWithin(fsys, name, MaxManifest, v)
+}
+
+// ReadTOMLWithin is ReadTOML for a file that may be larger than a manifest.
+func ReadTOMLWithin(fsys fs.FS, name string, limit int64, v any) error {
+	text, err := Read(fsys, name, limit)
 	if err != nil {
 		return err
 	}
-	return locate(name, toml.Unmarshal(text, v))
+	return DecodeTOML(name, text, v)
 }
+
+// DecodeTOML decodes the text of a file into v. Its errors name the file and the line.
+func DecodeTOML(name string, text []byte, v any) error { return locate(name, toml.Unmarshal(text, v)) }
 
 const correctIt = "correct the file, then deploy again"
 

@@ -103,6 +103,7 @@ func assign(field, value any) (want string) {
 
 var (
 	versionPattern  = regexp.MustCompile(`^(\d+(\.\d+){0,2})?$`)
+	programPattern  = regexp.MustCompile(`^\w[\w.+-]*$`)
 	variablePattern = regexp.MustCompile(`^[A-Za-z_]\w*$`)
 )
 
@@ -116,6 +117,11 @@ func (s Settings) validate() error {
 	for _, dir := range s.Writable {
 		if dir = path.Clean(dir); dir == "." || !fs.ValidPath(dir) {
 			return s.Refuse("writable", fmt.Sprintf("has %q", dir), "name a path inside the server's folder")
+		}
+	}
+	for _, name := range s.Programs {
+		if !programPattern.MatchString(name) {
+			return s.Refuse("programs", fmt.Sprintf("has %q", name), `list names only, as in ["git", "ffmpeg"]`)
 		}
 	}
 	for _, name := range s.RequiredEnv {

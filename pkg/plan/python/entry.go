@@ -21,14 +21,15 @@ func (s server) planEntries(p *deployment.Plan) error {
 		return nil
 	}
 	p.Entries = slices.Concat(s.scripts("[project.scripts]", s.manifest.Project.Scripts), s.scripts("[project.gui-scripts]", s.manifest.Project.GUIScripts))
-	for _, file := range []string{"__main__.py", "src/__main__.py", "server.py", "main.py", "app.py", "run.py"} {
-		p.Entries = append(p.Entries, s.file("a usual name", file))
+	if s.inline != "" {
+		p.Entries = append(p.Entries, s.file("the script that lists its dependencies", s.inline))
 	}
-	var fastmcp struct{ Source struct{ Path string } }
-	if project.ReadJSON(s.FS, s.File("fastmcp.json"), project.MaxManifest, &fastmcp) == nil && fastmcp.Source.Path != "" {
-		// Such a file often defines a server and leaves it to the fastmcp command to run it.
-		p.Entries = append(p.Entries, s.entry("fastmcp.json", fastmcp.Source.Path, s.inApp(venv+"/bin/fastmcp"), "run", s.inApp(fastmcp.Source.Path)))
+	for _, file := range usualNames() {
+		if !placeholder.Match(s.source(file)) {
+			p.Entries = append(p.Entries, s.file("a usual name", file))
+		}
 	}
+	p.Entries = append(p.Entries, s.hinted()...)
 	if mains := slices.Concat(s.glob("src/*/__main__.py"), s.glob("*/__main__.py")); len(mains) == 1 {
 		p.Entries = append(p.Entries, s.entry("the package's __main__", mains[0], "-m", path.Base(path.Dir(mains[0]))))
 	}
@@ -38,40 +39,59 @@ func (s server) planEntries(p *deployment.Plan) error {
 	return nil
 }
 
+func usualNames() []string {
+	return []string{"__main__.py", "src/__main__.py", "server.py", "main.py", "app.py", "run.py"}
+}
+
 // entry runs the venv's Python with args, provided that file exists.
 func (s server) entry(reason, file string, args ...string) deployment.Entry {
 	e := deployment.Entry{File: s.File(file), Reason: reason, Args: append([]string{s.inApp(venv + "/bin/python")}, args...)}
-	switch {
-	case strings.HasPrefix(file, Site+"/"):
-		e.Env = []string{"PYTHONPATH=" + s.inApp(Site)}
-	case s.installsItself():
-		e.Env = []string{"PYTHONPATH=" + s.inApp(Site) + ":" + s.inApp(".")}
-	case project.IsDir(s.FS, s.File("src")):
-		e.Env = []string{"PYTHONPATH=" + s.inApp(".") + ":" + s.inApp("src")}
-	default:
-		e.Env = []string{"PYTHONPATH=" + s.inApp(".")}
+	var search []string
+	if s.installsItself() {
+		search = append(search, s.inApp(Site))
 	}
+	if !strings.HasPrefix(file, Site+"/") {
+		if search = append(search, s.inApp(".")); project.IsDir(s.FS, s.File("src")) {
+			search = append(search, s.inApp("src"))
+		}
+	}
+	e.Env = []string{"PYTHONPATH=" + strings.Join(search, ":")}
 	return e
 }
 
 // file runs a source file. One inside a package runs as a module, so that its relative imports work.
 func (s server) file(reason, file string, args ...string) deployment.Entry {
-	dir := path.Dir(file)
-	if dir == "." || !s.Has(path.Join(dir, "__init__.py")) || !relativeImport.Match(s.source(file)) {
-		return s.entry(reason, file, append([]string{s.inApp(file)}, args...)...)
+	text, module := s.source(file), ""
+	if path.Dir(file) != "." && relativeImport.Match(text) {
+		if module = strings.TrimSuffix(path.Clean(file), ".py"); !s.Has("src/__init__.py") && path.Dir(file) != "src" {
+			module = strings.TrimPrefix(module, "src/")
+		}
+		module = strings.ReplaceAll(module, "/", ".")
 	}
-	module := strings.TrimSuffix(path.Clean(file), ".py")
-	if !s.Has("src/__init__.py") {
-		module = strings.TrimPrefix(module, "src/")
+	// A file written for `mcp run` or `fastmcp run` defines a server, and leaves it to that command to run it.
+	switch object := serverObject.FindSubmatch(text); {
+	case object != nil && !runsItself.Match(text):
+		load := fmt.Sprintf("sys.path[0] = %q; import importlib; module = importlib.import_module(%q)", s.inApp(path.Dir(file)), strings.TrimSuffix(path.Base(file), ".py"))
+		if module != "" {
+			load = fmt.Sprintf("import importlib; module = importlib.import_module(%q)", module)
+		}
+		call := fmt.Sprintf("import sys; %s; module.%s.run()", load, object[1])
+		return s.entry(reason+", whose server is run for it", file, append([]string{"-c", call}, args...)...)
+	case module != "":
+		return s.entry(reason, file, append([]string{"-m", module}, args...)...)
 	}
-	return s.entry(reason, file, append([]string{"-m", strings.ReplaceAll(module, "/", ".")}, args...)...)
+	return s.entry(reason, file, append([]string{s.inApp(file)}, args...)...)
 }
 
 var (
 	relativeImport = regexp.MustCompile(`(?m)^\s*from \.`)
-	sdkImport      = regexp.MustCompile(`(?m)^\s*(from|import) (mcp\.server|fastmcp)\b`)
-	reference      = regexp.MustCompile(`^([\w.]+)\s*:\s*(\w+)([\w.]*)`)
-	interpreter    = regexp.MustCompile(`^python[\d.]*$`)
+	sdkImport      = regexp.MustCompile(`(?m)^\s*((from|import) (mcp\.server|fastmcp)\b|from mcp import .*\b(server|Server)\b)`)
+	serverObject   = regexp.MustCompile(`(?m)^(\w+)\s*(?::[^=\n]+)?=\s*(?:\w+\.)*(?:FastMCP|MCPServer)(?:\.from_\w+)?\(`)
+	runsItself     = regexp.MustCompile(`(?m)^if .*__main__|^(\w+\.run\w*|main)\(`)
+	// placeholder is the main.py that uv init leaves.
+	placeholder = regexp.MustCompile(`^def main\(\):\s+print\("Hello from [^"]*"\)\s+if __name__ == "__main__":\s+main\(\)\s*$`)
+	reference   = regexp.MustCompile(`^([\w.]+)\s*:\s*(\w+)([\w.]*)`)
+	interpreter = regexp.MustCompile(`^python[\d.]*$`)
 )
 
 // scripts gives the installed script that is the server and, should it not be installed, a call of its function.
@@ -157,13 +177,20 @@ func (s server) source(file string) []byte {
 	return text
 }
 
+// maxSearched bounds the files that are read in search of the server.
+const maxSearched = 200
+
 func (s server) onlySDKFile() string {
-	const most = 200 // a project with more files than this has more than one that imports the SDK
 	files := slices.Concat(s.glob("*.py"), s.glob("*/*.py"), s.glob("src/*/*.py"))
-	if len(files) > most {
+	if len(files) > maxSearched {
 		return ""
 	}
-	if files = slices.DeleteFunc(files, func(file string) bool { return !sdkImport.Match(s.source(file)) }); len(files) != 1 {
+	files = slices.DeleteFunc(files, func(file string) bool { return !sdkImport.Match(s.source(file)) })
+	if len(files) > 1 {
+		// The others only add tools to it.
+		files = slices.DeleteFunc(files, func(file string) bool { return !serverObject.Match(s.source(file)) })
+	}
+	if len(files) != 1 {
 		return ""
 	}
 	return files[0]

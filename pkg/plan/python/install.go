@@ -1,21 +1,25 @@
 package python
 
 import (
-	"bytes"
+	"cmp"
 	_ "embed"
 	"fmt"
+	"path"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/slipway-mcp/slipway/pkg/deployment"
 	"github.com/slipway-mcp/slipway/pkg/plan/project"
 )
 
-// What uv prints when an index has no upload dates, and when the date rules out every version that would do.
+// What uv prints when an index has no upload dates, when the date rules out every version that would do,
+// and when requirements conflict.
 const (
 	noUploadDates = "missing an upload date"
 	tooNew        = "exclude-newer"
+	noSolution    = "No solution found"
 )
 
 func (s server) planInstall(p *deployment.Plan) error {
@@ -26,34 +30,8 @@ func (s server) planInstall(p *deployment.Plan) error {
 	create.Trusted, create.Offline = true, true
 	p.Install = []deployment.Step{create}
 
-	declares := len(s.manifest.Project.Dependencies) > 0 || slices.Contains(s.manifest.Project.Dynamic, "dependencies")
-	switch lockfile := s.lockfile(); {
-	case s.Settings.Install != nil:
-		p.Explain("slipway.toml sets the install command")
-		if *s.Settings.Install != "" {
-			p.Reinstall = "install in slipway.toml may read any file"
-			p.Install = append(p.Install, s.script("install in slipway.toml", *s.Settings.Install))
-		}
-	case declares && lockfile != "":
-		p.Explain("uv installs the versions in %s", lockfile)
-		step := s.uv("uv sync", "sync", "--frozen", "--no-default-groups", "--no-install-project", "--no-editable", "--python", deployment.RuntimePath)
-		if s.distrust("pyproject.toml") == "" {
-			// The manifest names no local package, so one in the lockfile could only be there to get its code run.
-			step.Args = append(step.Args, "--no-install-local")
-		}
-		p.Inputs = append(p.Inputs, lockfile)
-		p.Install = append(p.Install, s.attempts(p, step, "pyproject.toml", time.Time{}))
-	case declares:
-		p.Install = append(p.Install, s.unlocked(p, "pyproject.toml"))
-	case s.Has("requirements.txt"):
-		p.Install = append(p.Install, s.unlocked(p, "requirements.txt"))
-	case len(s.manifest.Tool.Poetry.Dependencies) > 0:
-		return &deployment.Failure{
-			Cause: s.File("pyproject.toml") + " lists its dependencies for Poetry, which is not supported",
-			Next:  "list them under [project], or add a requirements.txt",
-		}
-	default:
-		p.Explain("there are no dependencies to install")
+	if err := s.planDependencies(p); err != nil {
+		return err
 	}
 	if !s.hasBuild() {
 		// Compiled with the install, their layer can be packed during the build.
@@ -64,18 +42,114 @@ func (s server) planInstall(p *deployment.Plan) error {
 	case s.installsItself():
 		// This needs the network, for the build backend, and a cache outside the folder that the backend packs.
 		step := s.uv("installing the project", "pip", "install", "--no-deps", "--no-cache", "--link-mode=copy", "--target", Site, ".")
-		step.Own, step.Optional = true, s.packageFolder() == ""
+		step.Own, step.Optional = true, s.packageFolder() == "" || s.manifest.BuildSystem == nil || s.manifest.Tool.Poetry.Name != ""
 		p.Install = append(p.Install, step)
 		if step.Optional {
-			p.Explain("the project has scripts but no package folder: it is installed if it builds, else its script's function is called")
+			p.Explain("the project is installed if it builds, else it runs from its source")
 		} else {
 			p.Explain("package pattern: pyproject.toml has a build system, and %s holds the package", s.File(s.packageFolder()))
 		}
-	case declares:
+	case s.declares():
 		p.Explain("script pattern: the dependencies in pyproject.toml are installed, and the project runs from its source")
 	case s.Has("requirements.txt"):
 		p.Explain("legacy pattern: the dependencies are in requirements.txt")
 	}
+	return nil
+}
+
+func (s server) planDependencies(p *deployment.Plan) error {
+	switch {
+	case s.Settings.Install != nil:
+		p.Explain("slipway.toml sets the install command")
+		if *s.Settings.Install != "" {
+			p.Reinstall = "install in slipway.toml may read any file"
+			p.Install = append(p.Install, s.script("install in slipway.toml", *s.Settings.Install))
+		}
+	case s.declares(), s.translated != nil:
+		return s.planDeclared(p)
+	case installRequires.Match(s.setup):
+		s.resolve(p, "setuptools must run to list the dependencies", s.setupFile(), "--requirements", s.setupFile())
+	case s.Has("requirements.txt"):
+		var r requirements
+		if err := r.read(s.FS, s.File("requirements.txt")); err != nil {
+			return err
+		}
+		p.Inputs, p.Recode = append(p.Inputs, r.files...), append(p.Recode, r.files...)
+		args := []string{"--requirements", "requirements.txt"}
+		if slices.ContainsFunc(r.lines, windowsOnly.MatchString) {
+			p.Explain("requirements.txt was frozen on Windows, whose own packages are left out")
+			args = append(args, "--excludes", s.write(p, "exclusions", strings.Split(windowsPackages, "|")))
+		}
+		s.resolve(p, s.distrust("requirements.txt", r.lines), "requirements.txt", args...)
+	default:
+		p.Explain("there are no dependencies to install")
+	}
+	return nil
+}
+
+const windowsPackages = "pywin32|pypiwin32|pywinpty|windows-curses"
+
+var windowsOnly = regexp.MustCompile(`(?i)^(` + windowsPackages + `)\s*==[^;]*$`)
+
+// planDeclared installs exactly what an up-to-date uv.lock says. Any other lockfile holds what it can to its versions.
+func (s server) planDeclared(p *deployment.Plan) error {
+	var l lock
+	if s.listedIn == "pyproject.toml" {
+		var err error
+		if l, err = s.readLock(); err != nil {
+			return err
+		}
+	}
+	wanted := s.translated
+	var extra []string
+	if wanted == nil {
+		wanted = s.manifest.Project.Dependencies
+		if name := s.sdkExtra(); name != "" {
+			p.Explain("the extra %s is installed too, as it holds the MCP SDK", name)
+			extra, wanted = []string{"--extra", name}, slices.Concat(wanted, s.manifest.Project.Extras[name])
+		}
+	}
+	distrust := s.distrust(s.listedIn, wanted)
+	if l.file != "" {
+		p.Inputs = append(p.Inputs, l.file)
+	}
+	if path.Base(l.file) == "uv.lock" && s.translated == nil {
+		missing := l.outdated(s.normalName(), s.manifest.Project.Dependencies)
+		if missing == "" {
+			p.Explain("uv installs the versions in %s", l.file)
+			step := s.uv("uv sync", append([]string{"sync", "--frozen", "--no-default-groups", "--no-install-project", "--no-editable", "--python", deployment.RuntimePath}, extra...)...)
+			if distrust == "" {
+				// The manifest names no local package, so one in the lockfile could only be there to get its code run.
+				step.Args = append(step.Args, "--no-install-local")
+			}
+			p.Install = append(p.Install, s.attempts(p, step, distrust, time.Time{}))
+			return nil
+		}
+		p.Explain("%s is out of date: it does not have %s", l.file, missing)
+	}
+	args := append([]string{"--requirements", "pyproject.toml"}, extra...)
+	if s.translated != nil {
+		args = []string{"--requirements", s.write(p, "requirements", s.translated)}
+	} else if len(s.manifest.Project.Dynamic) > 0 {
+		distrust = cmp.Or(distrust, "the project's build backend must run to list its metadata")
+	}
+	pins := l.pins(wanted)
+	if pins == nil {
+		s.resolve(p, distrust, s.listedIn, args...)
+		return nil
+	}
+	p.Explain("uv keeps to the versions in %s, unless they conflict with %s", l.file, s.listedIn)
+	pinned := s.attempts(p, s.pipInstall(append([]string{"--constraints", s.write(p, "locked-versions", pins)}, args...)), distrust, time.Time{})
+	free := s.pipInstall(args)
+	free.When = noSolution
+	if !s.CommitTime.IsZero() {
+		p.AsOf = s.CommitTime.UTC().Format(time.RFC3339)
+		dated := s.pipInstall(slices.Concat(args, []string{"--exclude-newer", p.AsOf}))
+		dated.When = noSolution
+		pinned.Fallbacks = append(pinned.Fallbacks, dated)
+	}
+	pinned.Fallbacks = append(pinned.Fallbacks, free)
+	p.Install = append(p.Install, pinned)
 	return nil
 }
 
@@ -103,28 +177,21 @@ func (s server) compile(name string, folders ...string) deployment.Step {
 	return deployment.Step{Name: name, Args: args, Dir: s.Dir, Optional: true, Offline: true}
 }
 
-// lockfile returns the uv.lock of the project, or of the workspace above it that it belongs to.
-func (s server) lockfile() string {
-	file := s.Find("uv.lock")
-	if file == "" || file == s.File("uv.lock") {
-		return file
+// resolve installs dependencies that no lockfile holds to a version.
+func (s server) resolve(p *deployment.Plan, distrust, file string, args ...string) {
+	if !s.CommitTime.IsZero() {
+		p.Explain("there is no lockfile, so the dependencies in %s are resolved as of the commit's date", s.File(file))
 	}
-	if text, _ := project.Read(s.FS, file, project.MaxLockfile); bytes.Contains(text, fmt.Appendf(nil, "name = %q", s.normalName())) {
-		return file
-	}
-	return ""
+	p.Install = append(p.Install, s.attempts(p, s.pipInstall(args), distrust, s.CommitTime))
 }
 
-func (s server) unlocked(p *deployment.Plan, file string) deployment.Step {
-	if !s.CommitTime.IsZero() {
-		p.Explain("there is no uv.lock, so %s is resolved as of the commit's date", s.File(file))
-	}
-	return s.attempts(p, s.uv("uv pip install", "pip", "install", "--no-editable", "--requirements", file), file, s.CommitTime)
+func (s server) pipInstall(args []string) deployment.Step {
+	return s.uv("uv pip install", append([]string{"pip", "install", "--no-editable"}, args...)...)
 }
 
 // attempts first installs wheels only, which runs no package's code and so may use registry credentials, and only then
 // allows builds from source. Either drops the date if the date is what stands in the way.
-func (s server) attempts(p *deployment.Plan, base deployment.Step, file string, date time.Time) deployment.Step {
+func (s server) attempts(p *deployment.Plan, base deployment.Step, distrust string, date time.Time) deployment.Step {
 	var steps []deployment.Step
 	add := func(trusted bool, when string, flags ...string) {
 		step := base
@@ -136,10 +203,10 @@ func (s server) attempts(p *deployment.Plan, base deployment.Step, file string, 
 		p.AsOf = date.UTC().Format(time.RFC3339)
 		dated = []string{"--exclude-newer", p.AsOf}
 	}
-	p.Inputs = slices.Concat(p.Inputs, []string{s.File(file)}, s.FindAll("pyproject.toml"))
-	if reason := s.distrust(file); reason != "" {
-		p.Reinstall = reason
-		p.Explain("%s, so the install gets no registry credentials", reason)
+	p.Inputs = append(p.Inputs, s.FindAll("pyproject.toml")...)
+	if distrust != "" {
+		p.Reinstall = distrust
+		p.Explain("%s, so the install gets no registry credentials", distrust)
 	} else {
 		add(true, "", slices.Concat(dated, []string{"--no-build"})...)
 		if dated != nil {
@@ -157,13 +224,12 @@ func (s server) attempts(p *deployment.Plan, base deployment.Step, file string, 
 
 // A requirement that is more than a name, versions and markers: an option other than --hash, a path, a URL or a variable.
 var (
-	comment          = regexp.MustCompile(`(?m)(^|\s)#.*$|--hash=\w+:\w+`)
 	indirect         = regexp.MustCompile(`(?m)^\s*[-.]|[@/$]`)
 	harmlessSettings = []string{"dev-dependencies", "package", "default-groups", "required-version", "build-backend"}
 )
 
 // distrust says how the repository could make uv run its code or send requests elsewhere, or returns "".
-func (s server) distrust(file string) string {
+func (s server) distrust(file string, requirements []string) string {
 	if config := s.Find("uv.toml"); config != "" {
 		return config + " configures uv"
 	}
@@ -182,19 +248,6 @@ func (s server) distrust(file string) string {
 				return name + " configures uv"
 			}
 		}
-	}
-	requirements := []string{}
-	if file == "pyproject.toml" {
-		requirements = s.manifest.Project.Dependencies
-		if len(s.manifest.Project.Dynamic) > 0 && s.lockfile() == "" {
-			return "the project's build backend must run to list its metadata"
-		}
-	} else {
-		text, err := project.Read(s.FS, s.File(file), project.MaxManifest)
-		if err != nil {
-			return err.Error()
-		}
-		requirements = append(requirements, comment.ReplaceAllString(string(bytes.ReplaceAll(text, []byte("\r"), []byte("\n"))), ""))
 	}
 	if slices.ContainsFunc(requirements, indirect.MatchString) {
 		return s.File(file) + " names options, paths or URLs"

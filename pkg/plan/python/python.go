@@ -2,8 +2,11 @@
 package python
 
 import (
+	"cmp"
+	"io/fs"
 	"path"
 	"regexp"
+	"slices"
 	"strings"
 
 	pep440 "github.com/aquasecurity/go-pep440-version"
@@ -26,13 +29,14 @@ type pyproject struct {
 		Name           string
 		RequiresPython string `toml:"requires-python"`
 		Dependencies   []string
+		Extras         map[string][]string `toml:"optional-dependencies"`
 		Dynamic        []string
 		Scripts        map[string]string
 		GUIScripts     map[string]string `toml:"gui-scripts"`
 	}
 	Tool struct {
 		UV     map[string]any
-		Poetry struct{ Dependencies map[string]any }
+		Poetry poetry
 	}
 }
 
@@ -40,24 +44,30 @@ type pyproject struct {
 type server struct {
 	project.Project
 	manifest pyproject
+	fastmcp  fastmcpConfig
+	setup    []byte // setup.py and setup.cfg, if they describe the project
+	inline   string // the script that lists its own dependencies
+	// translated are the dependencies in listedIn, where uv does not look for them.
+	translated []string
+	listedIn   string
 }
 
-var sdkPattern = regexp.MustCompile(`(?im)(^|["'])(fast)?mcp\s*(\[|[<>=~!;]|["']\s*[,\]]|$)`)
+var sdkPattern = regexp.MustCompile(`(?im)(^|["'])(fast)?mcp\s*(\[|[<>=~!;(#]|["']\s*[,\]]|$)`)
 
-// UsesSDK reports whether a pyproject.toml or requirements.txt depends on an MCP SDK.
+// UsesSDK reports whether a manifest depends on an MCP SDK.
 func UsesSDK(manifest []byte) bool { return sdkPattern.Match(keywords.ReplaceAll(manifest, nil)) }
 
-var keywords = regexp.MustCompile(`(?m)^keywords\s*=\s*\[[^\]]*\]`)
+var keywords = regexp.MustCompile(`(?m)^\s*keywords\s*=\s*\[[^\]]*\]`)
 
 // Plan plans the Python server in a folder.
 func Plan(proj project.Project) (deployment.Plan, error) {
 	var p deployment.Plan
-	s := server{Project: proj}
+	s := server{Project: proj, listedIn: "pyproject.toml"}
+	if err := s.read(); err != nil {
+		return p, err
+	}
 	if s.Has("pyproject.toml") {
-		if err := project.ReadTOML(s.FS, s.File("pyproject.toml"), &s.manifest); err != nil {
-			return p, err
-		}
-		p.Recode = []string{s.File("pyproject.toml")}
+		p.Recode = s.FindAll("pyproject.toml")
 	}
 	s.planVersions(&p)
 	if err := s.planInstall(&p); err != nil {
@@ -66,6 +76,55 @@ func Plan(proj project.Project) (deployment.Plan, error) {
 	s.planBuild(&p)
 	p.Dependencies, p.Path = []string{s.File(venv)}, []string{s.File(venv + "/bin")}
 	return p, s.planEntries(&p)
+}
+
+// read gathers, as a pyproject.toml would say it, what the project says in any of the older or smaller ways.
+func (s *server) read() error {
+	if s.Has("pyproject.toml") {
+		if err := project.ReadTOML(s.FS, s.File("pyproject.toml"), &s.manifest); err != nil {
+			return err
+		}
+	}
+	if err := cmp.Or(s.adoptPoetry(), s.readFastMCP()); err != nil {
+		return err
+	}
+	s.adoptSetup()
+	if s.declares() || s.translated != nil || s.setup != nil || s.Has("requirements.txt") {
+		return nil
+	}
+	return s.adoptInline()
+}
+
+// IsBareWorkspace reports whether the top of a tree only gathers the members of a uv workspace.
+func IsBareWorkspace(fsys fs.FS) bool {
+	s := server{Project: project.Project{FS: fsys, Dir: "."}}
+	return s.read() == nil && s.manifest.Tool.UV["workspace"] != nil && !s.hasScripts() && !slices.ContainsFunc(s.manifest.Project.Dependencies, isSDK)
+}
+
+// declares reports whether [project] has the dependencies, or leaves them to the build backend.
+func (s server) declares() bool {
+	return len(s.manifest.Project.Dependencies) > 0 || s.sdkExtra() != "" || slices.Contains(s.manifest.Project.Dynamic, "dependencies")
+}
+
+// sdkExtra names the extra that brings the SDK to a library whose server is optional.
+func (s server) sdkExtra() string {
+	if slices.ContainsFunc(s.manifest.Project.Dependencies, isSDK) {
+		return ""
+	}
+	var extras []string
+	for name, requirements := range s.manifest.Project.Extras {
+		if slices.ContainsFunc(requirements, isSDK) && !slices.Contains([]string{"dev", "test", "tests"}, name) {
+			extras = append(extras, name)
+		}
+	}
+	return project.PickCommand(extras, "mcp", "server", "all")
+}
+
+func (s *server) addScript(name, target string) {
+	if s.manifest.Project.Scripts == nil {
+		s.manifest.Project.Scripts = map[string]string{}
+	}
+	s.manifest.Project.Scripts[name] = cmp.Or(s.manifest.Project.Scripts[name], target)
 }
 
 var pinPattern = regexp.MustCompile(`^(?:c?python[-@]?)?(3\.\d+)`)
@@ -100,9 +159,9 @@ func (s server) planVersions(p *deployment.Plan) {
 var separators = regexp.MustCompile(`[-_.]+`)
 
 // normalName is the project's name as lockfiles spell it.
-func (s server) normalName() string {
-	return separators.ReplaceAllString(strings.ToLower(s.manifest.Project.Name), "-")
-}
+func (s server) normalName() string { return normal(s.manifest.Project.Name) }
+
+func normal(name string) string { return separators.ReplaceAllString(strings.ToLower(name), "-") }
 
 // packageFolder returns src, or the folder named after the project, or "".
 func (s server) packageFolder() string {
@@ -120,8 +179,10 @@ func (s server) hasScripts() bool {
 
 // installsItself reports whether the project is built and installed beside its dependencies.
 func (s server) installsItself() bool {
-	return s.manifest.BuildSystem != nil && s.manifest.Project.Name != "" && s.Settings.Install == nil &&
-		s.manifest.Tool.UV["package"] != false && (s.packageFolder() != "" || s.hasScripts())
+	if mode := s.manifest.Tool.Poetry.PackageMode; s.Settings.Install != nil || s.manifest.Tool.UV["package"] == false || mode != nil && !*mode {
+		return false
+	}
+	return s.setup != nil || s.manifest.Project.Name != "" && (s.hasScripts() || s.manifest.BuildSystem != nil && s.packageFolder() != "")
 }
 
 func (s server) inApp(name string) string { return project.InApp(path.Join(s.Dir, name)) }
