@@ -20,6 +20,7 @@ const (
 type cli struct {
 	json       bool
 	team, data string
+	caFile     string
 	// out takes a command's result, and notes whatever else it has to say.
 	out, notes console
 	// understood is set once the command line has been accepted.
@@ -61,6 +62,7 @@ that "slipway up" leaves in its data folder. Every flag has a twin in the enviro
 	flags.BoolVar(&c.json, "json", false, "print only JSON on stdout")
 	flags.StringVar(&c.team, "team", "default", "the team to act in")
 	flags.StringVar(&c.data, "data", defaultData(), "the data `folder`")
+	flags.StringVar(&c.caFile, "ca-file", "", "a `file` of certificate authorities to trust beside the system's")
 
 	group := func(title string, commands ...*cobra.Command) {
 		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
@@ -70,7 +72,7 @@ that "slipway up" leaves in its data folder. Every flag has a twin in the enviro
 		}
 	}
 	group("Deploy", c.deployCommand(), c.redeployCommand(), c.rollbackCommand(), c.planCommand(), c.workspaceCommand())
-	group("Configure", c.secretCommand(), c.configCommand())
+	group("Configure", c.secretCommand(), c.configCommand(), c.registryCommand())
 	group("Inspect", c.lsCommand(), c.statusCommand(), c.releasesCommand(), c.logsCommand())
 	group("Use", c.connectCommand(), c.toolsCommand(), c.callCommand())
 	group("Control", c.restartCommand(), c.stopCommand(), c.startCommand(), c.rmCommand())
@@ -83,6 +85,9 @@ func (c *cli) prepare(cmd *cobra.Command, _ []string) (err error) {
 		return err
 	}
 	c.understood = true
+	if err := trustAuthority(c.caFile); err != nil {
+		return err
+	}
 	if c.data != "" {
 		c.data, err = filepath.Abs(c.data)
 	}

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/slipway-mcp/slipway/pkg/bus"
+	"github.com/slipway-mcp/slipway/pkg/egress"
 	"github.com/slipway-mcp/slipway/pkg/job"
 	"github.com/slipway-mcp/slipway/pkg/sandbox"
 	"github.com/slipway-mcp/slipway/pkg/store"
@@ -58,8 +59,11 @@ func openNode(s settings, data string, log *slog.Logger, connect connector) (*no
 	if err != nil {
 		return nil, errors.New("MCP_USE_TMPFS takes true or false")
 	}
+	if err := egress.CheckProxy(); err != nil {
+		return nil, err
+	}
 	n := &node{settings: s, data: data, log: log, connect: connect, metrics: telemetry.NewMetrics(), toolchain: toolchain.New(toolchain.Config{Log: log})}
-	if n.host, err = sandbox.Open(sandbox.Config{Dir: data, Disabled: s.noSandbox, Tmpfs: tmpfs, Log: log}); err != nil {
+	if n.host, err = sandbox.Open(sandbox.Config{Dir: data, Disabled: s.noSandbox, Tmpfs: tmpfs, Roots: trustedRoots(), Log: log}); err != nil {
 		return nil, err
 	}
 	if n.listener, err = s.bind(n.host.HasCgroups()); err != nil {

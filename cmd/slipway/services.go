@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/slipway-mcp/slipway/pkg/access"
 	"github.com/slipway-mcp/slipway/pkg/job"
 	"github.com/slipway-mcp/slipway/services/builder"
 	"github.com/slipway-mcp/slipway/services/control"
@@ -60,11 +61,12 @@ func (n *node) openFetcher(_ context.Context, p job.Platform) (service, error) {
 	return service{run: f.Run}, err
 }
 
-func (n *node) openBuilder(_ context.Context, p job.Platform) (service, error) {
+func (n *node) openBuilder(ctx context.Context, p job.Platform) (_ service, err error) {
 	cfg := n.build
 	cfg.Platform, cfg.Host, cfg.Toolchain, cfg.Dir = p, n.host, n.toolchain, filepath.Join(n.data, "builds")
 	cfg.Quota = n.run.Release
-	return service{run: builder.New(cfg).Run}, nil
+	cfg.Key, err = access.LoadRegistriesKey(ctx, p.Store, filepath.Join(n.data, "registries.key"))
+	return service{run: builder.New(cfg).Run}, err
 }
 
 func (n *node) openSpawner(ctx context.Context, p job.Platform) (service, error) {

@@ -89,6 +89,7 @@ func New() (*Server, error) {
 	site.Handle(apiPrefix+"/", http.StripPrefix(apiPrefix, s.intercept(false, s.routes())))
 	site.HandleFunc("POST /settings/apps/new", s.newApp)
 	site.HandleFunc("POST /organizations/{organization}/settings/apps/new", s.newApp)
+	s.serveClones(site)
 	s.api = httptest.NewServer(site)
 	s.URL = s.api.URL + apiPrefix
 	return s, nil

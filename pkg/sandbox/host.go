@@ -18,6 +18,8 @@ type Config struct {
 	Disabled bool
 	// Tmpfs keeps volumes on a quota tmpfs although Disabled (MCP_USE_TMPFS).
 	Tmpfs bool
+	// Roots, if set, is a file of the certificate authorities that programs trust, in place of the system's.
+	Roots string
 	Log   *slog.Logger
 }
 
@@ -25,6 +27,7 @@ type Config struct {
 type Host struct {
 	isolation *isolation // nil when Disabled
 	tmpfs     bool
+	roots     string
 
 	closing sync.RWMutex // held shared by starts, so that Close misses none
 	closed  bool
@@ -37,7 +40,7 @@ type Host struct {
 // Unless Disabled, the process must have called Supervise.
 func Open(cfg Config) (*Host, error) {
 	cfg.Log = cmp.Or(cfg.Log, slog.New(slog.DiscardHandler))
-	h := &Host{tmpfs: cfg.Tmpfs || !cfg.Disabled, running: map[*Process]struct{}{}}
+	h := &Host{roots: cfg.Roots, tmpfs: cfg.Tmpfs || !cfg.Disabled, running: map[*Process]struct{}{}}
 	if cfg.Disabled {
 		if cfg.Tmpfs && !supervised() {
 			return nil, errors.New("MCP_USE_TMPFS needs Linux and a mount namespace of slipway's own; unset it, or run slipway doctor")
@@ -74,7 +77,7 @@ func (h *Host) Start(spec Spec) (*Process, error) {
 	if h.Isolated() {
 		start = h.isolation.start
 	}
-	t, err := start(spec)
+	t, err := start(h.withNetwork(spec))
 	if err != nil {
 		return nil, err
 	}

@@ -39,6 +39,7 @@ type Store struct {
 	Members     Bucket[Member]                // by id
 	Tokens      Bucket[Token]                 // by the hash of the secret
 	Sessions    Bucket[Session]               // by id
+	Registries  Bucket[[]Registry]            // by team
 	Meta        Bucket[string]
 
 	Blobs   Blobs // named server/deployment/id
@@ -61,6 +62,7 @@ func Open(ctx context.Context, js jetstream.JetStream) (*Store, error) {
 		s.Members.open(ctx, js, "members", 0),
 		s.Tokens.open(ctx, js, "tokens", 0),
 		s.Sessions.open(ctx, js, "sessions", SessionTTL),
+		s.Registries.open(ctx, js, "registries", 0),
 		s.Meta.open(ctx, js, "meta", 0),
 		s.Blobs.open(ctx, js, "blobs", 0),
 		s.Uploads.open(ctx, js, "uploads", time.Hour),

@@ -31,6 +31,7 @@ type build struct {
 	runtime     toolchain.Program
 	tools       map[string]toolchain.Program
 	registries  toolchain.Registries
+	network     network
 	credentials bool       // whether steps still get those of the registries
 	tree        *node.Tree // nil when a step may have changed it
 }
@@ -97,7 +98,7 @@ func (b *build) prepare(ctx context.Context) (err error) {
 	if b.registries, err = b.cfg.Toolchain.RegistriesOf(ctx, runtimes...); err != nil {
 		return err
 	}
-	return b.offerCredentials()
+	return b.openNetwork(ctx, runtimes)
 }
 
 func (b *build) selectRuntime(ctx context.Context) (toolchain.Program, error) {

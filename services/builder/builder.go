@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/slipway-mcp/slipway/pkg/access"
 	"github.com/slipway-mcp/slipway/pkg/deployment"
 	"github.com/slipway-mcp/slipway/pkg/job"
 	"github.com/slipway-mcp/slipway/pkg/sandbox"
@@ -22,6 +23,7 @@ type Config struct {
 	job.Platform
 	Host      *sandbox.Host
 	Toolchain *toolchain.Toolchain
+	Key       *access.RegistriesKey
 	// Dir is where workspaces are mounted. No other builder may use it.
 	Dir string
 
@@ -80,6 +82,7 @@ func (b *Builder) handle(running, ctx context.Context, j *job.Job) error {
 	}
 	attempt := &build{cfg: b.cfg, job: j, workspace: w}
 	err = attempt.run(ctx)
+	attempt.network.close()
 	built := j.Deployment
 	// The deployment need wait neither for what only the next one uses, nor for the workspace to be freed.
 	b.releasing.Go(func() {

@@ -58,7 +58,7 @@ func (b *build) inputs() map[string]string {
 		"the plan":                               plan.DigestOf(p, steps, p.Dir, p.Dependencies, p.Keep, b.runsCode()),
 		"the runtime":                            plan.DigestOf(p, b.runtime, platform, b.cfg.Host.Isolated()),
 		"an installer":                           plan.DigestOf(p, b.tools),
-		"a registry":                             plan.DigestOf(p, b.registries.Env(false)),
+		"a registry":                             plan.DigestOf(p, b.registries.Env(false), b.network.added),
 	}
 }
 

@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/slipway-mcp/slipway/pkg/deployment"
-	"github.com/slipway-mcp/slipway/pkg/egress"
 	"github.com/slipway-mcp/slipway/pkg/plan/project"
 	"github.com/slipway-mcp/slipway/pkg/sandbox"
 	"github.com/slipway-mcp/slipway/pkg/toolchain"
@@ -46,8 +45,9 @@ func (b *build) spec(ph phase, step deployment.Step) sandbox.Spec {
 		shown = append(shown, b.tools[name].Dirs...)
 	}
 	if ph.online {
-		spec.Network = egress.Policy{Public: true, Registries: b.registries.URLs()}
-		spec.Env = append(spec.Env, b.registries.Env(b.credentials)...)
+		spec.Network = b.network.policy()
+		spec.Env = append(spec.Env, sandbox.WithDefaults(b.network.env, b.registries.Env(b.credentials))...)
+		spec.Env = sandbox.WithDefaults(spec.Env, b.placeholders(step.Dir))
 		shown = append(shown, b.registries.Files()...)
 	}
 	slices.Sort(shown)
@@ -122,7 +122,8 @@ func (b *build) findTools(ctx context.Context, steps []deployment.Step) error {
 	return nil
 }
 
-// offerCredentials lets the first steps use the host's registry credentials. bun reads those of scopes only from a file.
+// offerCredentials lets the first steps see registry credentials, where there is no sandbox to sign for. bun reads
+// those of scopes only from a file.
 func (b *build) offerCredentials() error {
 	b.credentials = true
 	return b.writeNpmrc()

@@ -41,6 +41,9 @@ func (c *Control) routes() []route {
 		{http.MethodPost, "/connections", withBody(c.Connect)},
 		{http.MethodPost, "/members", withBody(c.AddMember)},
 		{http.MethodGet, "/members", ofTeam(c.Members)},
+		{http.MethodPost, "/registries", withBody(c.AddRegistry)},
+		{http.MethodGet, "/registries", ofTeam(c.Registries)},
+		{http.MethodDelete, "/registries", c.serveRemoveRegistry},
 	}
 }
 

@@ -1,0 +1,134 @@
+package access
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"filippo.io/age"
+
+	"github.com/slipway-mcp/slipway/pkg/store"
+)
+
+// purpose is what a key is for. Each has a key of its own, held by one kind of service.
+type purpose struct {
+	record           string // of its public half, in Meta
+	holder, protects string
+}
+
+type key struct{ identity *age.X25519Identity }
+
+func (p purpose) seal(ctx context.Context, s *store.Store, value string) ([]byte, error) {
+	public, _, err := s.Meta.Get(ctx, p.record)
+	if errors.Is(err, store.ErrNotFound) {
+		return nil, fmt.Errorf("no %s has published its key yet; start one and try again", p.holder)
+	}
+	if err != nil {
+		return nil, err
+	}
+	recipient, err := age.ParseX25519Recipient(public)
+	if err != nil {
+		return nil, err
+	}
+	var sealed bytes.Buffer
+	w, err := age.Encrypt(&sealed, recipient)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := io.WriteString(w, value); err != nil {
+		return nil, err
+	}
+	err = w.Close()
+	return sealed.Bytes(), err
+}
+
+// load reads the key from a file, making one on the first start, and publishes its public half.
+func (p purpose) load(ctx context.Context, s *store.Store, file string) (key, error) {
+	published, _, err := s.Meta.Get(ctx, p.record)
+	if errors.Is(err, store.ErrNotFound) {
+		err = ensureKeyFile(file)
+	}
+	if err != nil {
+		return key{}, err
+	}
+	text, err := os.ReadFile(file)
+	if err != nil {
+		return key{}, fmt.Errorf("cannot read the key to the stored %s: %w; put that file back", p.protects, err)
+	}
+	identity, err := parseKey(string(text))
+	if err != nil {
+		return key{}, fmt.Errorf("%s does not hold an age key; put the right file there", file)
+	}
+	public := identity.Recipient().String()
+	if published == "" {
+		published = public
+		if _, err = s.Meta.Swap(ctx, p.record, public, 0); errors.Is(err, store.ErrConflict) {
+			published, _, err = s.Meta.Get(ctx, p.record)
+		}
+		if err != nil {
+			return key{}, err
+		}
+	}
+	if published != public {
+		return key{}, fmt.Errorf("%s is not the key that the stored %s are sealed to; put the right one there", file, p.protects)
+	}
+	return key{identity}, nil
+}
+
+// parseKey also takes the file that age-keygen writes, which begins with comments.
+func parseKey(text string) (*age.X25519Identity, error) {
+	for line := range strings.Lines(strings.TrimPrefix(text, "\ufeff")) {
+		if line = strings.TrimSpace(line); line != "" && line[0] != '#' {
+			return age.ParseX25519Identity(line)
+		}
+	}
+	return nil, io.EOF
+}
+
+// ensureKeyFile never replaces a file, since services that start together may share one.
+func ensureKeyFile(file string) error {
+	if _, err := os.Stat(file); !errors.Is(err, os.ErrNotExist) {
+		return err
+	}
+	identity, err := age.GenerateX25519Identity()
+	if err != nil {
+		return err
+	}
+	dir := filepath.Dir(file)
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	f, err := os.CreateTemp(dir, ".key")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(f.Name())
+	_, err = fmt.Fprintln(f, identity)
+	if err := errors.Join(err, f.Sync(), f.Close()); err != nil {
+		return err
+	}
+	if err := os.Link(f.Name(), file); err != nil && !errors.Is(err, os.ErrExist) {
+		return err
+	}
+	// The name must be on disk before anything is sealed to the key.
+	folder, err := os.Open(dir)
+	if err != nil {
+		return err
+	}
+	_ = folder.Sync() // Windows cannot sync a folder
+	return folder.Close()
+}
+
+func (k key) open(sealed []byte) (string, error) {
+	r, err := age.Decrypt(bytes.NewReader(sealed), k.identity)
+	if err != nil {
+		return "", err
+	}
+	value, err := io.ReadAll(r)
+	return string(value), err
+}
