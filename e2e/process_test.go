@@ -30,7 +30,7 @@ type process struct {
 // up starts a platform for one test. Each setting is a --flag=value or a VARIABLE=value.
 func up(t *testing.T, settings ...string) *process {
 	t.Helper()
-	p := &process{data: filepath.Join(t.TempDir(), "data"), env: []string{"SLIPWAY_GITHUB_API_URL=" + github.URL}}
+	p := &process{data: filepath.Join(t.TempDir(), "data"), env: []string{"SLIPWAY_GITHUB_API_URL=" + github.URL, "SLIPWAY_NODE_MIRROR=" + github.URL}}
 	for _, setting := range settings {
 		if strings.HasPrefix(setting, "--") {
 			p.flags = append(p.flags, setting)

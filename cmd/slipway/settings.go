@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/slipway-mcp/slipway/pkg/toolchain"
 	"github.com/slipway-mcp/slipway/services/builder"
 	"github.com/slipway-mcp/slipway/services/fetcher"
 	"github.com/slipway-mcp/slipway/services/spawner"
@@ -16,6 +17,7 @@ import (
 // settings are the operator's choices for a process that runs services.
 type settings struct {
 	listen, publicURL string
+	nodeMirror        string
 	origins           []string
 	noSandbox         bool
 	shutdown          time.Duration
@@ -42,6 +44,7 @@ func (s *settings) add(flags *pflag.FlagSet) {
 	flags.Var(duration(&s.fetch.PollInterval), "poll-interval", "between looks at a followed branch; longer if GitHub's rate limit demands")
 	flags.Var(size(&s.fetch.Quota), "source-size", "of an extracted source")
 
+	flags.StringVar(&s.nodeMirror, "node-mirror", toolchain.OfficialNodeMirror, "the `URL` to fetch a Node from that the host lacks; empty for none")
 	flags.Var(number(&s.build.Workers), "builds", "how many builds run at once")
 	flags.Var(duration(&s.build.InstallTimeout), "install-timeout", "for installing dependencies")
 	flags.Var(duration(&s.build.BuildTimeout), "build-timeout", "for building")

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io/fs"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -36,8 +37,16 @@ func locate(fsys fs.FS, opts Options) (proj project.Project, reason string, err 
 		if !project.IsDir(fsys, proj.Dir) {
 			return proj, "", top.Refuse("dir", fmt.Sprintf("is %q, which is not a folder in the source", top.Dir), suggest(servers(fsys)))
 		}
-	case top.Runtime == "" && top.Start == nil && (len(present(proj)) == 0 || node.IsBareWorkspace(fsys)):
+	case top.Runtime == "" && top.Start == nil && (len(present(proj)) == 0 || node.NamesNoServer(fsys)):
 		found := servers(fsys)
+		if dir := listedFolder(fsys, found); dir != "" {
+			proj.Dir, reason = dir, "server.json names "+dir
+			break
+		}
+		if real := slices.DeleteFunc(slices.Clone(found), sampleFolder.MatchString); len(real) == 1 && len(found) > 1 {
+			proj.Dir, reason = real[0], real[0]+" is the only folder that depends on an MCP SDK, but for examples and tests"
+			break
+		}
 		if len(found) > 1 {
 			return proj, "", &deployment.Failure{Cause: "the source holds several servers", Next: suggest(found)}
 		}
@@ -53,6 +62,8 @@ func locate(fsys fs.FS, opts Options) (proj project.Project, reason string, err 
 	}
 	return proj, reason, err
 }
+
+var sampleFolder = regexp.MustCompile(`(^|/)(examples?|samples?|templates?|tests?|fixtures|e2e|docs)(/|$)`)
 
 func cleanDir(dir string) string {
 	return path.Clean(strings.TrimLeft(strings.ReplaceAll(dir, `\`, "/"), "/"))

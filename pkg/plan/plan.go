@@ -66,6 +66,7 @@ func Detect(fsys fs.FS, opts Options) (deployment.Plan, error) {
 	s := proj.Settings
 	p.Runtime, p.Dir = rt.name, proj.Dir
 	p.Args, p.Transport, p.Watch, p.Programs, p.RequiredEnv = s.Args, s.Transport, s.Watch, s.Programs, s.RequiredEnv
+	listArguments(&p, proj)
 	for _, dir := range s.Writable {
 		p.Writable = append(p.Writable, proj.File(dir))
 	}

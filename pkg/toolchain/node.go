@@ -25,6 +25,11 @@ func nodeFolders() []string {
 	)
 }
 
+// allNodeFolders adds the builds that slipway has fetched.
+func (t *Toolchain) allNodeFolders() []string {
+	return append(nodeFolders(), installed(filepath.Join(t.dir, nodeBuild("v*")))...)
+}
+
 func nodeProbe() []string {
 	return []string{"-p", `process.versions.node + "\n" + process.execPath`}
 }
@@ -82,8 +87,13 @@ func (t *Toolchain) selectNode(ctx context.Context, texts []string, log *slog.Lo
 	}
 	ch := chooseNode(all, constraints)
 	if ch.selected == nil {
-		return Program{}, "", fmt.Errorf("no Node fits %s (the host has %s); install one on PATH or with nvm, or change engines.node or .nvmrc",
-			wanted(constraints), describe(all))
+		more, err := t.installNode(ctx, constraints)
+		if err != nil {
+			return Program{}, "", fmt.Errorf("no Node fits %s (the host has %s); install one on PATH or with nvm, or change engines.node or .nvmrc (none was fetched: %w)",
+				wanted(constraints), describe(all), err)
+		}
+		ch = chooseNode(more, constraints)
+		ch.reason = "the official build, as no Node on the host met " + wanted(constraints)
 	}
 	ch.record(log, began)
 	return ch.selected.Program, ch.reason, nil

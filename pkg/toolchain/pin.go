@@ -44,6 +44,8 @@ func pins() map[string]*pin {
 		"darwin/arm64":  {"@pnpm/exe.darwin-arm64", "sha512-3lh5EZ3/x7mqcmhMcPeQNesUEP7cshw/xi2hiC7Agsv0MtFXaDuEYXSBafADmVjh04zKNQSbDoM3sLvnujHSiw=="},
 		"windows/amd64": {"@pnpm/exe.win32-x64", "sha512-Nhj88NukbtfxL4tkH7S050ALVyNWASRIUnWaWccd4QRcDEansWbirYajrm/FeZt+VLz4gmi9lUGNi78wl0vT6Q=="},
 	}[runtime.GOOS+"/"+runtime.GOARCH]
+	yarn1 := npmPackage{"yarn", "sha512-prL3kGtyG7o9Z9Sv8IPfBNrWTDmXB4Qbes8A9rEzt6wkJV8mUvoirjU0Mp3GGAU06Y0XQyA3/2/RQFVuK7MTfg=="}
+	yarn4 := npmPackage{"@yarnpkg/cli-dist", "sha512-jjv4NIPlz974CUxGIdQDuK7mRb1f26BFIdkCkuFcM/64LT9tTRVj7/UqEv9bcB8DKFvtUw680CVo71bEBsHjuA=="}
 	uv := wheels{
 		"0083454d25479f1cd03547c8c98c235b4af92bd07f0e61c3eae5d1cbb0c1834c", // manylinux_2_17_x86_64
 		"26aaa1dce3ae90502b2d7aa15577587aa185e5ba13480afd03df6c95dc2bb55b", // musllinux_1_1_x86_64
@@ -54,9 +56,11 @@ func pins() map[string]*pin {
 		"8c7c3eb32d84c711906dedd09df7379cf4d9f5bb84b8e58a1244ca0a8a1209d4", // win_amd64
 	}
 	return map[string]*pin{
-		"bun":  {"1.5.0", bun.fetchBun, newTurn()},
-		"pnpm": {"12.31.0", pnpm.fetchPNPM, newTurn()},
-		"uv":   {"0.12.21", uv.fetchUV, newTurn()},
+		"bun":    {"1.5.0", bun.file("bin/" + exe("bun")), newTurn()},
+		"pnpm":   {"12.31.0", pnpm.file(exe("pnpm")), newTurn()},
+		"yarn@1": {"1.22.22", yarn1.file("lib/cli.js"), newTurn()},
+		"yarn@4": {"4.19.0", yarn4.file("bin/yarn.js"), newTurn()},
+		"uv":     {"0.12.21", uv.fetchUV, newTurn()},
 	}
 }
 
@@ -67,6 +71,7 @@ func (t *Toolchain) pinned(ctx context.Context, name string, p *pin) (Program, e
 	if t.dir == "" {
 		return Program{}, fmt.Errorf("there is no folder to keep %s in; set HOME or XDG_CACHE_HOME", name)
 	}
+	name, _, _ = strings.Cut(name, "@")
 	dir := filepath.Join(t.dir, strings.Join([]string{name, p.version, runtime.GOOS, runtime.GOARCH}, "-"))
 	tool := Program{Name: name, Version: p.version, Path: filepath.Join(dir, exe(name)), Dirs: outsideUsr(dir)}
 	if err := p.fetching.take(ctx); err != nil {
@@ -84,11 +89,7 @@ func (t *Toolchain) pinned(ctx context.Context, name string, p *pin) (Program, e
 }
 
 func (t *Toolchain) fetch(ctx context.Context, p *pin, target string) error {
-	if err := os.MkdirAll(t.dir, 0o755); err != nil {
-		return err
-	}
-	t.sweep()
-	scratch, err := os.MkdirTemp(t.dir, "fetch-")
+	scratch, err := t.scratch()
 	if err != nil {
 		return err
 	}
@@ -109,6 +110,15 @@ func (t *Toolchain) fetch(ctx context.Context, p *pin, target string) error {
 	return os.Rename(fetched, target)
 }
 
+// scratch makes a folder for one download.
+func (t *Toolchain) scratch() (string, error) {
+	if err := os.MkdirAll(t.dir, 0o755); err != nil {
+		return "", err
+	}
+	t.sweep()
+	return os.MkdirTemp(t.dir, "fetch-")
+}
+
 // sweep removes what killed processes left behind.
 func (t *Toolchain) sweep() {
 	for _, dir := range expand([]string{filepath.Join(t.dir, "fetch-*")}) {
@@ -125,12 +135,11 @@ func exists(path string) bool {
 
 type npmPackage struct{ name, integrity string }
 
-func (p npmPackage) fetchBun(ctx context.Context, _ *Toolchain, version, scratch string) (string, error) {
-	return p.fetch(ctx, version, scratch, "package/bin/"+exe("bun"))
-}
-
-func (p npmPackage) fetchPNPM(ctx context.Context, _ *Toolchain, version, scratch string) (string, error) {
-	return p.fetch(ctx, version, scratch, "package/"+exe("pnpm"))
+// file fetches the one file of the package that is the whole tool.
+func (p npmPackage) file(name string) func(context.Context, *Toolchain, string, string) (string, error) {
+	return func(ctx context.Context, _ *Toolchain, version, scratch string) (string, error) {
+		return p.fetch(ctx, version, scratch, "package/"+name)
+	}
 }
 
 // fetch leaves the download to npm, which knows the host's registry, proxy and credentials.

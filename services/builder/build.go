@@ -72,7 +72,7 @@ func (b *build) readSource(ctx context.Context) (err error) {
 	if len(b.plan.Install) > 0 {
 		stale = append(stale, b.plan.Dependencies...)
 	}
-	if err := errors.Join(b.workspace.remove(stale...), b.workspace.recode(b.plan.Recode), plan.Check(b.workspace.app.FS(), b.plan)); err != nil {
+	if err := errors.Join(b.workspace.remove(stale...), b.workspace.recode(b.plan.Recode), b.mendScripts(), plan.Check(b.workspace.app.FS(), b.plan)); err != nil {
 		return err
 	}
 	b.builtFrom, err = plan.Digest(b.workspace.app.FS(), b.plan)
@@ -86,6 +86,9 @@ func (b *build) prepare(ctx context.Context) (err error) {
 	}
 	if err := b.findTools(ctx, slices.Concat(b.plan.Install, b.plan.Build)); err != nil {
 		return err
+	}
+	if npm, ok := b.cfg.Toolchain.NPMOf(b.runtime); ok {
+		b.tools["npm"] = npm
 	}
 	var runtimes []string
 	for _, step := range b.plan.Install {
@@ -137,6 +140,9 @@ func (b *build) make(ctx context.Context) (*deployment.Release, error) {
 	if err != nil {
 		return nil, err
 	}
+	if entry, err = b.launch(ctx, entry); err != nil {
+		return nil, err
+	}
 	b.job.Output.Printf("entry: %s (%s)", entry.File, entry.Reason)
 	layers, err := b.publish(ctx, in)
 	if err != nil {
@@ -153,7 +159,7 @@ func (b *build) release(entry deployment.Entry, layers []deployment.Layer, insta
 		Snapshot:    b.job.Snapshot,
 		Version:     entry.Version,
 		Layers:      layers,
-		Runtime:     deployment.Runtime{Name: b.plan.Runtime, Version: b.runtime.Version, Platform: platform},
+		Runtime:     deployment.Runtime{Name: b.runtime.Name, Version: b.runtime.Version, Platform: platform},
 		Command:     slices.Clone(entry.Args),
 		Args:        b.plan.Args,
 		Dir:         b.plan.Dir,

@@ -1,6 +1,7 @@
 package builder
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -73,7 +74,7 @@ func (b *build) runWithFallbacks(ctx context.Context, ph phase, step deployment.
 			continue
 		}
 		b.job.Output.Printf("%s; trying another way", failure.cause)
-		if step.Lockfile != "" {
+		if b.plan.Runtime == "node" {
 			if err := b.workspace.remove(b.plan.Dependencies...); err != nil {
 				return err
 			}
@@ -85,11 +86,7 @@ func (b *build) runWithFallbacks(ctx context.Context, ph phase, step deployment.
 
 func (b *build) runStep(ctx context.Context, ph phase, step deployment.Step) error {
 	if step.Rebuild {
-		names := b.packages().WithInstallScripts(b.plan.Dependencies)
-		if len(names) == 0 {
-			return nil
-		}
-		step.Args = slices.Concat(step.Args, []string{"--"}, names)
+		return b.runInstallScripts(ctx, ph, step)
 	}
 	if !step.Trusted {
 		if err := b.dropCredentials(); err != nil {
@@ -98,7 +95,12 @@ func (b *build) runStep(ctx context.Context, ph phase, step deployment.Step) err
 	}
 	b.job.Output.Printf("$ %s", strings.ReplaceAll(step.Command(), deployment.RuntimePath, b.runtime.Path))
 	b.tree = nil
-	if err := b.execute(ctx, ph, step); err != nil {
+	restore, err := b.adaptLockfile(step)
+	if err != nil {
+		return err
+	}
+	step.Env = slices.Concat(step.Env, b.nodeEnv(ph))
+	if err := cmp.Or(b.execute(ctx, ph, step), restore()); err != nil {
 		return err
 	}
 	if step.Lockfile != "" {

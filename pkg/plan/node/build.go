@@ -2,6 +2,8 @@ package node
 
 import (
 	"fmt"
+	"io/fs"
+	"maps"
 	"path"
 	"regexp"
 	"slices"
@@ -23,8 +25,11 @@ func planBuild(p *deployment.Plan, proj project.Project, w workspace) {
 		// The root's postinstall often patches dependencies. Its prepare and build concern the other members too.
 		p.Build = (&scripts{manifest: w.root}).steps("postinstall")
 	}
+	for _, m := range w.linked(proj.FS) {
+		p.Build = append(p.Build, (&scripts{manifest: m}).steps("preinstall", "install", "postinstall", "prepare")...)
+	}
 	for _, m := range order {
-		s := &scripts{manifest: m}
+		s := &scripts{manifest: m.withImpliedInstall(proj.FS)}
 		custom := proj.Settings.Build
 		if m != w.server || custom == nil {
 			p.Build = append(p.Build, s.steps("preinstall", "install", "postinstall", "prepare")...)
@@ -60,6 +65,9 @@ func (s *scripts) steps(names ...string) []deployment.Step {
 var (
 	runCall    = regexp.MustCompile(`^(?:(?:npm|pnpm|yarn|bun) run(?:-script)?|pnpm|yarn) ([\w:.-]+)$`)
 	gitHooks   = regexp.MustCompile(`^(npx )?(husky|lefthook|simple-git-hooks)( |$)`)
+	plainGyp   = regexp.MustCompile(`^node-gyp [\w =-]+$`)
+	needsYarn  = regexp.MustCompile(`\byarn\b`)
+	runsOthers = regexp.MustCompile(`\b(npm|npx|run-s|run-p|turbo|nx|lerna|concurrently|pnpm|yarn|bun|sh|bash)\b`)
 	changesDir = regexp.MustCompile(`\b(cd|pushd)\b`)
 	needsNpm   = regexp.MustCompile(`\b(npm|npx|run-s|run-p)\b`)
 	needsPNPM  = regexp.MustCompile(`\bpnpm\b`)
@@ -97,6 +105,12 @@ func (s *scripts) replace(command string) string {
 	if gitHooks.MatchString(command) {
 		return "true"
 	}
+	if rest, ok := strings.CutPrefix(command, "bunx "); ok {
+		return "bun x " + rest
+	}
+	if _, own := s.specs(true)["node-gyp"]; !own && plainGyp.MatchString(command) {
+		return "npm exec --offline -c '" + command + "'" // npm brings a node-gyp
+	}
 	match := runCall.FindStringSubmatch(command)
 	if match == nil || s.script(match[1]) == "" || len(s.called) >= maxInlined {
 		return command
@@ -133,14 +147,36 @@ func scriptStep(name string, m *manifest, event, text string) deployment.Step {
 	for _, dir := range (project.Project{Dir: m.dir}).Folders() {
 		step.Path = append(step.Path, path.Join(dir, modules, ".bin"))
 	}
-	if needsNpm.MatchString(text) {
-		step.Tools = append(step.Tools, "npm")
-	}
-	if needsPNPM.MatchString(text) {
-		step.Tools, step.Env = append(step.Tools, "pnpm"), append(step.Env, pnpmAsIs()...)
-	}
-	if needsBun.MatchString(text) {
-		step.Tools = append(step.Tools, "bun")
-	}
 	return step
+}
+
+// planTools gives each script the package managers that it names, and if it runs other scripts, the repository's own.
+func planTools(p *deployment.Plan, proj project.Project, root *manifest) {
+	in, _, _ := chooseInstaller(proj, root)
+	yarn, yarnEnv := yarnOf(proj, root)
+	for _, steps := range [][]deployment.Step{p.Install, p.Build} {
+		for i, step := range steps {
+			offer := func(installer string, named *regexp.Regexp, tool string, env ...string) {
+				if named.MatchString(step.Script) || installer == in.name && runsOthers.MatchString(step.Script) {
+					steps[i].Tools, steps[i].Env = append(steps[i].Tools, tool), append(steps[i].Env, env...)
+				}
+			}
+			offer("npm", needsNpm, "npm")
+			offer("pnpm", needsPNPM, "pnpm", pnpmAsIs()...)
+			offer("bun", needsBun, "bun")
+			offer("yarn", needsYarn, yarn, yarnEnv...)
+		}
+	}
+}
+
+// withImpliedInstall adds the script that npm supplies for a package that is a native addon.
+func (m *manifest) withImpliedInstall(fsys fs.FS) *manifest {
+	if m.script("preinstall")+m.script("install") != "" || m.Gypfile == false || !project.IsFile(fsys, path.Join(m.dir, "binding.gyp")) {
+		return m
+	}
+	implied := *m
+	implied.Scripts = map[string]any{}
+	maps.Copy(implied.Scripts, m.Scripts)
+	implied.Scripts["install"] = "node-gyp rebuild"
+	return &implied
 }

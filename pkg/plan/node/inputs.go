@@ -22,11 +22,11 @@ type settings struct {
 }
 
 // readsMore matches a setting that copies local packages, loads code, or takes more settings from another file.
-var readsMore = regexp.MustCompile(`(?i)["'\s]file:\S|\.(tgz|tar|tar\.gz)["']|"injected"|inject-?workspace|install-links|pnpmfile|config-?dependencies|(user|global)config|node-options|preload|scanner\s*=`)
+var readsMore = regexp.MustCompile(`(?i)["'\s]file:\S|\.(tgz|tar|tar\.gz)["']|"injected"|inject-?workspace|install-links|offline-mirror|pnpmfile|config-?dependencies|(user|global)config|node-options|preload|scanner\s*=`)
 
 // planInputs lists the files that the installer reads, or says why they cannot be listed.
 func planInputs(p *deployment.Plan, proj project.Project, w workspace) {
-	names := []string{"package.json", ".npmrc", "bunfig.toml", "pnpm-workspace.yaml", ".pnpmfile.cjs", ".pnpmfile.mjs"}
+	names := []string{"package.json", ".npmrc", "bunfig.toml", ".yarnrc", "pnpm-workspace.yaml", ".pnpmfile.cjs", ".pnpmfile.mjs"}
 	files := proj.FindAll(names...)
 	for _, m := range w.members {
 		for _, name := range names {

@@ -12,7 +12,7 @@ import (
 	"github.com/slipway-mcp/slipway/pkg/plan/project"
 )
 
-// installer is a package manager. One without a step is recognised only so that it can be refused by name.
+// installer is a package manager.
 type installer struct {
 	name      string
 	lockfiles []string
@@ -24,7 +24,7 @@ func installers() []installer {
 		{"bun", []string{"bun.lock", "bun.lockb"}, bunInstall},
 		{"npm", []string{"npm-shrinkwrap.json", "package-lock.json"}, npmInstall},
 		{"pnpm", []string{"pnpm-lock.yaml"}, pnpmInstall},
-		{"yarn", []string{"yarn.lock"}, nil},
+		{"yarn", []string{"yarn.lock"}, yarnInstall},
 	}
 }
 
@@ -66,20 +66,15 @@ func chooseInstaller(proj project.Project, root *manifest) (installer, string, e
 		if i := slices.IndexFunc(in.lockfiles, func(name string) bool { return project.IsFile(proj.FS, path.Join(root.dir, name)) }); i >= 0 {
 			lockfile = path.Join(root.dir, in.lockfiles[i])
 		}
-		if in.name != wanted && (wanted != "" || lockfile == "") {
-			continue
-		}
-		if in.step != nil {
+		if in.name == wanted || wanted == "" && lockfile != "" {
 			return in, lockfile, nil
 		}
-		wanted = in.name
-		break
 	}
 	switch {
 	case wanted == "":
 		return installer{name: "npm", step: npmInstall}, "", nil
 	case proj.Settings.Installer != "":
-		return installer{}, "", proj.Settings.Refuse("installer", fmt.Sprintf("is %q", wanted), "use npm, pnpm or bun")
+		return installer{}, "", proj.Settings.Refuse("installer", fmt.Sprintf("is %q", wanted), "use npm, pnpm, yarn or bun")
 	}
 	return installer{}, "", &deployment.Failure{
 		Cause: fmt.Sprintf("%s is installed with %s, which is not supported", root.file(), wanted),
@@ -103,7 +98,18 @@ func bunStep(p *deployment.Plan, proj project.Project, w workspace, lockfile str
 
 func bunInstall(p *deployment.Plan, proj project.Project, w workspace, lockfile string) deployment.Step {
 	p.Explain("bun installs from %s", cmp.Or(lockfile, w.root.file()))
-	return bunStep(p, proj, w, lockfile)
+	step := bunStep(p, proj, w, lockfile)
+	if lockfile != "" {
+		step.Fallbacks = []deployment.Step{thawed(step, "lockfile is frozen", "--frozen-lockfile")}
+	}
+	return step
+}
+
+// thawed is a frozen install's fallback for a lockfile that is out of date. The versions in it that still fit are kept.
+func thawed(step deployment.Step, when, flag string, instead ...string) deployment.Step {
+	i := slices.Index(step.Args, flag)
+	step.Args, step.When, step.Fallbacks = slices.Replace(slices.Clone(step.Args), i, i+1, instead...), when, nil
+	return step
 }
 
 func npmInstall(p *deployment.Plan, proj project.Project, w workspace, lockfile string) deployment.Step {
@@ -117,6 +123,7 @@ func npmInstall(p *deployment.Plan, proj project.Project, w workspace, lockfile 
 		// npm builds a git dependency by running its code, even with scripts off. Only a lockfile shows that there is none.
 		Trusted: bun.Trusted && lockfile != "" && !hasGitDependency(proj, lockfile),
 	}
+	npm.Fallbacks = npmFallbacks(npm)
 	switch {
 	case proj.Settings.Installer == "npm":
 		p.Explain("slipway.toml asks for npm")
@@ -124,13 +131,41 @@ func npmInstall(p *deployment.Plan, proj project.Project, w workspace, lockfile 
 	case hasUnpublishedDependency(w):
 		p.Explain("npm installs, since bun treats git and file dependencies differently")
 		return npm
+	case lockfile == "" && hasUnevenOverrides(proj, w.root):
+		p.Explain("npm installs, since bun reads these overrides or resolutions differently")
+		return npm
 	case lockfile == "":
 		p.Explain("there is no lockfile, so bun installs the newest versions that %s allows", w.root.file())
 	default:
 		p.Explain("bun installs from %s; npm takes over unless the versions are exactly the locked ones", lockfile)
 	}
-	bun.Lockfile, bun.Fallbacks = lockfile, []deployment.Step{npm}
+	bun.Lockfile, bun.Fallbacks = lockfile, append([]deployment.Step{npm}, npm.Fallbacks...)
+	bun.Fallbacks[0].Fallbacks = nil
 	return bun
+}
+
+// npmFallbacks are what a person does when npm refuses a lockfile that is out of date, or peers that disagree.
+func npmFallbacks(npm deployment.Step) []deployment.Step {
+	var steps []deployment.Step
+	if npm.Args[1] == "ci" {
+		npm = thawed(npm, "are in sync", "ci", "install", "--no-save")
+		npm.Name, npm.Trusted = "npm install", false
+		steps = append(steps, npm)
+	}
+	npm.Args, npm.When = append(slices.Clone(npm.Args), "--legacy-peer-deps"), "ERESOLVE"
+	return append(steps, npm)
+}
+
+// hasUnevenOverrides reports any but the plain overrides, by name, on which bun and npm agree. npm ignores resolutions.
+func hasUnevenOverrides(proj project.Project, root *manifest) bool {
+	s := readSettings(proj, root.file(), nil)
+	overrides, _ := s.Overrides.(map[string]any)
+	for name, value := range overrides {
+		if _, plain := value.(string); !plain || strings.LastIndex(name, "@") > 0 {
+			return true
+		}
+	}
+	return s.Resolutions != nil
 }
 
 var (

@@ -12,7 +12,7 @@ import (
 	"github.com/slipway-mcp/slipway/pkg/plan/project"
 )
 
-var sdkPattern = regexp.MustCompile(`"(@modelcontextprotocol/(sdk|server)|fastmcp|mcp-framework)"\s*:`)
+var sdkPattern = regexp.MustCompile(`"(@modelcontextprotocol/(sdk|server)|fastmcp|mcp-framework|xmcp|tmcp|mcp-lite)"\s*:`)
 
 // UsesSDK reports whether a package.json depends on an MCP SDK.
 func UsesSDK(manifest []byte) bool { return sdkPattern.Match(manifest) }
@@ -32,6 +32,7 @@ func Plan(proj project.Project) (deployment.Plan, error) {
 		return p, err
 	}
 	planBuild(&p, proj, w)
+	planTools(&p, proj, w.root)
 	for _, m := range append([]*manifest{w.root}, w.members...) {
 		p.Dependencies = append(p.Dependencies, path.Join(m.dir, modules))
 		if project.IsFile(proj.FS, m.file()) {

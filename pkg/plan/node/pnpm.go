@@ -6,6 +6,7 @@ import (
 	"path"
 	"regexp"
 	"slices"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 
@@ -19,7 +20,7 @@ func pnpmAsIs() []string {
 }
 
 // pnpmInstall is never trusted: a repository's hooks and plugins run inside pnpm even with scripts off.
-func pnpmInstall(p *deployment.Plan, _ project.Project, w workspace, lockfile string) deployment.Step {
+func pnpmInstall(p *deployment.Plan, proj project.Project, w workspace, lockfile string) deployment.Step {
 	p.Explain("pnpm installs from %s; it can run the repository's hooks, so it gets no registry credentials", cmp.Or(lockfile, w.root.file()))
 	frozen := "--frozen-lockfile"
 	if lockfile == "" {
@@ -28,16 +29,27 @@ func pnpmInstall(p *deployment.Plan, _ project.Project, w workspace, lockfile st
 	// Hoisted, the tree has npm's shape, which pruning and install scripts rely on.
 	args := []string{"install", frozen, "--ignore-scripts", "--node-linker=hoisted", "--store-dir=" + project.InApp(deployment.Cache)}
 	step := deployment.Step{Name: "pnpm install", Args: slices.Concat([]string{"pnpm"}, args), Dir: w.root.dir, Env: pnpmAsIs()}
-	if declared := declaredPNPM.FindString(w.root.PackageManager); declared != "" {
+	last := step
+	if version := cmp.Or(declaredPNPM.FindString(w.root.PackageManager), pnpmOf(proj, lockfile)); version != "" {
 		// Only an older pnpm reads an older lockfile, or settings kept in package.json.
-		older := step
-		older.Args, older.When = slices.Concat([]string{"npm", "exec", "--yes", "--", declared}, args), "ERR_PNPM_"
-		step.Fallbacks = []deployment.Step{older}
+		last.Args, last.When = slices.Concat([]string{"npm", "exec", "--yes", "--", version}, args), "ERR_PNPM_"
+		step.Fallbacks = []deployment.Step{last}
+	}
+	if lockfile != "" {
+		step.Fallbacks = append(step.Fallbacks, thawed(last, "frozen-lockfile", frozen, "--no-frozen-lockfile"))
 	}
 	return step
 }
 
 var declaredPNPM = regexp.MustCompile(`^pnpm@\d+\.\d+\.\d+`)
+
+// pnpmOf names a pnpm that writes lockfiles in this one's format.
+func pnpmOf(proj project.Project, lockfile string) string {
+	text, _ := project.Read(proj.FS, lockfile, project.MaxLockfile)
+	_, format, _ := strings.Cut(string(text), "lockfileVersion:")
+	format, _, _ = strings.Cut(strings.TrimLeft(format, ` '"`), ".")
+	return map[string]string{"5": "pnpm@7.33.7", "6": "pnpm@8.15.9", "9": "pnpm@10.10.0"}[format]
+}
 
 // readPNPMMembers returns the patterns of the pnpm-workspace.yaml in dir. pnpm itself reports a broken one.
 func readPNPMMembers(fsys fs.FS, dir string) []any {

@@ -2,7 +2,6 @@ package node
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
 	"maps"
 	"path"
@@ -91,11 +90,53 @@ func (t *Tree) WithInstallScripts(folders []string) []string {
 	for dir, m := range t.reach(owners(folders), true, nil) {
 		scripted := m.script("preinstall")+m.script("install")+m.script("postinstall") != ""
 		if m.dir == dir && (scripted || project.IsFile(t.fsys, path.Join(dir, "binding.gyp"))) {
-			names[dir[strings.LastIndex(dir, modules+"/")+len(modules)+1:]] = true
+			names[nameAt(dir)] = true
 		}
 	}
 	return slices.Sorted(maps.Keys(names))
 }
+
+// Need says how much a server depends on a package.
+type Need int
+
+// A package is Required if the server reaches it through no optional or dev dependency.
+const (
+	Required Need = iota
+	ForDevelopment
+	Optional
+)
+
+// Needs returns how much the server in dir depends on each package in folders, and where each lies, by name.
+func (t *Tree) Needs(folders []string, dir string) (needs map[string]Need, dirs map[string][]string) {
+	needs, dirs = map[string]Need{}, map[string][]string{}
+	for at := range t.reach(owners(folders), true, nil) {
+		needs[nameAt(at)], dirs[nameAt(at)] = Optional, append(dirs[nameAt(at)], at)
+	}
+	mark := func(need Need, from []string) {
+		seen := map[string]bool{}
+		var visit func(m *manifest, dev bool)
+		visit = func(m *manifest, dev bool) {
+			for name := range m.specs(dev) {
+				_, optional := m.OptionalDependencies[name]
+				if at := t.resolve(m.dir, name); at != "" && !seen[at] && !optional && !m.optionalPeer(name) {
+					seen[at], needs[name] = true, need
+					visit(t.at(at), false)
+				}
+			}
+		}
+		for _, dir := range from {
+			if m := t.at(dir); m != nil {
+				visit(m, need == ForDevelopment)
+			}
+		}
+	}
+	mark(ForDevelopment, owners(folders))
+	mark(Required, []string{dir})
+	return needs, dirs
+}
+
+// nameAt is the name by which the package in dir is found.
+func nameAt(dir string) string { return dir[strings.LastIndex(dir, modules+"/")+len(modules)+1:] }
 
 // Unneeded lists what pruning removes from these node_modules folders: each package
 // that the server in dir cannot reach without its dev dependencies. The packages named in keep count as needed.
@@ -119,86 +160,4 @@ func (t *Tree) Unneeded(folders []string, dir string, keep []string) []string {
 		scan(folder)
 	}
 	return unneeded
-}
-
-// locked is an entry of an npm lockfile's packages.
-type locked struct {
-	requirements
-	Version  string
-	Resolved string
-	Link     bool
-	Optional bool
-	// DevOptional marks a package that is optional, except where only dev dependencies need it.
-	DevOptional bool
-}
-
-// Matches returns an error unless every package finds, for each of its dependencies, the version that it would find
-// after `npm ci`. Where the packages lie may differ.
-func (t *Tree) Matches(lockfile string) error {
-	var lock struct{ Packages map[string]*locked }
-	if err := project.ReadJSON(t.fsys, lockfile, project.MaxLockfile, &lock); err != nil {
-		return err
-	}
-	if lock.Packages[""] == nil {
-		return fmt.Errorf("%s is in the format of npm 6", lockfile)
-	}
-	lock.Packages["."] = lock.Packages[""]
-	delete(lock.Packages, "")
-	seen := map[[2]string]bool{}
-	var compare func(key, dir string) error
-	compare = func(key, dir string) error {
-		if seen[[2]string{key, dir}] {
-			return nil
-		}
-		seen[[2]string{key, dir}] = true
-		specs := lock.Packages[key].specs(true)
-		if own := t.at(dir); own != nil && !strings.Contains(key, modules) && !slices.Equal(slices.Sorted(maps.Keys(specs)), slices.Sorted(maps.Keys(own.specs(true)))) {
-			return fmt.Errorf("%s is out of date with %s", lockfile, own.file())
-		}
-		for name := range specs {
-			wantKey := lookup(key, name, func(k string) bool { return lock.Packages[k] != nil })
-			want, gotDir := lock.Packages[wantKey], t.resolve(dir, name)
-			var err error
-			switch {
-			case want == nil: // an optional peer
-			case gotDir == "" && (want.Optional || want.DevOptional): // for another platform
-			case gotDir == "":
-				err = fmt.Errorf("%s is in %s but was not installed", name, lockfile)
-			case want.Link:
-				if t.at(gotDir).dir != path.Join(path.Dir(lockfile), want.Resolved) {
-					err = fmt.Errorf("%s should be a link to %s", name, want.Resolved)
-				}
-			case strings.TrimPrefix(t.at(gotDir).Version, "v") != want.Version:
-				err = fmt.Errorf("%s is %s in %s but %s was installed", name, want.Version, lockfile, t.at(gotDir).Version)
-			default:
-				err = compare(wantKey, t.at(gotDir).dir)
-			}
-			if err != nil {
-				return err
-			}
-		}
-		return nil
-	}
-	var roots []string
-	versions := map[string]bool{}
-	for key, entry := range lock.Packages {
-		if entry == nil {
-			continue
-		}
-		if i := strings.LastIndex(key, modules+"/"); i >= 0 {
-			versions[key[i:]+"@"+entry.Version] = true
-			continue
-		}
-		dir := path.Join(path.Dir(lockfile), key)
-		roots = append(roots, dir)
-		if err := compare(key, dir); err != nil {
-			return err
-		}
-	}
-	for dir, m := range t.reach(roots, true, nil) {
-		if m.dir == dir && !versions[dir[strings.LastIndex(dir, modules+"/"):]+"@"+strings.TrimPrefix(m.Version, "v")] {
-			return fmt.Errorf("%s was installed but is not in %s", dir, lockfile)
-		}
-	}
-	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"io/fs"
 	"maps"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -18,6 +19,14 @@ type requirements struct {
 	DevDependencies      map[string]string
 	OptionalDependencies map[string]string
 	PeerDependencies     map[string]string
+	PeerDependenciesMeta any
+}
+
+// optionalPeer reports whether name is nothing more than an optional peer.
+func (r requirements) optionalPeer(name string) bool {
+	all, _ := r.PeerDependenciesMeta.(map[string]any)
+	meta, _ := all[name].(map[string]any)
+	return meta["optional"] == true && r.Dependencies[name] == ""
 }
 
 // specs returns each dependency's version range by name.
@@ -40,6 +49,7 @@ type manifest struct {
 	PackageManager string
 	Main           any
 	Bin            any
+	Gypfile        any
 	Engines        any
 	Workspaces     any
 	Scripts        map[string]any
@@ -94,10 +104,26 @@ func (m *manifest) memberDirs(fsys fs.FS) []string {
 	return slices.Sorted(maps.Keys(dirs))
 }
 
-// IsBareWorkspace reports whether the top of a tree only gathers members, and names no server of its own.
-func IsBareWorkspace(fsys fs.FS) bool {
+// NamesNoServer reports whether the package at the top of a tree only gathers members, or tools for the repository.
+func NamesNoServer(fsys fs.FS) bool {
 	m, err := readProject(fsys, ".")
-	return err == nil && m.Workspaces != nil && m.Bin == nil && m.Main == nil && m.script("start") == ""
+	if err != nil || m.Bin != nil {
+		return false
+	}
+	proj := project.Project{FS: fsys, Dir: "."}
+	main, _ := m.Main.(string)
+	if m.Workspaces != nil {
+		// `npm init` writes a main whether or not there is one.
+		return len(m.Dependencies) == 0 && !proj.Has(main) || main == "" && m.script("start") == ""
+	}
+	return len(m.Dependencies) == 0 && !proj.Has(main) && m.script("start")+m.script("build") == "" &&
+		!slices.ContainsFunc(slices.Concat(usualEntries(), usualSources(), []string{"pyproject.toml", "requirements.txt", "go.mod"}), proj.Has)
+}
+
+// NameOf returns the name of the package in dir, or "".
+func NameOf(fsys fs.FS, dir string) string {
+	m, _ := readManifest(fsys, dir)
+	return m.Name
 }
 
 // workspace is the package where the install runs, its members, and which of these is the server.
@@ -133,6 +159,24 @@ func readWorkspace(proj project.Project) (workspace, error) {
 	}
 	return w, nil
 }
+
+// linked lists the folders outside the workspace that the server names as dependencies.
+func (w workspace) linked(fsys fs.FS) []*manifest {
+	var found []*manifest
+	for _, spec := range slices.Sorted(maps.Values(w.server.specs(true))) {
+		if !linkSpec.MatchString(spec) {
+			continue
+		}
+		dir := path.Join(w.server.dir, strings.TrimPrefix(strings.TrimPrefix(spec, "file:"), "link:"))
+		known := slices.ContainsFunc(slices.Concat(w.members, found, []*manifest{w.root}), func(m *manifest) bool { return m.dir == dir })
+		if m, err := readManifest(fsys, dir); err == nil && !known {
+			found = append(found, m)
+		}
+	}
+	return found
+}
+
+var linkSpec = regexp.MustCompile(`^(file:|link:|\.)`)
 
 // buildOrder lists the members that the server depends on, each after its own dependencies, and then the server.
 func (w workspace) buildOrder() []*manifest {
