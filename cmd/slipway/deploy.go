@@ -21,7 +21,7 @@ func (c *cli) deployCommand() *cobra.Command {
 	var (
 		request        client.DeployRequest
 		source         sourceFlags
-		env            []string
+		env, headers   []string
 		envFile        string
 		shared, noWait bool
 	)
@@ -34,7 +34,9 @@ Deploying to a name that exists updates that server, and keeps the settings not 
 ` + sourceHelp,
 		Example: `  slipway deploy owner/repo
   slipway deploy . --name weather --env API_KEY="$API_KEY"
-  slipway deploy owner/repo --ref v2 --dir packages/files -- --read-only`,
+  slipway deploy owner/repo --ref v2 --dir packages/files -- --read-only
+  slipway deploy npm:@modelcontextprotocol/server-filesystem -- /data
+  slipway deploy https://mcp.example.com/mcp --header "Authorization: Bearer $TOKEN"`,
 		Args: func(cmd *cobra.Command, args []string) error {
 			if dash := cmd.ArgsLenAtDash(); dash >= 0 {
 				args, request.Args = args[:dash], args[dash:]
@@ -47,6 +49,9 @@ Deploying to a name that exists updates that server, and keeps the settings not 
 			return err
 		}
 		if request.Env, err = readEnv(envFile, env); err != nil {
+			return err
+		}
+		if err := addHeaders(&request, headers); err != nil {
 			return err
 		}
 		if cmd.Flags().Changed("shared") {
@@ -63,12 +68,30 @@ Deploying to a name that exists updates that server, and keeps the settings not 
 	flags.StringVar(&request.Name, "name", "", "the server's name (default: the last part of --dir, or of the source)")
 	flags.StringArrayVar(&env, "env", nil, "a variable for the server, as `NAME=value`; stored encrypted; repeatable")
 	flags.StringVar(&envFile, "env-file", "", "a `file` of NAME=value lines, in which $ is not expanded")
+	flags.StringArrayVar(&headers, "header", nil, "a header for a remote server, as `'Name: value'`; stored encrypted; repeatable")
 	flags.BoolVar(&shared, "shared", false, "run one instance for everyone, not one for each member")
 	flags.BoolVar(&request.Replace, "replace", false, "let a different source take over the name, its secrets and its data")
 	flags.BoolVar(&request.RestoreData, "restore-data", false, "bring back the /data of the removed server of this name")
 	flags.StringVar((*string)(&request.AutoDeploy), "auto-deploy", "", "the `mode`: push, checks or off (default: push, for a repository of your own)")
 	addNoWait(cmd, &noWait)
 	return cmd
+}
+
+func addHeaders(request *client.DeployRequest, headers []string) error {
+	switch remote := request.Source.Kind == deployment.Remote; {
+	case remote && len(request.Env) > 0:
+		return errors.New("a remote server has no environment; give it headers with --header")
+	case !remote && len(headers) > 0:
+		return errors.New("--header is for the URL of a remote server; give other servers variables with --env")
+	}
+	for _, header := range headers {
+		name, value, err := deployment.ParseHeader(header)
+		if err != nil {
+			return err
+		}
+		request.Env[name] = value
+	}
+	return nil
 }
 
 func addNoWait(cmd *cobra.Command, noWait *bool) {

@@ -8,13 +8,13 @@ import (
 )
 
 // statusLink is where a commit status leads.
-const statusLink = "GET /servers/{team}/{name}/deployments/{id}"
+const statusLink = "GET /servers/{team}/{name}/deployments/{number}"
 
 // pointToLog says which commands show a deployment. Anyone may follow the link, so the page is made
 // of its own URL alone, and does not even tell whether the server exists.
 func pointToLog(w http.ResponseWriter, r *http.Request) {
-	team, name, id := r.PathValue("team"), r.PathValue("name"), r.PathValue("id")
-	for _, word := range []string{team, name, id} {
+	team, name, number := r.PathValue("team"), r.PathValue("name"), r.PathValue("number")
+	for _, word := range []string{team, name, number} {
 		if deployment.ValidateName(word) != nil {
 			http.NotFound(w, r)
 			return
@@ -24,9 +24,9 @@ func pointToLog(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	fmt.Fprintf(w, `Deployment %[3]s of %[2]s
 
-Logs are for the team, so they are not shown here. These show the server's newest deployment, and its log:
+Logs are for the team, so they are not shown here. These show the server, and this deployment's log:
 
   slipway status %[2]s --team %[1]s
-  slipway logs %[2]s --team %[1]s --build
-`, team, name, id)
+  slipway logs %[2]s --team %[1]s --build %[3]s
+`, team, name, number)
 }

@@ -16,18 +16,25 @@ import (
 func (c *cli) logsCommand() *cobra.Command {
 	var request client.LogsRequest
 	cmd := &cobra.Command{
-		Use:   "logs NAME",
+		Use:   "logs NAME [--build [DEPLOYMENT]]",
 		Short: "Show what a server or its build printed",
-		Long:  "Show what a server printed, with its secrets masked, or the output of its newest deployment.\nWith --json each line is an object with a time and a text.",
+		Long:  "Show what a server printed, with its secrets masked, or the output of a deployment: by its number, or the newest.\nWith --json each line is an object with a time and a text.",
 		Example: `  slipway logs weather --since 10m -f
-  slipway logs weather --build`,
-		Args: takes(1, 1),
+  slipway logs weather --build 12`,
+		Args: cobra.MatchAll(takes(1, 2), func(_ *cobra.Command, args []string) (err error) {
+			if len(args) == 2 {
+				if request.Deployment, err = strconv.Atoi(args[1]); err != nil || request.Deployment < 1 {
+					return fmt.Errorf("%.70q is not the number of a deployment; see slipway status %s", args[1], args[0])
+				}
+			}
+			return nil
+		}),
 		RunE: c.withAPI(func(ctx context.Context, api *client.Client, args []string) error {
 			return api.Logs(ctx, args[0], request, c.printLines)
 		}),
 	}
 	flags := cmd.Flags()
-	flags.BoolVar(&request.Build, "build", false, "show the newest deployment's output")
+	flags.BoolVar(&request.Build, "build", false, "show a deployment's output")
 	flags.BoolVarP(&request.Follow, "follow", "f", false, "wait for more lines")
 	flags.StringVar(&request.Member, "member", "", "show only this member's instance")
 	flags.Func("since", "start at this `time`: 10m, 2d, 2030-01-31 or 2030-01-31T09:00:00Z", func(text string) (err error) {

@@ -71,7 +71,7 @@ that "slipway up" leaves in its data folder. Every flag has a twin in the enviro
 			root.AddCommand(cmd)
 		}
 	}
-	group("Deploy", c.deployCommand(), c.redeployCommand(), c.rollbackCommand(), c.planCommand(), c.workspaceCommand())
+	group("Deploy", c.deployCommand(), c.importCommand(), c.redeployCommand(), c.rollbackCommand(), c.planCommand(), c.workspaceCommand())
 	group("Configure", c.secretCommand(), c.configCommand(), c.registryCommand())
 	group("Inspect", c.lsCommand(), c.statusCommand(), c.releasesCommand(), c.logsCommand())
 	group("Use", c.connectCommand(), c.toolsCommand(), c.callCommand())

@@ -90,12 +90,15 @@ func (c *cli) releasesCommand() *cobra.Command {
 			}
 			rows := [][]string{{"RELEASE", "CREATED", "BY", "COMMIT", "TOOLS", "CHANGES"}}
 			for _, r := range releases {
+				if r.Version != "" {
+					rows[0][3] = "VERSION"
+				}
 				number := strconv.Itoa(r.Number)
 				if r.Live {
 					number += " (live)"
 				}
 				commit := strings.TrimSpace(fmt.Sprintf("%.7s %s", cmp.Or(r.Commit.SHA, "-"), oneLine(r.Commit.Message, 40)))
-				rows = append(rows, []string{number, localTime(r.Created), string(r.Trigger), commit, strconv.Itoa(r.Tools), cmp.Or(r.Changes.String(), "-")})
+				rows = append(rows, []string{number, localTime(r.Created), string(r.Trigger), cmp.Or(r.Version, commit), strconv.Itoa(r.Tools), cmp.Or(r.Changes.String(), "-")})
 			}
 			c.out.table(rows)
 			return nil

@@ -37,7 +37,7 @@ func (c *cli) lsCommand() *cobra.Command {
 				if s.AutoDeploy.Paused {
 					state += " (auto-deploy paused)"
 				}
-				rows = append(rows, []string{s.Name, state, strconv.Itoa(s.Tools), fmt.Sprintf("%.7s", cmp.Or(s.Commit, "-")), s.Source.String(), s.URL})
+				rows = append(rows, []string{s.Name, state, strconv.Itoa(s.Tools), cmp.Or(s.Version, fmt.Sprintf("%.7s", s.Commit), "-"), s.Source.String(), s.URL})
 			}
 			c.out.table(rows)
 			return nil
@@ -67,10 +67,14 @@ func (c *cli) statusCommand() *cobra.Command {
 }
 
 func describeServer(s client.Server) [][]string {
-	rows := [][]string{{"Name", s.Name}, {"State", s.State}, {"URL", s.URL}, {"Source", s.Source.String()}, {"Commit", s.Commit}}
+	rows := [][]string{{"Name", s.Name}, {"State", s.State}, {"URL", s.URL}, {"Source", s.Source.String()}, {"Commit", s.Commit}, {"Spec", s.Spec}, {"Version", s.Version}}
 	if s.Release > 0 {
+		release := strconv.Itoa(s.Release)
+		if s.Runtime.Name != "" {
+			release += ", on " + s.Runtime.Name + " " + s.Runtime.Version
+		}
 		rows = append(rows,
-			[]string{"Release", fmt.Sprintf("%d, on %s %s", s.Release, s.Runtime.Name, s.Runtime.Version)},
+			[]string{"Release", release},
 			[]string{"Command", strings.Join(s.Command, " ")},
 			[]string{"Tools", strconv.Itoa(s.Tools)})
 	}

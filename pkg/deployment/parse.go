@@ -131,8 +131,10 @@ func (s Source) Validate() error {
 		}
 	}
 	switch {
-	case s.Command != "" && !s.Published():
-		return errors.New("--command is for npm: and pypi: sources; leave it out, and set start in slipway.toml")
+	case s.Command != "" && s.Kind == Remote:
+		return errors.New("a remote server has no commands; leave out --command")
+	case !commandPattern.MatchString(s.Command):
+		return fmt.Errorf("%.70q is not the name of a command; give it without a folder or arguments", s.Command)
 	case s.With+s.Extras != "" && s.Kind != PyPI:
 		return errors.New("--with is for pypi: sources; leave it out")
 	case s.URL != "" && s.Kind != Remote:
@@ -197,12 +199,17 @@ func (s Source) DefaultName() string {
 		pkg = strings.ReplaceAll(pkg, "/", "-")
 	}
 	for _, candidate := range []string{s.Dir, treeDir, s.Repo, file, pkg, site(s.URL)} {
-		name := strings.Trim(notName.ReplaceAllString(strings.ToLower(path.Base(candidate)), "-"), "-")
-		if name != "" {
-			return strings.TrimRight(name[:min(len(name), maxName)], "-")
+		if name := NameOf(path.Base(candidate)); name != "" {
+			return name
 		}
 	}
 	return ""
+}
+
+// NameOf makes a valid name of any text, or returns "" if nothing of it is left.
+func NameOf(text string) string {
+	name := strings.Trim(notName.ReplaceAllString(strings.ToLower(text), "-"), "-")
+	return strings.TrimRight(name[:min(len(name), maxName)], "-")
 }
 
 // Same reports whether two sources are one repository, path, package or URL, whatever their refs, folders and versions.

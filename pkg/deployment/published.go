@@ -61,6 +61,11 @@ func (s Source) Requirement() string {
 	return s.Package + s.Version
 }
 
+// Add has a Python requirement installed beside the package.
+func (s *Source) Add(requirement string) {
+	s.With = strings.TrimSpace(s.With + " " + strings.ReplaceAll(requirement, " ", ""))
+}
+
 // validatePublished quotes no text that it refuses, which may be a URL with a password.
 func (s Source) validatePublished() error {
 	file := packageFile.MatchString(s.Package) || packageFile.MatchString(s.Version)
@@ -70,8 +75,6 @@ func (s Source) validatePublished() error {
 		return fmt.Errorf("that is not a package of the npm registry; write %s:NAME or %[1]s:@SCOPE/NAME, and after it @VERSION, @RANGE or @TAG if you like", s.Kind)
 	case s.Kind == PyPI && (file || parts == nil || parts[1] != s.Package):
 		return fmt.Errorf("that is not a package of a Python index; write %s:NAME, and after it [EXTRA] and ==VERSION if you like", s.Kind)
-	case !commandPattern.MatchString(s.Command):
-		return fmt.Errorf("%.70q is not the name of a command; give it without a folder or arguments", s.Command)
 	}
 	for with := range strings.FieldsSeq(s.With) {
 		if !requirement.MatchString(with) || packageFile.MatchString(with) {

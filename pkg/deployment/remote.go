@@ -45,6 +45,15 @@ func (s Source) validateRemote() error {
 	return nil
 }
 
+// ParseHeader reads "Name: value". Its error does not quote the text, which is a secret.
+func ParseHeader(text string) (name, value string, err error) {
+	name, value, found := strings.Cut(text, ":")
+	if name = strings.TrimSpace(name); !found || !variablePattern.MatchString(name) {
+		return "", "", errors.New("--header takes 'Name: value', with a name of letters, digits, '-' and '_'")
+	}
+	return name, strings.TrimSpace(value), nil
+}
+
 // TakeCredentials returns a source that may be shown and stored, and the variables that hold the rest of its URL.
 func (s Source) TakeCredentials() (Source, map[string]string) {
 	variables := map[string]string{}

@@ -33,6 +33,7 @@ func (s *Server) routes() http.Handler {
 		mux.HandleFunc(repo+"/commits/{sha}/check-runs", s.asReader("checks", s.listChecks("check_runs")))
 		mux.HandleFunc(repo+"/commits/{sha}/check-suites", s.asReader("checks", s.listChecks("check_suites")))
 		mux.HandleFunc(repo+"/commits/{sha}/status", s.asReader("statuses", getCombinedStatus))
+		mux.HandleFunc(repo+"/contents/{path...}", s.asReader("contents", getSubmodule))
 		mux.HandleFunc(repo+"/tarball", s.asReader("contents", s.getTarball))
 		mux.HandleFunc(repo+"/tarball/{ref...}", s.asReader("contents", s.getTarball))
 		mux.HandleFunc("POST "+path+"/statuses/{sha}", s.asReader("statuses", s.createStatus))
@@ -112,6 +113,19 @@ func getCommit(w http.ResponseWriter, r *http.Request, repo snapshot) {
 			"message": c.message, "author": object{"date": timestamp(c.authored)}, "committer": object{"date": timestamp(c.committed)},
 		}})
 	}
+}
+
+// getSubmodule is the contents of a path, of which only submodules are served.
+func getSubmodule(w http.ResponseWriter, r *http.Request, repo snapshot) {
+	ref, name := cmp.Or(r.URL.Query().Get("ref"), "HEAD"), r.PathValue("path")
+	entry, _ := repo.git.git("", "ls-tree", "--end-of-options", ref, name)
+	fields := strings.Fields(entry)
+	if len(fields) < 3 || fields[1] != "commit" {
+		refuse(w, http.StatusNotFound, "Not Found")
+		return
+	}
+	address, _ := repo.git.git("", "config", "--blob="+ref+":.gitmodules", "submodule."+name+".url")
+	reply(w, http.StatusOK, object{"type": "submodule", "path": name, "sha": fields[2], "submodule_git_url": strings.TrimSpace(address)})
 }
 
 // A link is the right to download one commit for five minutes.

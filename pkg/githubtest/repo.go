@@ -133,7 +133,7 @@ func (r *Repo) SetRef(ref, sha string) error {
 
 // Commit writes files and removes paths on a branch, and returns the new commit.
 // A new branch starts from the default one. A text that begins with "#!" is
-// executable, and "-> target" is a symbolic link.
+// executable, "-> target" is a symbolic link, and "submodule SHA" a submodule named for its path.
 func (r *Repo) Commit(branch, message string, files map[string]string, remove ...string) (sha string, err error) {
 	r.commitMu.Lock()
 	defer r.commitMu.Unlock()
@@ -149,6 +149,10 @@ func (r *Repo) Commit(branch, message string, files map[string]string, remove ..
 		fmt.Fprintf(&script, "D %q\n", name)
 	}
 	for name, text := range files {
+		if commit, ok := strings.CutPrefix(text, "submodule "); ok {
+			fmt.Fprintf(&script, "M 160000 %s %q\n", commit, name)
+			continue
+		}
 		mode := "100644"
 		if target, ok := strings.CutPrefix(text, "-> "); ok {
 			mode, text = "120000", target

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"time"
 
 	"github.com/slipway-mcp/slipway/pkg/client"
@@ -22,7 +23,13 @@ func (c *Control) Deploy(ctx context.Context, caller Caller, request client.Depl
 	if err != nil {
 		return client.Server{}, err
 	}
-	request.Name = cmp.Or(request.Name, request.Source.DefaultName())
+	if err := invalid(request.Source.Validate()); err != nil {
+		return client.Server{}, err
+	}
+	var variables map[string]string
+	request.Source, variables = request.Source.TakeCredentials()
+	maps.Copy(variables, named(request.Source, request.Env))
+	request.Name, request.Env = cmp.Or(request.Name, request.Source.DefaultName()), variables
 	if err := c.checkDeploy(ctx, team, request); err != nil {
 		return client.Server{}, err
 	}
@@ -52,7 +59,7 @@ func (c *Control) Redeploy(ctx context.Context, caller Caller, name string) (cli
 }
 
 func (c *Control) checkDeploy(ctx context.Context, team store.Team, request client.DeployRequest) error {
-	if err := invalid(request.Source.Validate(), deployment.ValidateEnv(request.Env), deployment.ValidateArgs(request.Args),
+	if err := invalid(deployment.ValidateEnv(request.Env), deployment.ValidateArgs(request.Args),
 		deployment.ValidateAutoDeploy(request.AutoDeploy, request.Source)); err != nil {
 		return err
 	}
@@ -114,23 +121,31 @@ func apply(server deployment.Server, request client.DeployRequest) (deployment.S
 	switch {
 	case server.Source.Same(request.Source):
 		server.Source = keepUnsaid(server.Source, request.Source)
+	case server.Count > 0 && (old.Kind == deployment.Remote) != (request.Source.Kind == deployment.Remote):
+		return server, client.Errorf(client.SourceDiffers,
+			"%s comes from %s, and %s cannot replace it, since a remote server's variables are sent as headers; choose another --name, or first run slipway rm %[1]s",
+			server.Name, server.Source, request.Source)
 	case server.Count == 0 || request.Replace:
-		server.Source, server.Origin = request.Source, deployment.Origin{}
+		server.Source = request.Source
 	default:
 		return server, client.Errorf(client.SourceDiffers,
 			"%s comes from %s, and %s would inherit its secrets and data; add --replace if you mean that, or choose another --name",
 			server.Name, server.Source, request.Source)
 	}
-	if server.Source.Ref != old.Ref || server.Source.Tree != old.Tree {
-		server.Origin = deployment.Origin{} // so that no push to the old ref is deployed from now on
+	if request.Replace {
+		server.Origin = deployment.Origin{} // whichever repository has the name now is meant
+	} else if server.Source.Ref != old.Ref || server.Source.Tree != old.Tree {
+		server.Origin.Ref = "" // so that no push to the old ref is deployed from now on
 	}
 	server.Resolved.Snapshot, server.Removed, server.Paused = deployment.Blob{}, nil, false
 	server.AutoDeploy = cmp.Or(request.AutoDeploy, server.AutoDeploy)
 	return server, nil
 }
 
-// keepUnsaid keeps the ref and the folder where a new spelling of the same source gives none.
+// keepUnsaid keeps the parts that a new spelling of the same source leaves out. A package's version
+// is not among them: its bare name means the newest.
 func keepUnsaid(old, given deployment.Source) deployment.Source {
+	given.Command, given.With = cmp.Or(given.Command, old.Command), cmp.Or(given.With, old.With)
 	if given.Tree == "" { // a browser's URL gives both
 		given.Ref, given.Dir = cmp.Or(given.Ref, old.Ref), cmp.Or(given.Dir, old.Dir)
 		if given.Ref == "" {

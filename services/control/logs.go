@@ -65,14 +65,18 @@ func (c *Control) awaitEnd(ctx context.Context, d deployment.Deployment, report 
 	return d, nil
 }
 
-// Logs passes emit what a server printed, or its newest deployment's log. Following ends when the
+// Logs passes emit what a server printed, or a deployment's log. Following ends when the
 // server is removed, or the deployment ends.
 func (c *Control) Logs(ctx context.Context, caller Caller, name string, request client.LogsRequest, emit func([]bus.Line) error) error {
 	team, server, err := c.manageServer(ctx, caller, name)
 	if err != nil {
 		return err
 	}
-	log, err := c.chooseLog(ctx, team, server, request)
+	id, err := c.chooseDeployment(ctx, server, request)
+	if err != nil {
+		return err
+	}
+	log, err := c.chooseLog(ctx, team, server, id, request)
 	if err != nil {
 		return err
 	}
@@ -87,18 +91,36 @@ func (c *Control) Logs(ctx context.Context, caller Caller, name string, request 
 			return c.servers.Await(ctx, func() bool { now := c.known(server.ID); return now.ID == "" || now.Removed != nil })
 		}
 		return c.deployments.Await(ctx, func() bool {
-			now := c.deployments.Peek(deploymentKey(server.ID, server.Newest))
+			now := c.deployments.Peek(deploymentKey(server.ID, id))
 			return now == nil || now.Value.State.Final()
 		})
 	}, emit)
 }
 
-func (c *Control) chooseLog(ctx context.Context, team store.Team, server deployment.Server, request client.LogsRequest) (bus.Log, error) {
+func (c *Control) chooseDeployment(ctx context.Context, server deployment.Server, request client.LogsRequest) (id string, err error) {
+	switch {
+	case request.Deployment != 0 && !request.Build:
+		return "", client.Errorf(client.Invalid, "only a build's log is chosen by a deployment's number; add --build")
+	case request.Deployment == 0 || request.Deployment == server.Count:
+		return server.Newest, nil
+	}
+	if err := c.deployments.Sync(ctx); err != nil {
+		return "", err
+	}
+	for _, d := range c.histories(server.ID)[server.ID] {
+		if d.Number == request.Deployment {
+			return d.ID, nil
+		}
+	}
+	return "", client.Errorf(client.NotFound, "%s has no deployment %d; its newest is %d, and the last %d are kept", server.Name, request.Deployment, server.Count, keepDeployments)
+}
+
+func (c *Control) chooseLog(ctx context.Context, team store.Team, server deployment.Server, id string, request client.LogsRequest) (bus.Log, error) {
 	switch {
 	case request.Build && request.Member != "":
 		return "", client.Errorf(client.Invalid, "a build belongs to no member; leave out --member or --build")
 	case request.Build:
-		return bus.BuildLog(server.ID, server.Newest), nil
+		return bus.BuildLog(server.ID, id), nil
 	case request.Member == "":
 		return bus.RunLog(server.ID, "*"), nil
 	case request.Member == deployment.Everyone:

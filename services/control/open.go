@@ -13,10 +13,14 @@ import (
 
 // draft is a deployment of a server's source and settings, from the first job on.
 func draft(server deployment.Server, trigger deployment.Trigger) deployment.Deployment {
-	return deployment.Deployment{Trigger: trigger, Source: server.Source, Settings: server.Settings, Job: deployment.Fetch}
+	d := deployment.Deployment{Trigger: trigger, Source: server.Source, Settings: server.Settings, Job: deployment.Fetch}
+	if server.Source.Kind == deployment.Remote {
+		skipBuild(&d, deployment.Release{Number: server.Count + 1, URL: server.Source.URL}, nil)
+	}
+	return d
 }
 
-// skipBuild has a draft begin at the gate, with another deployment's release.
+// skipBuild has a draft begin at the gate, with a release that needs no build.
 func skipBuild(d *deployment.Deployment, release deployment.Release, plan *deployment.Plan) {
 	d.Job, d.Release, d.Commit, d.Plan = deployment.Gate, &release, release.Commit, plan
 }

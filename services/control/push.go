@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"strings"
+	"time"
 
 	"github.com/slipway-mcp/slipway/pkg/deployment"
 	"github.com/slipway-mcp/slipway/pkg/store"
@@ -23,7 +24,7 @@ func (c *Control) keepFollowing(ctx context.Context) {
 			return
 		case <-c.stirred:
 		}
-		if err := c.follow(ctx); err != nil && ctx.Err() == nil {
+		if err := c.follow(ctx, time.Now()); err != nil && ctx.Err() == nil {
 			c.cfg.Log.Warn("a push may wait for the next reconciliation", "error", err)
 		}
 	}
@@ -31,16 +32,16 @@ func (c *Control) keepFollowing(ctx context.Context) {
 
 // follow brings each server up to its newest deployment and its head. It reads only the mirrors: a
 // decision on a stale server loses its compare-and-set, and any later write stirs it again.
-func (c *Control) follow(ctx context.Context) (err error) {
+func (c *Control) follow(ctx context.Context, now time.Time) (err error) {
 	for _, e := range c.servers.All() {
 		if newest := c.deployments.Peek(deploymentKey(e.Key, e.Value.Newest)); newest != nil {
-			err = errors.Join(err, ignore(c.followServer(ctx, *e, newest.Value), store.ErrConflict))
+			err = errors.Join(err, ignore(c.followServer(ctx, *e, newest.Value, now), store.ErrConflict))
 		}
 	}
 	return err
 }
 
-func (c *Control) followServer(ctx context.Context, current store.Entry[deployment.Server], newest deployment.Deployment) (err error) {
+func (c *Control) followServer(ctx context.Context, current store.Entry[deployment.Server], newest deployment.Deployment, now time.Time) (err error) {
 	server := current.Value
 	news := learn(&server, newest)
 	if e := c.heads.Peek(server.ID); e != nil && follows(server, e.Value) && !resolves(newest) {
@@ -53,8 +54,11 @@ func (c *Control) followServer(ctx context.Context, current store.Entry[deployme
 		switch {
 		case moved && stale: // if it stayed, a force-push back to its commit would change no record
 			err = c.store.Heads.DeleteAt(ctx, e.Key, e.Revision)
-		case moved && head.Held == "" && !server.Paused:
-			return c.push(ctx, server, current.Revision, head)
+		case head.Held != "" || server.Paused:
+		case moved:
+			return c.push(ctx, server, current.Revision, head, 0)
+		case head.SHA == newest.Commit.SHA && retryDue(newest, now):
+			return c.push(ctx, server, current.Revision, head, newest.Retries+1)
 		}
 	}
 	if news && err == nil {
@@ -63,10 +67,16 @@ func (c *Control) followServer(ctx context.Context, current store.Entry[deployme
 	return err
 }
 
-// push opens the deployment of a head. The server notes its commit in the same write, so it is tried once.
-func (c *Control) push(ctx context.Context, server deployment.Server, revision uint64, head deployment.Head) error {
+// retryDue reports whether a push that could not be fetched, for a reason that may have passed, is to be tried again.
+func retryDue(d deployment.Deployment, now time.Time) bool {
+	pauses := []time.Duration{15 * time.Second, time.Minute, 5 * time.Minute, 15 * time.Minute, time.Hour}
+	return d.Trigger == deployment.ByPush && d.Error != nil && d.Error.Passing && d.Retries < len(pauses) && now.Sub(ended(d)) >= pauses[d.Retries]
+}
+
+// push opens the deployment of a head. The server notes its commit in the same write, so it is opened once.
+func (c *Control) push(ctx context.Context, server deployment.Server, revision uint64, head deployment.Head, retries int) error {
 	d := draft(server, deployment.ByPush)
-	d.Origin, d.Commit.SHA = head.Origin, head.SHA
+	d.Origin, d.Commit.SHA, d.Retries = head.Origin, head.SHA, retries
 	server.Resolved = deployment.Resolution{At: head.Asked, Commit: d.Commit}
 	_, err := c.open(ctx, &server, revision, d)
 	return err

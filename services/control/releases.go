@@ -61,7 +61,7 @@ func (c *Control) Releases(ctx context.Context, caller Caller, name string) ([]c
 		releases = append(releases, client.Release{
 			Number: t.number(), Live: server.Live != nil && server.Live.Release.Number == t.number(),
 			Created: ended(t.first), Trigger: t.first.Trigger, Source: t.first.Source, Changes: t.first.Changes,
-			Commit: t.last.Release.Commit, Tools: t.last.Handshake.Tools,
+			Commit: t.last.Release.Commit, Version: t.last.Release.Version, Tools: t.last.Handshake.Tools,
 		})
 	}
 	return releases, nil

@@ -29,7 +29,9 @@ func (c *Control) Configure(ctx context.Context, caller Caller, name string, req
 func (c *Control) set(ctx context.Context, server *deployment.Server, request client.SettingsRequest) (err error) {
 	env := map[string]string{}
 	maps.Copy(env, server.Settings.Env)
+	request.Env = named(server.Source, request.Env)
 	for _, name := range request.Unset {
+		name = server.Source.Variable(name)
 		if _, has := server.Settings.Env[name]; !has {
 			return client.Errorf(client.NotFound, "%s has no variable %.24q; see slipway secret ls %[1]s", server.Name, name)
 		}
@@ -38,8 +40,11 @@ func (c *Control) set(ctx context.Context, server *deployment.Server, request cl
 	for name := range request.Env {
 		env[name] = ""
 	}
-	if err := invalid(request.Validate(), deployment.ValidateEnv(env)); err != nil {
+	if err := invalid(request.Validate(), deployment.ValidateEnv(env), server.Source.ValidateVariables(request.Env)); err != nil {
 		return err
+	}
+	if server.Source.Kind == deployment.Remote && len(request.Args) > 0 {
+		return client.Errorf(client.Invalid, "a remote server takes no arguments; leave them out")
 	}
 	if mode := request.AutoDeploy; mode != nil {
 		if err := invalid(deployment.ValidateAutoDeploy(*mode, server.Source)); err != nil {
@@ -65,6 +70,15 @@ func (c *Control) set(ctx context.Context, server *deployment.Server, request cl
 	return nil
 }
 
+// named returns variables under the names that they are stored by.
+func named(source deployment.Source, env map[string]string) map[string]string {
+	stored := map[string]string{}
+	for _, name := range slices.Sorted(maps.Keys(env)) {
+		stored[source.Variable(name)] = env[name]
+	}
+	return stored
+}
+
 // trial drafts the deployment that tries a server's new settings on the latest code that may yet run.
 // If there is none, the settings wait for the next deployment.
 func trial(server deployment.Server, before deployment.Settings, newest deployment.Deployment, onLive bool) *deployment.Deployment {
@@ -74,6 +88,7 @@ func trial(server deployment.Server, before deployment.Settings, newest deployme
 		// It takes over that deployment from its current job, with its trigger, which says what may be reused.
 		d.Trigger, d.Job = newest.Trigger, newest.Job
 		d.Origin, d.Commit, d.Snapshot, d.Plan = newest.Origin, newest.Commit, newest.Snapshot, newest.Plan
+		d.Retries, d.LeftOut = newest.Retries, newest.LeftOut
 	case newest.Release != nil && (unfinished || live == nil || !onLive):
 		skipBuild(&d, *newest.Release, newest.Plan)
 		d.Origin = newest.Origin

@@ -56,7 +56,7 @@ func (c *Control) Status(ctx context.Context, caller Caller, name string) (clien
 		}
 	}
 	shown := c.showServer(team, server, newest, c.instancesByServer()[server.ID])
-	shown.Deployment.Plan = newest.Plan
+	shown.Deployment.Plan, shown.Spec = newest.Plan, c.spec(ctx, server)
 	return shown, nil
 }
 
@@ -90,7 +90,7 @@ func (c *Control) showServer(team store.Team, server deployment.Server, newest d
 	}
 	if live := server.Live; live != nil {
 		shown.Commit, shown.Release, shown.Tools = live.Release.Commit.SHA, live.Release.Number, live.Handshake.Tools
-		shown.Runtime, shown.Command = live.Release.Runtime, live.Release.Command
+		shown.Runtime, shown.Command, shown.Version = live.Release.Runtime, live.Release.Command, live.Release.Version
 		shown.Pending = server.Settings.Differences(live.Settings)
 	}
 	for _, i := range instances {

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/url"
 	"regexp"
+	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -29,8 +30,9 @@ func (c *client) fetch(ctx context.Context, d *deployment.Deployment, w workspac
 	err := c.extract(limited, d, w)
 	if err != nil && ctx.Err() == nil && limited.Err() != nil {
 		return &deployment.Failure{
-			Cause: fmt.Sprintf("the download from GitHub timed out after %s", timeout),
-			Next:  "deploy again; if the repository is large, mark what the server does not need export-ignore in .gitattributes",
+			Cause:   fmt.Sprintf("the download from GitHub timed out after %s", timeout),
+			Next:    "deploy again; if the repository is large, mark what the server does not need export-ignore in .gitattributes",
+			Passing: true,
 		}
 	}
 	return err
@@ -42,7 +44,18 @@ func (c *client) extract(ctx context.Context, d *deployment.Deployment, w worksp
 		return c.explain(err, d.Source)
 	}
 	defer body.Close()
-	return w.explain(archive.Extract(ctx, download{body}, w.root, w.limits(), true), deployment.GitHub)
+	if err := archive.Extract(ctx, download{body}, w.root, w.limits(), true); err != nil {
+		return w.explain(err, deployment.GitHub)
+	}
+	s := submodules{client: c, workspace: w}
+	if err := s.fill(ctx, d.Origin.ID, d.Commit.SHA, "."); err != nil {
+		return c.explain(err, d.Source)
+	}
+	if pointers := lfsPointers(w.root.FS()); pointers != "" {
+		s.missing = append(s.missing, pointers)
+	}
+	d.LeftOut = strings.Join(s.missing, " and ")
+	return nil
 }
 
 // start makes the calls that lead up to the download. A deployment that has an origin stays with
@@ -123,7 +136,7 @@ func (c *client) tarball(ctx context.Context, r repository, sha string) (io.Read
 	}
 	resp, err := c.download.Do(req)
 	if r, ok := errors.AsType[*refusal](err); ok && denied(r) {
-		return nil, &deployment.Failure{Cause: fmt.Sprintf("GitHub's download host refused the link that its API gave (status %d)", r.status), Next: "deploy again"}
+		return nil, &deployment.Failure{Cause: fmt.Sprintf("GitHub's download host refused the link that its API gave (status %d)", r.status), Next: "deploy again", Passing: true}
 	}
 	if err != nil {
 		return nil, err

@@ -35,8 +35,9 @@ func (c *client) explain(err error, source deployment.Source) *deployment.Failur
 	switch {
 	case !ok:
 		return &deployment.Failure{
-			Cause: fmt.Sprintf("no usable answer from GitHub at %s: %s", c.api.base.Host, withoutURL(err)),
-			Next:  "check this host's network, HTTPS_PROXY and SLIPWAY_GITHUB_API_URL, then deploy again",
+			Cause:   fmt.Sprintf("no usable answer from GitHub at %s: %s", c.api.base.Host, withoutURL(err)),
+			Next:    "check this host's network, HTTPS_PROXY and SLIPWAY_GITHUB_API_URL, then deploy again",
+			Passing: true,
 		}
 	case !r.reset.IsZero():
 		return c.rateLimited(r.reset)
@@ -47,7 +48,7 @@ func (c *client) explain(err error, source deployment.Source) *deployment.Failur
 	case r.status == http.StatusUnauthorized:
 		return &deployment.Failure{Cause: fmt.Sprintf("this GitHub answers only those who sign in (%s)", r), Next: passToken}
 	case r.status >= http.StatusInternalServerError:
-		return &deployment.Failure{Cause: fmt.Sprintf("GitHub failed %d times in a row (%s)", retries+1, r), Next: "deploy again when it has recovered"}
+		return &deployment.Failure{Cause: fmt.Sprintf("GitHub failed %d times in a row (%s)", retries+1, r), Next: "deploy again when it has recovered", Passing: true}
 	}
 	return &deployment.Failure{
 		Cause: fmt.Sprintf("GitHub refused access to %s (%s)", name, r),
@@ -76,8 +77,9 @@ func (c *client) notFound(name string) *deployment.Failure {
 
 func (c *client) rateLimited(reset time.Time) *deployment.Failure {
 	failure := &deployment.Failure{
-		Cause: fmt.Sprintf("GitHub's rate limit is used up until %s (in %s)", reset.UTC().Format("15:04:05 UTC"), max(0, time.Until(reset).Round(time.Second))),
-		Next:  "deploy again then",
+		Cause:   fmt.Sprintf("GitHub's rate limit is used up until %s (in %s)", reset.UTC().Format("15:04:05 UTC"), max(0, time.Until(reset).Round(time.Second))),
+		Next:    "deploy again then",
+		Passing: true,
 	}
 	if c.Token == "" {
 		failure.Next += ", or for a higher limit " + passToken
@@ -148,7 +150,7 @@ func (w workspace) explain(err error, kind deployment.Kind) error {
 	case errors.Is(err, archive.ErrUnsafe):
 		return &deployment.Failure{Cause: err.Error(), Next: "remove that entry from the source, then deploy again"}
 	case errors.Is(err, archive.ErrTruncated), errors.Is(err, archive.ErrCorrupt):
-		return &deployment.Failure{Cause: err.Error(), Next: again}
+		return &deployment.Failure{Cause: err.Error(), Next: again, Passing: kind == deployment.GitHub}
 	}
 	return err
 }

@@ -145,7 +145,12 @@ func (f *Fetcher) extract(ctx context.Context, j *job.Job, w workspace) (top str
 			return "", err
 		}
 		j.Output.Printf("fetched %s at %.7s: %s", j.Origin.FullName, j.Commit.SHA, j.Commit.Message)
+		if j.LeftOut != "" {
+			j.Output.Printf("the source lacks %s", j.LeftOut)
+		}
 		return ".", nil
+	case j.Source.Published():
+		return ".", w.depend(j.Source)
 	}
 	return "", unknownKind(j.Source)
 }
@@ -161,7 +166,7 @@ func (f *Fetcher) fetchGitHub(ctx context.Context, d *deployment.Deployment, w w
 		d.Origin, d.Commit = deployment.Origin{}, deployment.Commit{} // or the server would follow it
 		return &deployment.Failure{
 			Cause: fmt.Sprintf("%s is now another repository than the one that %s came from, and would inherit its secrets and data", found.FullName, d.Name),
-			Next:  fmt.Sprintf("if yours was renamed, run slipway redeploy %s; if you mean the new one, choose another --name, or first run slipway rm %[1]s", d.Name),
+			Next:  fmt.Sprintf("if yours was renamed, run slipway redeploy %s; if you mean the new one, add --replace, or choose another --name", d.Name),
 		}
 	}
 	return err
@@ -191,5 +196,5 @@ func publish(ctx context.Context, j *job.Job, tree *os.Root) (err error) {
 }
 
 func unknownKind(source deployment.Source) error {
-	return &deployment.Failure{Cause: fmt.Sprintf("a source cannot be of the kind %q", source.Kind), Next: "give a GitHub repository, a folder or an archive"}
+	return &deployment.Failure{Cause: fmt.Sprintf("a source cannot be of the kind %q", source.Kind), Next: "give a GitHub repository, a folder, an archive or a package"}
 }

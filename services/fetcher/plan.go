@@ -36,7 +36,14 @@ func Plan(ctx context.Context, g GitHub, source deployment.Source) (deployment.P
 		return deployment.Plan{}, err
 	}
 	defer tree.Close()
-	return detect(tree, d)
+	p, err := detect(tree, d)
+	if err != nil {
+		return p, d.Blame(err)
+	}
+	if d.LeftOut != "" {
+		p.Explain("the source lacks %s", d.LeftOut)
+	}
+	return p, nil
 }
 
 func extractHere(ctx context.Context, g GitHub, d *deployment.Deployment, w workspace) (top string, err error) {
@@ -48,6 +55,10 @@ func extractHere(ctx context.Context, g GitHub, d *deployment.Deployment, w work
 		}
 		defer github.close()
 		return ".", github.fetch(ctx, d, w, defaultTimeout)
+	case deployment.NPM, deployment.PyPI:
+		return ".", w.depend(d.Source)
+	case deployment.Remote:
+		return "", &deployment.Failure{Cause: d.Source.String() + " is a remote server, so nothing would be installed or built", Next: "deploy it to have calls relayed to it"}
 	case deployment.Upload:
 		r, err := openLocal(ctx, d.Source.Path)
 		if err != nil {

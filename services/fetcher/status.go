@@ -44,7 +44,7 @@ func (r report) key() string { return r.server + "." + r.sha }
 // reportOf holds nothing that a build printed, since anyone who sees the repository sees its statuses.
 func reportOf(d deployment.Deployment) (r report, ok bool) {
 	r = report{server: d.Server, team: d.Team, name: d.Name, sha: d.Commit.SHA, origin: d.Origin}
-	r.Deployment, r.State, r.Description = d.ID, "pending", "Deploying"
+	r.Deployment, r.Number, r.State, r.Description = d.ID, d.Number, "pending", "Deploying"
 	switch d.State {
 	case deployment.Live:
 		r.State, r.Description = "success", "Live: "+cmp.Or(d.Changes.String(), "the tools are the same")
@@ -198,7 +198,7 @@ func (w *reporter) write(ctx context.Context, r report) error {
 	}
 	status := github.RepoStatus{State: &r.State, Description: &r.Description, Context: new(deployment.StatusPrefix + team.Name + "/" + r.name)}
 	if w.PublicURL != "" {
-		status.TargetURL = new(fmt.Sprintf("%s/servers/%s/%s/deployments/%s", strings.TrimRight(w.PublicURL, "/"), team.Name, r.name, r.Deployment))
+		status.TargetURL = new(fmt.Sprintf("%s/servers/%s/%s/deployments/%d", strings.TrimRight(w.PublicURL, "/"), team.Name, r.name, r.Number))
 	}
 	ctx, cancel := context.WithTimeout(ctx, w.Timeout)
 	defer cancel()

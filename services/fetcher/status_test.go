@@ -2,6 +2,7 @@ package fetcher_test
 
 import (
 	"errors"
+	"fmt"
 	"net/http"
 	"strings"
 	"testing"
@@ -64,7 +65,7 @@ func TestEveryEndingReplacesThePendingStatus(t *testing.T) {
 		c.end(d)
 		equal(t, r.shows(repo, d, c.state), githubtest.Status{
 			SHA: d.Commit.SHA, Context: "slipway/ops/server", State: c.state, Description: c.description,
-			TargetURL: "https://mcp.example.com/servers/ops/server/deployments/" + d.ID,
+			TargetURL: "https://mcp.example.com/servers/ops/server/deployments/" + fmt.Sprint(d.Number),
 		})
 	}
 	equal(t, r.github.Count("/statuses/"), 8)
