@@ -78,6 +78,7 @@ func (f *Fetcher) Run(ctx context.Context) error {
 	group.Go(func() error { return f.cfg.Work(running, deployment.Fetch, f.cfg.Workers, f.fetch) })
 	group.Go(func() error { return f.follow(running) })
 	group.Go(func() error { return f.report(running) })
+	group.Go(func() error { return f.serveGit(running) })
 	if err := group.Wait(); ctx.Err() == nil {
 		return err
 	}
