@@ -11,6 +11,7 @@ import (
 	"github.com/slipway-mcp/slipway/pkg/deployment"
 	"github.com/slipway-mcp/slipway/pkg/plan/node"
 	"github.com/slipway-mcp/slipway/pkg/plan/project"
+	"github.com/slipway-mcp/slipway/pkg/plan/python"
 )
 
 // searchDepth is how many folders down a server is looked for when the top of the tree is not one.
@@ -37,7 +38,7 @@ func locate(fsys fs.FS, opts Options) (proj project.Project, reason string, err 
 		if !project.IsDir(fsys, proj.Dir) {
 			return proj, "", top.Refuse("dir", fmt.Sprintf("is %q, which is not a folder in the source", top.Dir), suggest(servers(fsys)))
 		}
-	case top.Runtime == "" && top.Start == nil && (len(present(proj)) == 0 || node.NamesNoServer(fsys)):
+	case top.Runtime == "" && top.Start == nil && (len(present(proj)) == 0 || node.NamesNoServer(fsys) || python.IsBareWorkspace(fsys)):
 		found := servers(fsys)
 		if dir := listedFolder(fsys, found); dir != "" {
 			proj.Dir, reason = dir, "server.json names "+dir
@@ -101,15 +102,20 @@ func servers(fsys fs.FS) []string {
 }
 
 func (rt runtime) dependsOnSDK(proj project.Project) bool {
-	return slices.ContainsFunc(rt.manifests, func(name string) bool {
+	return rt.isInline(proj) || slices.ContainsFunc(rt.manifests, func(name string) bool {
 		text, err := project.Read(proj.FS, proj.File(name), project.MaxManifest)
 		return err == nil && rt.usesSDK(text)
 	})
 }
 
+// isInline reports whether the server needs no manifest, as its own file lists its dependencies.
+func (rt runtime) isInline(proj project.Project) bool {
+	return rt.name == "python" && python.HasInlineScript(proj)
+}
+
 // present lists the runtimes that have a manifest in the server's folder.
 func present(proj project.Project) []runtime {
-	return slices.DeleteFunc(runtimes(), func(rt runtime) bool { return !slices.ContainsFunc(rt.manifests, proj.Has) })
+	return slices.DeleteFunc(runtimes(), func(rt runtime) bool { return !slices.ContainsFunc(rt.manifests, proj.Has) && !rt.isInline(proj) })
 }
 
 func chooseRuntime(proj project.Project) (runtime, error) {
@@ -127,11 +133,12 @@ func chooseRuntime(proj project.Project) (runtime, error) {
 	if i := slices.IndexFunc(candidates, func(rt runtime) bool { return rt.dependsOnSDK(proj) }); i >= 0 {
 		return candidates[i], nil
 	}
-	if proj.Has("go.mod") {
-		return runtime{}, &deployment.Failure{Cause: proj.File("go.mod") + ": Go servers are not supported", Next: "deploy a " + strings.Join(names, " or ") + " server"}
-	}
 	if len(candidates) > 0 {
 		return candidates[0], nil
+	}
+	if proj.Find("go.mod") != "" {
+		proj.Settings.Runtime = "go" // the folder is a package of a module above it
+		return chooseRuntime(proj)
 	}
 	where := "at the top of the source"
 	if proj.Dir != "." {

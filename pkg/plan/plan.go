@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/slipway-mcp/slipway/pkg/deployment"
+	"github.com/slipway-mcp/slipway/pkg/plan/golang"
 	"github.com/slipway-mcp/slipway/pkg/plan/node"
 	"github.com/slipway-mcp/slipway/pkg/plan/project"
 	"github.com/slipway-mcp/slipway/pkg/plan/published"
@@ -36,7 +37,8 @@ type runtime struct {
 func runtimes() []runtime {
 	return []runtime{
 		{"node", []string{"package.json"}, node.UsesSDK, node.Plan},
-		{"python", []string{"pyproject.toml", "requirements.txt"}, python.UsesSDK, python.Plan},
+		{"python", []string{"pyproject.toml", "requirements.txt", "setup.py", "setup.cfg", "fastmcp.json"}, python.UsesSDK, python.Plan},
+		{"go", []string{"go.mod"}, golang.UsesSDK, golang.Plan},
 	}
 }
 
@@ -125,7 +127,7 @@ func Resolve(fsys fs.FS, p deployment.Plan) (deployment.Entry, error) {
 
 // canGainEntry reports whether an entry that is missing now could appear later: made by a script, or installed.
 func canGainEntry(p deployment.Plan) bool {
-	installed := append([]string{path.Join(p.Dir, python.Site)}, p.Dependencies...)
+	installed := append([]string{path.Join(p.Dir, python.Site), deployment.Scratch}, p.Dependencies...)
 	return slices.ContainsFunc(slices.Concat(p.Install, p.Build), func(s deployment.Step) bool { return s.Script != "" }) ||
 		slices.ContainsFunc(p.Entries, func(e deployment.Entry) bool {
 			return slices.ContainsFunc(installed, func(dir string) bool { return strings.HasPrefix(e.File, dir+"/") })

@@ -101,7 +101,7 @@ func TestBadConstraintsAreNamed(t *testing.T) {
 		{"python", "my-venv", `"my-venv" is not a Python version`},
 		{"node", "newest!", `"newest!" is not a Node version`},
 		{"node", strings.Repeat(">1 ", 200), "over 256 characters"},
-		{"ruby", "3", "use node or python"},
+		{"ruby", "3", "use node, python or go"},
 	} {
 		if _, _, err := New(Config{}).Select(t.Context(), c[0], []string{c[1]}, nil); err == nil || !strings.Contains(err.Error(), c[2]) {
 			t.Errorf("%s %q: got %v", c[0], c[1], err)

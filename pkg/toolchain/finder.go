@@ -103,8 +103,8 @@ func (f *finder) probeNew(ctx context.Context, files []executable) {
 
 // identify returns the zero candidate for what is not a usable runtime.
 func (f *finder) identify(ctx context.Context, path string) candidate {
-	// Node starts sooner without certificates to parse.
-	quiet := []string{"NODE_OPTIONS=", "NODE_EXTRA_CA_CERTS="}
+	// Node starts sooner without certificates to parse, and Go must speak for itself, not for another version.
+	quiet := []string{"NODE_OPTIONS=", "NODE_EXTRA_CA_CERTS=", "GOTOOLCHAIN=local", "GOROOT="}
 	out, err := output(ctx, probeTimeout, quiet, append([]string{path}, f.probe()...)...)
 	if err != nil {
 		f.log.Debug("not a usable "+f.name, "path", path, "error", err)
@@ -112,12 +112,16 @@ func (f *finder) identify(ctx context.Context, path string) candidate {
 	}
 	number, real, _ := strings.Cut(out, "\n")
 	number, real = strings.TrimSpace(number), strings.TrimSpace(real)
-	version, err := pep440.Parse(number)
+	program := Program{Name: f.name, Version: number, Path: real, Dirs: installation(real)}
+	if f.name == "go" {
+		program = goProgram(number, real)
+	}
+	version, err := pep440.Parse(program.Version)
 	if err != nil || !filepath.IsAbs(real) {
 		f.log.Debug("not a usable "+f.name, "path", path, "output", out)
 		return candidate{}
 	}
-	return candidate{Program: Program{Name: f.name, Version: number, Path: real, Dirs: installation(real)}, version: version}
+	return candidate{Program: program, version: version}
 }
 
 // pathFolders is PATH without version managers' shims, which pick a program by

@@ -1,5 +1,5 @@
 // Package toolchain finds the programs that builds and servers run on: the
-// host's Node and Python, the pinned bun, pnpm and uv, and the registries that the
+// host's Node, Python and Go, the pinned bun, pnpm and uv, and the registries that the
 // host's npm and pip are set to use.
 package toolchain
 
@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 )
 
@@ -17,6 +18,8 @@ import (
 type Config struct {
 	Dir string // DefaultDir when empty; several processes may share it
 	Log *slog.Logger
+	// NodeMirror is where a Node that the host lacks is fetched from. With none, it is not.
+	NodeMirror string
 }
 
 // Program is an executable on the host.
@@ -32,7 +35,11 @@ type Toolchain struct {
 	dir          string
 	log          *slog.Logger
 	python, node *finder
+	golang       *finder
 	pins         map[string]*pin
+
+	nodeMirror     string
+	installingNode turn
 
 	npm asked[npmSettings]
 	pip asked[pipSettings]
@@ -57,17 +64,21 @@ func New(c Config) *Toolchain {
 	t := &Toolchain{dir: dir, log: log, pins: pins()}
 	t.npm.asking, t.pip.asking = newTurn(), newTurn()
 	t.python = &finder{name: "python", files: pythonFiles(), folders: t.pythonFolders, probe: pythonProbe, log: log}
-	t.node = &finder{name: "node", files: []string{"node"}, folders: nodeFolders, probe: nodeProbe, log: log}
+	t.node = &finder{name: "node", files: []string{"node"}, folders: t.allNodeFolders, probe: nodeProbe, log: log}
+	t.nodeMirror, t.installingNode = strings.TrimRight(c.NodeMirror, "/"), newTurn()
+	t.golang = &finder{name: "go", files: []string{"go"}, folders: t.goFolders, probe: goProbe, log: log}
 	return t
 }
 
-// Select picks the runtime ("node" or "python") for a build that must meet
+// Select picks the runtime ("node", "python" or "go") for a build that must meet
 // every constraint, and says why. It logs the choice to log, if not nil.
 func (t *Toolchain) Select(ctx context.Context, name string, constraints []string, log *slog.Logger) (p Program, reason string, err error) {
 	log = cmp.Or(log, t.log)
 	switch name {
 	case "python":
 		return t.selectPython(ctx, constraints, log)
+	case "go":
+		return t.selectGo(ctx, constraints, log)
 	case "node":
 		return t.selectNode(ctx, constraints, log)
 	}
@@ -75,14 +86,19 @@ func (t *Toolchain) Select(ctx context.Context, name string, constraints []strin
 }
 
 // Runtime returns the runtime that a release was built with: that version, or
-// else the newest of its line, which loads the same native modules.
+// else the newest of its line, which loads the same native modules. A Go release
+// needs none, so its Program has no Path.
 func (t *Toolchain) Runtime(ctx context.Context, name, version string) (Program, error) {
 	var f *finder
 	switch name {
 	case "python":
 		f = t.python
+	case "go":
+		return Program{Name: name, Version: version}, nil
 	case "node":
 		f = t.node
+	case "bun":
+		return t.Tool(ctx, name)
 	default:
 		return Program{}, unknownRuntime(name)
 	}
@@ -93,11 +109,18 @@ func (t *Toolchain) Runtime(ctx context.Context, name, version string) (Program,
 	if p, ok := closest(all, name, version); ok {
 		return p, nil
 	}
+	if name == "node" && t.nodeMirror != "" {
+		p, err := t.nodeOfRelease(ctx, version)
+		if err == nil {
+			return p, nil
+		}
+		t.log.Warn("node was not fetched", "version", version, "error", err)
+	}
 	return Program{}, fmt.Errorf("this release needs %s %s, and the host has %s; install it, or redeploy to build on what is there",
 		name, line(name, version), describe(all))
 }
 
-// Tool returns "bun", "pnpm" or "uv" at its pinned version, fetching it on first need,
+// Tool returns "bun", "pnpm", "yarn@1", "yarn@4" or "uv" at its pinned version, fetching it on first need,
 // or the host's "npm".
 func (t *Toolchain) Tool(ctx context.Context, name string) (Program, error) {
 	if name == "npm" {
@@ -125,7 +148,7 @@ func (t *Toolchain) Warm(ctx context.Context) {
 }
 
 func unknownRuntime(name string) error {
-	return fmt.Errorf("unknown runtime %q: use node or python", name)
+	return fmt.Errorf("unknown runtime %q: use node, python or go", name)
 }
 
 // turn is a mutex whose waiters leave when their context ends.

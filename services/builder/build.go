@@ -54,6 +54,9 @@ func (b *build) run(ctx context.Context) error {
 	if err := b.prepare(ctx); err != nil {
 		return err
 	}
+	if err := b.prepareGo(ctx); err != nil {
+		return err
+	}
 	release, err := b.make(ctx)
 	if err != nil && ctx.Err() == nil {
 		b.keepWorkspace(ctx)
@@ -82,6 +85,9 @@ func (b *build) readSource(ctx context.Context) (err error) {
 // prepare finds the programs and the registries that the plan needs.
 func (b *build) prepare(ctx context.Context) (err error) {
 	if b.runtime, err = b.selectRuntime(ctx); err != nil {
+		return err
+	}
+	if err := b.checkPrograms(ctx); err != nil {
 		return err
 	}
 	if err := b.findTools(ctx, slices.Concat(b.plan.Install, b.plan.Build)); err != nil {
@@ -144,12 +150,15 @@ func (b *build) make(ctx context.Context) (*deployment.Release, error) {
 		return nil, err
 	}
 	b.job.Output.Printf("entry: %s (%s)", entry.File, entry.Reason)
+	if err := b.dropGoSources(); err != nil {
+		return nil, err
+	}
 	layers, err := b.publish(ctx, in)
 	if err != nil {
 		return nil, err
 	}
 	b.job.Event(ctx, "built", "entry", entry.File, "output", b.job.Output.Tail())
-	return b.release(entry, layers, b.keep(in)), nil
+	return b.release(entry, layers, b.keepCompiled(b.keep(in))), nil
 }
 
 func (b *build) release(entry deployment.Entry, layers []deployment.Layer, installed deployment.Installed) *deployment.Release {

@@ -100,7 +100,11 @@ func (s *Spawner) spec(ctx context.Context, l launch, dir *directory, secrets ma
 	if args[0] == release.Runtime.Name {
 		args[0] = program.Path
 	}
-	search := strings.Join(slices.Concat(release.Path, []string{filepath.Dir(program.Path), systemPath}), string(os.PathListSeparator))
+	folders := []string{systemPath}
+	if program.Path != "" {
+		folders = []string{filepath.Dir(program.Path), systemPath}
+	}
+	search := strings.Join(slices.Concat(release.Path, folders), string(os.PathListSeparator))
 	own := []string{"PATH=" + search, "HOME=" + dataPath, "LANG=C.UTF-8", "XDG_CACHE_HOME=/tmp/cache"}
 
 	mounts := append(dir.mounts(), sandbox.Mount{Source: l.data, Target: dataPath, Writable: true})
