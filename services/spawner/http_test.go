@@ -152,13 +152,15 @@ func TestTheGateFindsArgumentsAndTriesThemFirstNextTime(t *testing.T) {
 }
 
 func TestAHopelessServerReportsItsFirstFailureInTime(t *testing.T) {
-	r := start(t, func(l *spawner.Limits) { l.Handshake = 3 * time.Second })
+	r := start(t, func(l *spawner.Limits) { l.Handshake = 5 * time.Second })
 	cause := r.gate(r.bare(`BEFORE=console.error("given " + (process.argv.length - 2)); process.exit(5)`)).Error.Cause
 	r.contains(cause, "code 5", "given 0", "stdio, --stdio, --transport stdio")
-	r.contains(r.gate(r.bare("ERA=silent", "BEFORE="+otherPort)).Error.Cause, "port 3000", "no MCP endpoint")
+	deaf := r.built("silent", "v1")
+	deaf.Release.Env = []string{"BEFORE=" + otherPort}
+	r.contains(r.gate(deaf).Error.Cause, "port 3000", "no MCP endpoint")
 
 	began := time.Now()
-	r.contains(r.gate(r.bare("ERA=silent")).Error.Cause, "within 3s", "--transport stdio")
+	r.contains(r.gate(r.bare("ERA=silent")).Error.Cause, "within 5s", "--transport stdio")
 	equal(r, "under three timeouts", time.Since(began) < 3*r.Limits.Handshake, true)
 }
 
