@@ -62,7 +62,7 @@ func openNode(s settings, data string, log *slog.Logger, connect connector) (*no
 	if err := egress.CheckProxy(); err != nil {
 		return nil, err
 	}
-	n := &node{settings: s, data: data, log: log, connect: connect, metrics: telemetry.NewMetrics(), toolchain: toolchain.New(toolchain.Config{NodeMirror: s.nodeMirror, Log: log})}
+	n := &node{settings: s, data: data, log: log, connect: connect, metrics: telemetry.NewMetrics(), toolchain: toolchain.New(toolchain.Config{Size: s.toolsSize, NodeMirror: s.nodeMirror, Log: log})}
 	if n.host, err = sandbox.Open(sandbox.Config{Dir: data, Disabled: s.noSandbox, Tmpfs: tmpfs, Roots: trustedRoots(), Log: log}); err != nil {
 		return nil, err
 	}

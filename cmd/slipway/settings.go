@@ -20,6 +20,7 @@ type settings struct {
 	nodeMirror        string
 	origins           []string
 	noSandbox         bool
+	toolsSize         int64
 	shutdown          time.Duration
 
 	fetch fetcher.Config
@@ -28,7 +29,7 @@ type settings struct {
 }
 
 func (s *settings) add(flags *pflag.FlagSet) {
-	s.shutdown = 30 * time.Second
+	s.shutdown, s.toolsSize = 30*time.Second, toolchain.DefaultSize
 	s.fetch = s.fetch.WithDefaults()
 	s.build = s.build.WithDefaults()
 	s.run = spawner.DefaultLimits()
@@ -51,6 +52,7 @@ func (s *settings) add(flags *pflag.FlagSet) {
 	flags.Var(duration(&s.build.CPU), "build-cpu", "processor time of one step of a build")
 	flags.Var(size(&s.build.Workspace), "workspace-size", "of a build's source, dependencies, caches and output")
 	flags.Var(size(&s.build.Memory), "build-memory", "of a build, beside its workspace")
+	flags.Var(size(&s.toolsSize), "tools-size", "of the installers and runtimes that slipway fetches")
 	flags.Var(size(&s.run.Release), "release-size", "of a release")
 
 	flags.Var(size(&s.run.Process.Memory), "memory", "of an instance")

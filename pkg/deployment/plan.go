@@ -66,7 +66,7 @@ type Step struct {
 	Tools  []string `json:"tools,omitempty"` // what Script needs on PATH
 
 	// Trusted says that the step runs no code of the repository or its dependencies, and that the repository cannot
-	// redirect it. Only such a step may see registry credentials.
+	// redirect it. Where there is no sandbox, only such a step sees registry credentials.
 	Trusted bool `json:"trusted,omitempty"`
 	// Own says that the step installs the repository's own code, so it runs even when the dependencies are reused.
 	// Such steps come last in the install.

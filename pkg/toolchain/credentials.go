@@ -3,6 +3,7 @@ package toolchain
 import (
 	"cmp"
 	"encoding/base64"
+	"encoding/json"
 	"maps"
 	"net/url"
 	"slices"
@@ -61,6 +62,18 @@ func (r Registries) With(added Registry) Registries {
 		credentials[address+map[string]string{"Bearer": ":_authToken", "Basic": ":_auth"}[scheme]] = value
 	}
 	return r
+}
+
+// Yarnrc returns the scopes' registries as the text of a $HOME/.yarnrc.yml, since Yarn 4 reads no .npmrc.
+func (r Registries) Yarnrc() []byte {
+	scopes := map[string]any{}
+	for key, registry := range r.npm.registries {
+		if scope, ok := strings.CutSuffix(key, ":registry"); ok {
+			scopes[strings.TrimPrefix(scope, "@")] = map[string]string{"npmRegistryServer": public(registry)}
+		}
+	}
+	text, _ := json.Marshal(map[string]any{"npmScopes": scopes}) // JSON is YAML
+	return text
 }
 
 // Credentials lists those of the registries that are in use. One that the host keeps for any other is left out.

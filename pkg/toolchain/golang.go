@@ -95,6 +95,9 @@ func (t *Toolchain) fetchGo(ctx context.Context, host Program, constraints []con
 	if release == "" || t.dir == "" {
 		return candidate{}, errors.New("none can be fetched")
 	}
+	if err := t.makeRoom(); err != nil {
+		return candidate{}, err
+	}
 	t.log.Info("fetching go", "version", release)
 	env := []string{"GOTOOLCHAIN=go" + release, "GOMODCACHE=" + filepath.Join(t.dir, "go"), "GOFLAGS=-modcacherw", "GOROOT="}
 	root, err := output(ctx, fetchTimeout, env, host.Path, "env", "GOROOT")

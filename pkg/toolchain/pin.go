@@ -116,6 +116,9 @@ func (t *Toolchain) scratch() (string, error) {
 		return "", err
 	}
 	t.sweep()
+	if err := t.makeRoom(); err != nil {
+		return "", err
+	}
 	return os.MkdirTemp(t.dir, "fetch-")
 }
 

@@ -163,6 +163,9 @@ func (t *Toolchain) installPython(ctx context.Context, constraints []constraint,
 	if offer == nil {
 		return candidate{}, fmt.Errorf("uv %s offers none either", uv.Version)
 	}
+	if err := t.makeRoom(); err != nil {
+		return candidate{}, err
+	}
 	// uv locks the folder and moves a finished installation into it.
 	if _, err := output(ctx, fetchTimeout, nil, uv.Path, "python", "install", offer.Version,
 		"--install-dir", filepath.Join(t.dir, "python"), "--no-bin", "--no-registry", "--compile-bytecode"); err != nil {

@@ -20,6 +20,8 @@ type Config struct {
 	Log *slog.Logger
 	// NodeMirror is where a Node that the host lacks is fetched from. With none, it is not.
 	NodeMirror string
+	// Size is what Dir may hold before nothing more is fetched; DefaultSize when zero.
+	Size int64
 }
 
 // Program is an executable on the host.
@@ -33,6 +35,7 @@ type Program struct {
 // Toolchain finds and fetches programs. It is safe for concurrent use.
 type Toolchain struct {
 	dir          string
+	size         int64
 	log          *slog.Logger
 	python, node *finder
 	golang       *finder
@@ -61,7 +64,7 @@ func New(c Config) *Toolchain {
 	if abs, err := filepath.Abs(dir); err == nil && dir != "" {
 		dir = abs
 	}
-	t := &Toolchain{dir: dir, log: log, pins: pins()}
+	t := &Toolchain{dir: dir, size: cmp.Or(c.Size, DefaultSize), log: log, pins: pins()}
 	t.npm.asking, t.pip.asking = newTurn(), newTurn()
 	t.python = &finder{name: "python", files: pythonFiles(), folders: t.pythonFolders, probe: pythonProbe, log: log}
 	t.node = &finder{name: "node", files: []string{"node"}, folders: t.allNodeFolders, probe: nodeProbe, log: log}

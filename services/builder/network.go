@@ -66,6 +66,9 @@ func (b *build) openNetwork(ctx context.Context, runtimes []string) error {
 			credentials = append(credentials, r.Credential())
 		}
 	}
+	if err := b.workspace.Root.WriteFile(path.Join(homeDir, ".yarnrc.yml"), b.registries.Yarnrc(), 0o644); err != nil {
+		return err
+	}
 	if !b.cfg.Host.Isolated() {
 		return b.offerCredentials()
 	}

@@ -36,7 +36,7 @@ func yarnOf(proj project.Project, root *manifest) (tool string, env []string) {
 // yarnInstall is never trusted: Yarn loads a repository's plugins, and builds git dependencies.
 func yarnInstall(p *deployment.Plan, proj project.Project, w workspace, lockfile string) deployment.Step {
 	tool, env := yarnOf(proj, w.root)
-	p.Explain("%s installs from %s; it can run the repository's code, so it gets no registry credentials", tool, cmp.Or(lockfile, w.root.file()))
+	p.Explain("%s installs from %s", tool, cmp.Or(lockfile, w.root.file()))
 	step := deployment.Step{Name: "yarn install", Dir: w.root.dir, Env: env}
 	var loose deployment.Step
 	if tool == Yarn1 {

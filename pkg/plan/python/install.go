@@ -206,7 +206,7 @@ func (s server) attempts(p *deployment.Plan, base deployment.Step, distrust stri
 	p.Inputs = append(p.Inputs, s.FindAll("pyproject.toml")...)
 	if distrust != "" {
 		p.Reinstall = distrust
-		p.Explain("%s, so the install gets no registry credentials", distrust)
+		p.Explain("%s, so with --no-sandbox the install gets no registry credentials", distrust)
 	} else {
 		add(true, "", slices.Concat(dated, []string{"--no-build"})...)
 		if dated != nil {
