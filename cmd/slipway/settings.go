@@ -18,7 +18,7 @@ import (
 type settings struct {
 	listen, publicURL string
 	nodeMirror        string
-	origins           []string
+	origins, allow    []string
 	noSandbox         bool
 	toolsSize         int64
 	shutdown          time.Duration
@@ -38,6 +38,7 @@ func (s *settings) add(flags *pflag.FlagSet) {
 	flags.StringVar(&s.listen, "listen", "127.0.0.1:7420", "the `address` to listen on")
 	flags.StringVar(&s.publicURL, "public-url", "", "the `URL` by which clients reach it (default: that address)")
 	flags.StringSliceVar(&s.origins, "origin", nil, "the `origin` of a web page that may call servers; repeatable")
+	flags.StringSliceVar(&s.allow, "allow", nil, "a private `URL` or HOST:PORT that servers may reach, or a remote server may be at; repeatable")
 	flags.BoolVar(&s.noSandbox, "no-sandbox", false, "for development: run repositories' code as you, with no isolation")
 	flags.Var(duration(&s.shutdown), "shutdown-timeout", "how long calls may go on once slipway is told to stop")
 
