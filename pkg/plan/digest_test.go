@@ -124,7 +124,7 @@ func TestAnInstallThatMayReadAnyFileIsNeverSkipped(t *testing.T) {
 			"package.json": `{"main": "index.js", "workspaces": ["a"], "dependencies": {"a": "*"}}`, "a/package.json": `{"name": "a", "bin": "a.js"}`, "a/a.js": "",
 		}),
 		"itself":           python.with(files{"requirements.txt": "-e ."}),
-		"another list":     python.with(files{"requirements.txt": "-r more.txt"}),
+		"another list":     python.with(files{"requirements.txt": "-r more.txt", "more.txt": "-e ."}),
 		"a Python command": python.with(files{"slipway.toml": `install = "uv pip install ."`}),
 		"a uv source":      python.with(files{"pyproject.toml": sdkProject + "[tool.uv.sources]\nmcp = {path = 'a'}", "uv.lock": ""}),
 	} {

@@ -85,7 +85,7 @@ func TestRefusalsNameTheCauseAndTheNextStep(t *testing.T) {
 		dir   string
 		want  string
 	}{
-		"empty source":       {files{"README.md": ""}, "", "found none of package.json, pyproject.toml, requirements.txt; pass --dir"},
+		"empty source":       {files{"README.md": ""}, "", "found none of package.json, pyproject.toml, requirements.txt, setup.py, setup.cfg, fastmcp.json, go.mod; pass --dir"},
 		"missing folder":     {files{"a/package.json": sdkPackage}, "b", "--dir b is not a folder in the source; pass --dir, or set dir in slipway.toml, with one of: a"},
 		"folder outside":     {server, "../x", "--dir ../x is not a folder"},
 		"several servers":    {files{"package.json": `{"workspaces": ["a"]}`, "a/package.json": sdkPackage, "b/requirements.txt": "mcp"}, "", "with one of: a, b"},
@@ -96,9 +96,8 @@ func TestRefusalsNameTheCauseAndTheNextStep(t *testing.T) {
 		"wrong JSON type":    {files{"package.json": "{\n\"dependencies\": 1}"}, "", "package.json:2: "},
 		"broken TOML":        {files{"pyproject.toml": "[project]\nname = x"}, "", "pyproject.toml:2: "},
 		"huge manifest":      {files{"package.json": strings.Repeat(" ", 2<<20)}, "", "package.json is over the limit of 1 MiB"},
-		"Yarn":               {server.with(files{"yarn.lock": ""}), "", `installed with yarn, which is not supported; set installer = "npm"`},
-		"declared Yarn":      {files{"package.json": `{"packageManager": "yarn@4.0.0", "dependencies": {"a": "1"}}`}, "", "installed with yarn"},
-		"Poetry":             {files{"pyproject.toml": "[tool.poetry.dependencies]\nmcp = \"1\""}, "", "Poetry, which is not supported"},
+		"unknown installer":  {files{"package.json": `{"packageManager": "cnpm@9", "dependencies": {"a": "1"}}`}, "", `installed with cnpm, which is not supported; set installer = "npm"`},
+		"broken lockfile":    {server.with(files{"package-lock.json": "{\n,}"}), "", "package-lock.json:2: not valid JSON"},
 		"Go":                 {files{"go.mod": ""}, "", "go.mod:1: there is no module line"},
 		"misspelt key":       {settings("# note\nbiuld = \"x\""), "", "slipway.toml:2: biuld is not a setting; the nearest is build"},
 		"wrong type":         {settings("\n\nargs = \"x\""), "", "slipway.toml:3: args must be a list of strings"},

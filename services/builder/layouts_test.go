@@ -1,0 +1,59 @@
+package builder_test
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/slipway-mcp/slipway/pkg/deployment"
+	"github.com/slipway-mcp/slipway/services/builder"
+)
+
+func TestPythonLayoutsBuildAndAnswer(t *testing.T) {
+	t.Parallel()
+	const packages = ".venv/lib/python*/site-packages/"
+	for name, installed := range map[string]string{
+		"python-poetry":     packages + "six-1.16.0.*",
+		"python-setuptools": packages + "docopt.py",
+		"python-workspace":  "packages/server/" + packages + "hello_greeting.py",
+		"python-inline":     packages + "mcp-2.*",
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			r := start(t, builder.Config{})
+			d := r.build(example(name))
+			layers := r.layers(d)
+			wantFiles(t, layers[1], installed)
+			r.wantGreeting(d, layers)
+		})
+	}
+}
+
+func TestADependencyThatTheLockLacksIsInstalled(t *testing.T) {
+	t.Parallel()
+	r := start(t, builder.Config{})
+	d := r.build(source(t, map[string]string{
+		"pyproject.toml": "[project]\nname = 'a'\nversion = '1'\ndependencies = ['six', 'iniconfig']", "main.py": "",
+		"uv.lock": "[[package]]\nname = 'a'\ndependencies = [{ name = 'six' }]\n[[package]]\nname = 'six'\nversion = '1.15.0'",
+	}))
+	wantFiles(t, r.layers(d)[1], ".venv/lib/*/*/six-1.15.0.*", ".venv/lib/*/*/iniconfig")
+}
+
+func TestRequirementsFrozenOnWindowsAreInstalled(t *testing.T) {
+	t.Parallel()
+	r := start(t, builder.Config{})
+	d := r.build(source(t, map[string]string{"requirements.txt": "\ufeff-r base.txt # é\r\npywin32==306\r\n", "base.txt": "\ufeffsix==1.16.0\r\n", "main.py": ""}))
+	wantFiles(t, r.layers(d)[1], ".venv/lib/*/*/six.py")
+}
+
+func TestProgramsOutOfAServersSightFailBeforeTheInstall(t *testing.T) {
+	hidden := t.TempDir()
+	must(t, os.WriteFile(filepath.Join(hidden, "only-on-the-host"), []byte("#!/bin/sh\n"), 0o755))
+	t.Setenv("PATH", os.Getenv("PATH")+":"+hidden)
+	r := start(t, builder.Config{})
+	needing := func(programs string) deployment.Deployment {
+		return r.build(source(t, map[string]string{"requirements.txt": "", "main.py": "", "slipway.toml": "programs = " + programs}))
+	}
+	r.wantFailure(needing(`["sed", "only-on-the-host", "nowhere"]`), deployment.Installing, "lists only-on-the-host, nowhere, which")
+	r.layers(needing(`["sed"]`))
+}
