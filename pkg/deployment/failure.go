@@ -37,12 +37,14 @@ func asFailure(err error, phase State) *Failure {
 	return &failure
 }
 
-// Blame adds to an error what the source lacks, if anything.
+// Blame adds to an error what only the source can tell: what it lacks, or that it has no files to correct.
 func (d *Deployment) Blame(err error) error {
 	failure := asFailure(err, d.State)
-	if d.LeftOut == "" || failure.Passing {
-		return err
+	if d.LeftOut != "" && !failure.Passing {
+		failure.Cause += "\nlikely cause: the source lacks " + d.LeftOut
 	}
-	failure.Cause += "\nlikely cause: the source lacks " + d.LeftOut
+	if d.Source.Published() && strings.Contains(failure.Next, "slipway.toml") {
+		failure.Next = "check the package's name and version, and the arguments that it needs after --"
+	}
 	return failure
 }

@@ -105,7 +105,7 @@ func addAll(to map[string]string, from map[string]*scalar) {
 
 func (c *conversion) invocation() (invocation, error) {
 	run := invocation{variables: map[string]string{}}
-	words := []string{c.Command}
+	words := []string{strings.TrimSpace(c.Command)}
 	for _, arg := range c.Args {
 		words = append(words, string(arg))
 	}

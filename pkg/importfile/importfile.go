@@ -82,6 +82,9 @@ func standardize(r io.Reader) ([]byte, error) {
 	if text, err = project.Decode(text); err != nil || !utf8.Valid(text) {
 		return nil, errors.New("it is neither UTF-8 nor UTF-16; save it as UTF-8")
 	}
+	if len(bytes.TrimSpace(text)) == 0 {
+		return nil, errors.New("it is empty; give a file that lists servers")
+	}
 	// A comment ends only at a line feed.
 	text, err = hujson.Standardize([]byte(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text)) + "\n"))
 	if err != nil {

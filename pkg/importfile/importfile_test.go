@@ -33,7 +33,7 @@ var taken = map[string]string{
 	`"command":"C:\\Program Files\\nodejs\\npx.cmd","args":["clock","-p",80]`:               `npm:clock ["-p" "80"] map[]`,
 	`"command":"/usr/bin/env","args":["A=b c","bunx","--bun","clock"]`:                      `npm:clock [] map[A:b c]`,
 	`"command":"bash","args":["-c","A=1 npx -y clock"]`:                                     `npm:clock [] map[A:1]`,
-	`"command":"npx -y clock"`:                                                              `npm:clock [] map[]`,
+	`"command":" npx -y clock"`:                                                             `npm:clock [] map[]`,
 	`"command":"pnpm","args":["dlx","clock@^2"]`:                                            `npm:clock@^2 [] map[]`,
 	`"command":"npx","args":["-p","clocks","--","tick","x"]`:                                `npm:clocks (tick) ["x"] map[]`,
 	`"command":"npx","args":["-y","github:acme/clock#v2"]`:                                  `acme/clock#v2 [] map[]`,
@@ -137,7 +137,7 @@ func TestNamesAreMadeValidAndDistinct(t *testing.T) {
 
 func TestABadFileIsRefusedWithoutQuotingIt(t *testing.T) {
 	for text, want := range map[string]string{
-		"{\n\"a\": hunter2}": "line 2, column 6", `{"a": 1}`: "lists no servers", "{\"a\": \"\xe9\"}": "UTF-8",
+		"{\n\"a\": hunter2}": "line 2, column 6", `{"a": 1}`: "lists no servers", "\r\n": "is empty", "{\"a\": \"\xe9\"}": "UTF-8",
 		strings.Repeat("[", 1<<20): "over the limit", "[" + strings.Repeat(`{"url":""},`, 201) + "]": "limit is 200",
 	} {
 		if _, err := read(text); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {

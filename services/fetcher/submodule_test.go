@@ -38,7 +38,7 @@ func TestSubmodulesAreFetchedAtTheirCommitsOrNamed(t *testing.T) {
 	if got := string(must(fs.ReadFile(tree, "vendor/my lib/a"))) + " " + string(must(fs.ReadFile(tree, "vendor/my lib/in/a"))); got != "pinned inner" {
 		t.Errorf("got %q", got)
 	}
-	contains(t, d.LeftOut, "submodule big (the source is too large", "submodule hidden (a private one", "submodule away (it is not on this GitHub)")
+	contains(t, d.LeftOut, "submodule big (the source is over quota", "submodule hidden (a private one", "submodule away (it is not on this GitHub)")
 	if _, err := fs.Stat(tree, "hidden/a"); err == nil {
 		t.Error("a public repository was given a private one's code")
 	}
