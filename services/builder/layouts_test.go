@@ -57,3 +57,21 @@ func TestProgramsOutOfAServersSightFailBeforeTheInstall(t *testing.T) {
 	r.wantFailure(needing(`["sed", "only-on-the-host", "nowhere"]`), deployment.Installing, "lists only-on-the-host, nowhere, which")
 	r.layers(needing(`["sed"]`))
 }
+
+func TestAPythonServerMayLogBesideItsCode(t *testing.T) {
+	t.Parallel()
+	r := start(t, builder.Config{})
+	const logging = "import logging, os\nlogging.basicConfig(filename='a.log')\nlogging.error('kept')\nassert 'kept' in open(os.environ['HOME'] + '/a.log').read()\n"
+	d := r.build(source(t, map[string]string{"requirements.txt": "six", "main.py": logging + greeter + "main()"}))
+	r.wantGreeting(d, r.layers(d))
+}
+
+func TestALockThatConflictsWithANewDependencyGivesWay(t *testing.T) {
+	t.Parallel()
+	r := start(t, builder.Config{})
+	d := r.build(source(t, map[string]string{
+		"pyproject.toml": "[tool.poetry.dependencies]\npython-dateutil = '2.8.2'", "main.py": "",
+		"poetry.lock": "[[package]]\nname = 'six'\nversion = '1.4.1'",
+	}))
+	wantFiles(t, r.layers(d)[1], ".venv/lib/*/*/dateutil", "!.venv/lib/*/*/six-1.4.1*")
+}

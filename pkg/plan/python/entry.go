@@ -180,8 +180,13 @@ func (s server) source(file string) []byte {
 // maxSearched bounds the files that are read in search of the server.
 const maxSearched = 200
 
+// sources lists the Python files that lie where a server's main file may.
+func (s server) sources() []string {
+	return slices.Concat(s.glob("*.py"), s.glob("*/*.py"), s.glob("src/*/*.py"))
+}
+
 func (s server) onlySDKFile() string {
-	files := slices.Concat(s.glob("*.py"), s.glob("*/*.py"), s.glob("src/*/*.py"))
+	files := s.sources()
 	if len(files) > maxSearched {
 		return ""
 	}

@@ -19,7 +19,7 @@ import (
 const (
 	noUploadDates = "missing an upload date"
 	tooNew        = "exclude-newer"
-	noSolution    = "No solution found"
+	noSolution    = "unsatisfiable" // the last word of a proof whose start may be long gone
 )
 
 func (s server) planInstall(p *deployment.Plan) error {

@@ -75,7 +75,11 @@ func Plan(proj project.Project) (deployment.Plan, error) {
 	}
 	s.planBuild(&p)
 	p.Dependencies, p.Path = []string{s.File(venv)}, []string{s.File(venv + "/bin")}
-	return p, s.planEntries(&p)
+	if err := s.planEntries(&p); err != nil {
+		return p, err
+	}
+	s.planLogFiles(&p)
+	return p, nil
 }
 
 // read gathers, as a pyproject.toml would say it, what the project says in any of the older or smaller ways.

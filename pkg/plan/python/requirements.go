@@ -78,9 +78,11 @@ with open(sys.argv[1], "w", encoding="utf-8") as file:
 // write adds a step that makes a file for uv to read, and returns the file's path.
 func (s server) write(p *deployment.Plan, name string, lines []string) string {
 	file := project.InApp(path.Join(deployment.Cache, name+".txt"))
-	p.Install = append(p.Install, deployment.Step{
-		Name: "listing the " + name, Dir: s.Dir, Trusted: true, Offline: true,
-		Args: append([]string{deployment.RuntimePath, "-I", "-S", "-c", writeProgram, file}, lines...),
-	})
+	p.Install = append(p.Install, s.writing("listing the "+name, file, lines...))
 	return file
+}
+
+func (s server) writing(name, file string, lines ...string) deployment.Step {
+	args := append([]string{deployment.RuntimePath, "-I", "-S", "-c", writeProgram, file}, lines...)
+	return deployment.Step{Name: name, Args: args, Dir: s.Dir, Trusted: true, Offline: true}
 }
