@@ -10,6 +10,9 @@ import (
 // rootsPath is where a program finds Config.Roots.
 const rootsPath = "/etc/slipway/roots.pem"
 
+// HasRoots reports whether programs trust other authorities than the system's.
+func (h *Host) HasRoots() bool { return h.roots != "" }
+
 // withNetwork adds what a program needs on the host's kind of network, unless its own variables say otherwise.
 func (h *Host) withNetwork(spec Spec) Spec {
 	var defaults []string

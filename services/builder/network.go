@@ -70,7 +70,7 @@ func (b *build) openNetwork(ctx context.Context, runtimes []string) error {
 		return err
 	}
 	if !b.cfg.Host.Isolated() {
-		return b.offerCredentials()
+		return errors.Join(b.sign(nil), b.offerCredentials())
 	}
 	if err := errors.Join(b.sign(credentials), b.lendGit(ctx)); err != nil {
 		return err
@@ -78,9 +78,9 @@ func (b *build) openNetwork(ctx context.Context, runtimes []string) error {
 	return b.writeNpmrc()
 }
 
-// sign has requests signed on their way out, and the sandbox trust the front that does it.
+// sign has requests signed on their way out, and the sandbox trust the front that does it beside all that the host trusts.
 func (b *build) sign(credentials []egress.Credential) error {
-	if len(credentials) == 0 {
+	if len(credentials) == 0 && !b.cfg.Host.HasRoots() {
 		return nil
 	}
 	n := &b.network
@@ -90,10 +90,12 @@ func (b *build) sign(credentials []egress.Credential) error {
 		DialContext: n.policy().DialContext, TLSClientConfig: &tls.Config{RootCAs: pool},
 		DisableCompression: true, MaxIdleConnsPerHost: 64, IdleConnTimeout: 30 * time.Second, TLSHandshakeTimeout: 30 * time.Second,
 	}
-	if err := n.front.Sign(credentials, n.transport, b.job.Output.Printf); err != nil || n.front.Authority() == nil {
+	if err := n.front.Sign(credentials, n.transport, b.job.Output.Printf); err != nil {
 		return err
 	}
-	n.env = append(n.env, egress.TrustEnv(path.Join(home, rootsFile))...)
+	// A cafile in any npmrc, the host's global one too, would otherwise replace the bundle.
+	bundle := path.Join(home, rootsFile)
+	n.env = slices.Concat(n.env, egress.TrustEnv(bundle), []string{"npm_config_cafile=" + bundle, "PNPM_CONFIG_CAFILE=" + bundle})
 	return b.workspace.Root.WriteFile(path.Join(homeDir, rootsFile), append(roots, n.front.Authority()...), 0o644)
 }
 
