@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"net/http"
 	"os"
 	"os/signal"
 	"slices"
@@ -90,8 +91,10 @@ func (c *cli) secretSetCommand() *cobra.Command {
 // readSecrets does not quote an argument that is no name, since it may be a value.
 func (c *cli) readSecrets(file string, args []string) (map[string]string, error) {
 	if len(args) == 1 && !strings.Contains(args[0], "=") {
-		if deployment.ValidateEnv(map[string]string{args[0]: ""}) != nil {
-			return nil, errors.New("that KEY cannot be set; use letters, digits and '_', and no switch of a loader or a runtime, such as PATH")
+		// Only a header has a '-' in its name, and so do many values.
+		notHeader := strings.Contains(args[0], "-") && http.CanonicalHeaderKey(args[0]) != args[0]
+		if notHeader || deployment.ValidateEnv(map[string]string{args[0]: ""}) != nil {
+			return nil, errors.New("that KEY cannot be set; use letters, digits and '_' (or a header, as in X-Api-Key), and no switch of a loader or a runtime, such as PATH")
 		}
 		value, err := c.askSecret(args[0])
 		if err != nil {
