@@ -1,9 +1,12 @@
 package plan_test
 
 import (
+	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/slipway-mcp/slipway/pkg/plan"
+	"github.com/slipway-mcp/slipway/pkg/plan/node"
 )
 
 func TestNodeEntryOrder(t *testing.T) {
@@ -79,4 +82,59 @@ func TestAnInstallThatTheRepositoryCanRedirectIsNotTrusted(t *testing.T) {
 			t.Errorf("%s: bun is trusted: %v, npm: %v", name, step.Trusted, step.Fallbacks[0].Trusted)
 		}
 	}
+}
+
+func TestWhatRunsANodeEntry(t *testing.T) {
+	const bun = "bun --no-install --no-env-file "
+	all := files{"a.js": "", "a.ts": ""}
+	for manifest, want := range map[string]string{
+		`{"scripts": {"start": "bun run --hot a.js"}}`:                                                   bun + "/app/a.js",
+		`{"main": "a.js", "engines": {"bun": "1"}}`:                                                      bun + "/app/a.js",
+		`{"main": "a.js", "engines": {"bun": "1", "node": "20"}}`:                                        "{runtime} /app/a.js",
+		`{"scripts": {"start": "ts-node --esm a.ts"}}`:                                                   bun + "/app/a.ts",
+		`{"scripts": {"start": "tsx a.ts", "build": "tsc --noEmit"}}`:                                    bun + "/app/a.ts",
+		`{"scripts": {"start": "node --loader ts-node/esm a.ts"}, "devDependencies": {"ts-node": "10"}}`: "{runtime} --loader ts-node/esm /app/a.ts",
+		`{"scripts": {"start": "npm run x && cross-env A=1 node --env-file .env a.js"}}`:                 "{runtime} /app/a.js",
+		`{"bin": ".\\a.js"}`: "{runtime} /app/a.js",
+	} {
+		equal(t, start(t, all.with(files{"package.json": manifest})), want)
+	}
+	for head, want := range map[string]string{
+		"#!/usr/bin/env bun\r\n": bun, "#!/usr/bin/env node\n// @bun\n": bun, "\ufeff#!/usr/bin/env node\r\n": "{runtime} ",
+		"require('bun-like')": "{runtime} ", "#!/bin/sh\nnode x": "", "\x7fELF\x00": "",
+	} {
+		tree := files{"package.json": "{}", "slipway.toml": `start = "bin/run -v"`, "bin/run": head}
+		equal(t, strings.Join(node.Launch(tree.fs(), detect(t, tree, plan.Options{}).Entries[0]).Args, " "), want+"/app/bin/run -v")
+	}
+}
+
+func TestTheServerAmongSeveralFolders(t *testing.T) {
+	named := `{"name": "two", "dependencies": {"@modelcontextprotocol/sdk": "1"}}`
+	two := files{"package.json": `{"workspaces": ["*"], "main": "index.js"}`, "a/package.json": sdkPackage, "a/index.js": "", "b/package.json": named, "b/index.js": ""}
+	for _, tree := range []files{
+		two.with(files{"server.json": `{"repository": {"subfolder": "./b/"}}`}),
+		two.with(files{"server.json": `{"repository": {"subfolder": "../a"}, "packages": [{"identifier": "two"}]}`}),
+		two.with(files{"server.json": "[", "b/server.json": `{"packages": [{}]}`}),
+		{"package.json": `{"devDependencies": {"prettier": "3"}}`, "examples/a/package.json": sdkPackage, "b/package.json": named, "b/index.js": ""},
+	} {
+		equal(t, detect(t, tree, plan.Options{}).Dir, "b")
+	}
+}
+
+func TestServerJSONGivesTheArgumentsThatNeedNoAnswer(t *testing.T) {
+	server := files{"package.json": "{}", "index.js": "", "server.json": `{"packages": [
+		{"registryType": "oci", "packageArguments": [{"value": "container"}]},
+		{"registryType": "npm", "transport": {"type": "sse"}, "packageArguments": [{"value": "sse"}]},
+		{"registryType": "npm", "transport": {"type": "stdio"}, "packageArguments": [
+			{"type": "positional", "value": "serve"}, {"type": "named", "name": "--mode", "default": "stdio", "isRequired": true},
+			{"type": "named", "name": "--port", "default": "1"}, {"type": "named", "name": "--key", "value": "{key}"}]}]}`}
+	equal(t, detect(t, server, plan.Options{}).Args, []string{"serve", "--mode", "stdio"})
+	equal(t, detect(t, server.with(files{"slipway.toml": `args = ["mine"]`}), plan.Options{}).Args, []string{"mine"})
+	equal(t, start(t, server.with(files{"package.json": `{"scripts": {"mcp": "node index.js serve --mode stdio"}}`})), "{runtime} /app/index.js")
+}
+
+func TestYarn1FetchesPublicPackagesFromTheHostsRegistry(t *testing.T) {
+	const lock = "  resolved \"%sms/-/ms-1.tgz#1\"\r\n  resolved \"https://example.com/a.tgz\"\n"
+	got := node.ForYarn1(fmt.Appendf(nil, lock, "https://registry.yarnpkg.test/"), "http://mirror.test/$npm")
+	equal(t, string(got), fmt.Sprintf(lock, "http://mirror.test/$npm/"))
 }

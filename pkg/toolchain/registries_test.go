@@ -105,7 +105,7 @@ func wheel() []byte {
 func pinning(dir string, tarball, wheel []byte) *Toolchain {
 	tc, sum := New(Config{Dir: dir}), sha512.Sum512(tarball)
 	tc.pins = map[string]*pin{
-		"bun": {"1.0.0", npmPackage{"tool", "sha512-" + base64.StdEncoding.EncodeToString(sum[:])}.fetchBun, newTurn()},
+		"bun": {"1.0.0", npmPackage{"tool", "sha512-" + base64.StdEncoding.EncodeToString(sum[:])}.file("bin/bun"), newTurn()},
 		"uv":  {"1.0.0", wheels{fmt.Sprintf("%x", sha256.Sum256(wheel))}.fetchUV, newTurn()},
 	}
 	return tc

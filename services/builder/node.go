@@ -46,13 +46,10 @@ func (b *build) npmRegistry() string {
 	return ""
 }
 
-// adaptLockfile rewrites the lockfile that a step reads, if its installer needs that, until restore is called.
+// adaptLockfile points Yarn 1's lockfile at the host's registry, until restore is called.
 func (b *build) adaptLockfile(step deployment.Step) (restore func() error, err error) {
-	file, adapt, nothing := step.Lockfile, node.ForBun, func() error { return nil }
-	if slices.Index(step.Args, node.Yarn1) == 0 {
-		file, adapt = path.Join(step.Dir, "yarn.lock"), func(text []byte) []byte { return node.ForYarn1(text, b.npmRegistry()) }
-	}
-	if !project.IsFile(b.workspace.app.FS(), file) {
+	file, nothing := path.Join(step.Dir, "yarn.lock"), func() error { return nil }
+	if slices.Index(step.Args, node.Yarn1) != 0 || !project.IsFile(b.workspace.app.FS(), file) {
 		return nothing, nil
 	}
 	text, err := project.Read(b.workspace.app.FS(), file, project.MaxLockfile)
@@ -63,7 +60,7 @@ func (b *build) adaptLockfile(step deployment.Step) (restore func() error, err e
 		// The step may have left something else there, such as a FIFO.
 		return errors.Join(b.workspace.remove(file), b.workspace.app.WriteFile(file, text, 0o644))
 	}
-	if adapted := adapt(text); !bytes.Equal(adapted, text) {
+	if adapted := node.ForYarn1(text, b.npmRegistry()); !bytes.Equal(adapted, text) {
 		return func() error { return write(text) }, write(adapted)
 	}
 	return nothing, nil

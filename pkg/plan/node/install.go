@@ -46,6 +46,9 @@ func planInstall(p *deployment.Plan, proj project.Project, w workspace) error {
 		if err != nil {
 			return err
 		}
+		if err := checkLockfile(proj, lockfile); err != nil {
+			return err
+		}
 		p.Install = []deployment.Step{in.step(p, proj, w, lockfile)}
 		planInputs(p, proj, w)
 	}
@@ -148,7 +151,7 @@ func npmInstall(p *deployment.Plan, proj project.Project, w workspace, lockfile 
 func npmFallbacks(npm deployment.Step) []deployment.Step {
 	var steps []deployment.Step
 	if npm.Args[1] == "ci" {
-		npm = thawed(npm, "are in sync", "ci", "install", "--no-save")
+		npm = thawed(npm, "npm help ci", "ci", "install", "--no-save")
 		npm.Name, npm.Trusted = "npm install", false
 		steps = append(steps, npm)
 	}

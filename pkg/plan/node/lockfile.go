@@ -1,6 +1,7 @@
 package node
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -22,6 +23,9 @@ type locked struct {
 	// DevOptional marks a package that is optional, except where only dev dependencies need it.
 	DevOptional bool
 }
+
+// onlyAPeer reports a package that nothing but optional peers ask for. npm locks it, but `npm ci` leaves it out.
+func (l *locked) onlyAPeer() bool { return l != nil && l.Peer && l.Optional }
 
 // Matches returns an error unless every package finds, for each of its dependencies, the version that it would find
 // after `npm ci`. Where the packages lie may differ.
@@ -49,6 +53,10 @@ func (t *Tree) Matches(lockfile string) error {
 		for name := range specs {
 			wantKey := lookup(key, name, func(k string) bool { return lock.Packages[k] != nil })
 			want, gotDir := lock.Packages[wantKey], t.resolve(dir, name)
+			if want.onlyAPeer() && gotDir != "" && t.at(gotDir).Version != want.Version {
+				wantKey = lookup(key, name, func(k string) bool { return lock.Packages[k] != nil && !lock.Packages[k].onlyAPeer() })
+				want = lock.Packages[wantKey]
+			}
 			var err error
 			switch {
 			case want == nil: // an optional peer
@@ -94,43 +102,14 @@ func (t *Tree) Matches(lockfile string) error {
 	return nil
 }
 
-// ForBun rewrites an npm lockfile so that bun installs the nested packages that are there only as optional peers. Left
-// alone, bun gives such a peer whichever version is at the top. It returns text itself if there are none.
-func ForBun(text []byte) []byte {
-	var lock struct{ Packages map[string]*locked }
-	var whole map[string]any
-	if json.Unmarshal(text, &lock) != nil {
-		return text
+// checkLockfile refuses a broken npm lockfile, which npm would pass over. npm does settle a merge conflict in one.
+func checkLockfile(proj project.Project, lockfile string) error {
+	if path.Ext(lockfile) != ".json" {
+		return nil
 	}
-	for key, entry := range lock.Packages {
-		if entry == nil || !strings.Contains(key, modules+"/") {
-			continue
-		}
-		for name := range entry.PeerDependencies {
-			at := lookup(key, name, func(k string) bool { return lock.Packages[k] != nil })
-			if peer := lock.Packages[at]; !entry.optionalPeer(name) || peer == nil || !peer.Peer || at == path.Join(modules, name) {
-				continue
-			}
-			if whole == nil {
-				_ = json.Unmarshal(text, &whole)
-			}
-			packages, _ := whole["packages"].(map[string]any)
-			raw, ok := packages[key].(map[string]any)
-			if !ok {
-				return text
-			}
-			if entry.OptionalDependencies == nil {
-				entry.OptionalDependencies = map[string]string{}
-			}
-			entry.OptionalDependencies[name] = entry.PeerDependencies[name]
-			delete(entry.PeerDependencies, name)
-			raw["optionalDependencies"], raw["peerDependencies"] = entry.OptionalDependencies, entry.PeerDependencies
-			meta, _ := raw["peerDependenciesMeta"].(map[string]any)
-			delete(meta, name)
-		}
+	text, err := project.Read(proj.FS, lockfile, project.MaxLockfile)
+	if err != nil || json.Valid(text) || bytes.Contains(text, []byte("\n<<<<<<<")) {
+		return err
 	}
-	if rewritten, err := json.Marshal(whole); whole != nil && err == nil {
-		return rewritten
-	}
-	return text
+	return project.ReadJSON(proj.FS, lockfile, project.MaxLockfile, new(any))
 }

@@ -29,14 +29,17 @@ func pnpmInstall(p *deployment.Plan, proj project.Project, w workspace, lockfile
 	// Hoisted, the tree has npm's shape, which pruning and install scripts rely on.
 	args := []string{"install", frozen, "--ignore-scripts", "--node-linker=hoisted", "--store-dir=" + project.InApp(deployment.Cache)}
 	step := deployment.Step{Name: "pnpm install", Args: slices.Concat([]string{"pnpm"}, args), Dir: w.root.dir, Env: pnpmAsIs()}
-	last := step
+	if lockfile != "" {
+		step.Fallbacks = []deployment.Step{thawed(step, "ERR_PNPM_OUTDATED_LOCKFILE", frozen, "--no-frozen-lockfile")}
+	}
 	if version := cmp.Or(declaredPNPM.FindString(w.root.PackageManager), pnpmOf(proj, lockfile)); version != "" {
 		// Only an older pnpm reads an older lockfile, or settings kept in package.json.
-		last.Args, last.When = slices.Concat([]string{"npm", "exec", "--yes", "--", version}, args), "ERR_PNPM_"
-		step.Fallbacks = []deployment.Step{last}
-	}
-	if lockfile != "" {
-		step.Fallbacks = append(step.Fallbacks, thawed(last, "frozen-lockfile", frozen, "--no-frozen-lockfile"))
+		older := step
+		older.Args, older.When, older.Fallbacks = slices.Concat([]string{"npm", "exec", "--yes", "--", version}, args), "ERR_PNPM_", nil
+		step.Fallbacks = append(step.Fallbacks, older)
+		if lockfile != "" {
+			step.Fallbacks = append(step.Fallbacks, thawed(older, "frozen-lockfile", frozen, "--no-frozen-lockfile"))
+		}
 	}
 	return step
 }

@@ -1,0 +1,10 @@
+{
+  "targets": [
+    {
+      "target_name": "greeting",
+      "sources": [
+        "greeting.c"
+      ]
+    }
+  ]
+}

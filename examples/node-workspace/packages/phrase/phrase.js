@@ -1,0 +1,1 @@
+export const phrase = (greeting, name) => `${greeting}, ${name}!`;
