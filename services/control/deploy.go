@@ -134,6 +134,7 @@ func apply(server deployment.Server, request client.DeployRequest) (deployment.S
 	}
 	if request.Replace {
 		server.Origin = deployment.Origin{} // whichever repository has the name now is meant
+		server.Source.Command, server.Source.With = request.Source.Command, request.Source.With
 	} else if server.Source.Ref != old.Ref || server.Source.Tree != old.Tree {
 		server.Origin.Ref = "" // so that no push to the old ref is deployed from now on
 	}
