@@ -1,6 +1,7 @@
 package egress
 
 import (
+	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/pem"
@@ -107,7 +108,7 @@ func TestACredentialGoesOnlyToReadsOfItsRegistry(t *testing.T) {
 	at, _ := endpointOf(registry.URL)
 	pool := x509.NewCertPool()
 	pool.AppendCertsFromPEM(front.Authority())
-	client := &http.Transport{TLSClientConfig: &tls.Config{RootCAs: pool}, Dial: func(_, _ string) (net.Conn, error) {
+	client := &http.Transport{TLSClientConfig: &tls.Config{RootCAs: pool}, DialContext: func(context.Context, string, string) (net.Conn, error) {
 		inside, outside := net.Pipe()
 		go front.answer(t.Context(), outside, at)
 		return inside, nil
