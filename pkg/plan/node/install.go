@@ -94,7 +94,7 @@ func bunStep(p *deployment.Plan, proj project.Project, w workspace, lockfile str
 	step.Env = []string{"BUN_INSTALL_CACHE_DIR=" + project.InApp(deployment.Cache)}
 	if file := redirectingFile(proj, w.root.dir); file != "" {
 		step.Trusted = false
-		p.Explain("%s could send requests elsewhere, so the install gets no registry credentials", file)
+		p.Explain("%s could send requests elsewhere, so with --no-sandbox the install gets no registry credentials", file)
 	}
 	return step
 }

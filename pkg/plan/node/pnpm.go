@@ -21,7 +21,7 @@ func pnpmAsIs() []string {
 
 // pnpmInstall is never trusted: a repository's hooks and plugins run inside pnpm even with scripts off.
 func pnpmInstall(p *deployment.Plan, proj project.Project, w workspace, lockfile string) deployment.Step {
-	p.Explain("pnpm installs from %s; it can run the repository's hooks, so it gets no registry credentials", cmp.Or(lockfile, w.root.file()))
+	p.Explain("pnpm installs from %s", cmp.Or(lockfile, w.root.file()))
 	frozen := "--frozen-lockfile"
 	if lockfile == "" {
 		frozen = "--no-frozen-lockfile"
