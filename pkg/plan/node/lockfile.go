@@ -15,17 +15,18 @@ import (
 // locked is an entry of an npm lockfile's packages.
 type locked struct {
 	requirements
-	Version  string
-	Resolved string
-	Link     bool
-	Optional bool
-	Peer     bool
+	Version    string
+	Resolved   string
+	Link       bool
+	Optional   bool
+	Peer       bool
+	Extraneous bool
 	// DevOptional marks a package that is optional, except where only dev dependencies need it.
 	DevOptional bool
 }
 
 // onlyAPeer reports a package that nothing but optional peers ask for. npm locks it, but `npm ci` leaves it out.
-func (l *locked) onlyAPeer() bool { return l != nil && l.Peer && l.Optional }
+func (l *locked) onlyAPeer() bool { return l != nil && (l.Peer && l.Optional || l.Extraneous) }
 
 // Matches returns an error unless every package finds, for each of its dependencies, the version that it would find
 // after `npm ci`. Where the packages lie may differ.

@@ -56,6 +56,18 @@ func TestInstallScriptsAreThoseOfDependenciesAndNotOfMembers(t *testing.T) {
 	}
 }
 
+func TestATreeMayLackWhatIsLockedOnlyAsAnOptionalPeer(t *testing.T) {
+	const a, root = `"version": "1.0.0", "peerDependencies": {"b": "2"}`, `{"dependencies": {"a": "1", "b": "1"}}`
+	for marks, matches := range map[string]bool{`"peer": true, "optional": true`: true, `"extraneous": true`: true, `"peer": true`: false} {
+		fsys := installed(map[string]string{".": root, "node_modules/a": "{" + a + "}", "node_modules/b": `{"version": "1.0.0"}`})
+		fsys["package-lock.json"] = &fstest.MapFile{Data: []byte(`{"packages": {"": ` + root + `, "node_modules/a": {` + a + `},
+			"node_modules/b": {"version": "1.0.0"}, "node_modules/a/node_modules/b": {"version": "2.0.0", ` + marks + `}}}`)}
+		if err := node.NewTree(fsys).Matches("package-lock.json"); (err == nil) != matches {
+			t.Errorf("%s: %v", marks, err)
+		}
+	}
+}
+
 func TestATreeMatchesItsLockfileByWhatEachPackageResolves(t *testing.T) {
 	const lock = `{"packages": {
 		"": {"dependencies": {"a": "1"}, "optionalDependencies": {"mac": "1"}},
