@@ -62,6 +62,7 @@ it calls with SLIPWAY_TOKEN, or else with the one in client.json.`,
 		},
 	}
 	cmd.Flags().StringVar(&request.Member, "member", "", "the member whose token it is (default: you)")
+	cmd.Flags().StringVar(&request.Expires, "expires", "", "the token's `lifetime`, such as 12h or 30d, or never (default: 365d)")
 	cmd.Flags().Var(&app, "client", "the client to print for: "+strings.Join(applications(), ", "))
 	cmd.Flags().BoolVar(&stdio, "stdio", false, "speak MCP on stdin and stdout")
 	return cmd

@@ -8,22 +8,25 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/slipway-mcp/slipway/pkg/client"
 	"github.com/slipway-mcp/slipway/services/fetcher"
 )
 
 func (c *cli) githubCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "github",
-		Short: "Create the GitHub App, and show how slipway signs in to GitHub",
-		Long:  "Create the GitHub App, and show how slipway signs in to GitHub. Run these where slipway up runs: they use its data folder.",
+		Short: "Create the GitHub App, and link GitHub owners to teams",
+		Long:  "Create the GitHub App, and link GitHub owners to teams. Run setup and ls where slipway up runs: they use its data folder.",
 		Example: `  slipway github setup --public-url https://mcp.example.com
   slipway github ls`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
+	cmd.AddCommand(c.linkCommand("add", "Let the team deploy an owner's private repositories", (*client.Client).Link),
+		c.linkCommand("rm", "Take an owner's link from the team", (*client.Client).Unlink))
 	cmd.AddCommand(c.githubSetupCommand(), &cobra.Command{
 		Use:     "ls",
-		Short:   "Show the GitHub credentials in use, and where the App is installed",
+		Short:   "Show the GitHub credentials in use, where the App is installed, and the teams' links",
 		Example: "  slipway github ls",
 		Args:    takes(0, 0),
 		RunE:    func(cmd *cobra.Command, _ []string) error { return c.listGitHub(cmd.Context()) },
@@ -41,7 +44,8 @@ func (c *cli) listGitHub(ctx context.Context) error {
 		Installations []fetcher.Installation `json:"installations"`
 		Token         bool                   `json:"token"`
 		WebhookSecret bool                   `json:"webhook_secret"`
-	}{Installations: []fetcher.Installation{}, Token: g.Token != "", WebhookSecret: g.webhookSecret != ""}
+		Links         []client.Team          `json:"links"`
+	}{Links: append([]client.Team{}, c.links(ctx)...), Installations: []fetcher.Installation{}, Token: g.Token != "", WebhookSecret: g.webhookSecret != ""}
 	rows := [][]string{{"App", "none; create one with slipway github setup"}}
 	if g.AppID != 0 || g.AppKey != nil {
 		ctx, cancel := context.WithTimeout(ctx, time.Minute)
@@ -62,6 +66,9 @@ func (c *cli) listGitHub(ctx context.Context) error {
 			where += " (suspended)"
 		}
 		rows = append(rows, []string{"Installed on", where})
+	}
+	for _, team := range shown.Links {
+		rows = append(rows, []string{"Linked to " + team.Name, owners(team)})
 	}
 	set := map[bool]string{true: "set", false: "none"}
 	c.out.table(append(rows, []string{"Token", set[shown.Token]}, []string{"Webhook secret", set[shown.WebhookSecret]}))

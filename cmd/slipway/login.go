@@ -18,6 +18,7 @@ import (
 type login struct {
 	URL   string `json:"url"`
 	Token string `json:"token"`
+	Team  string `json:"team,omitempty"`
 }
 
 func loginFile(data string) string { return filepath.Join(data, "client.json") }
@@ -43,10 +44,10 @@ func findLogin(data string, getenv func(string) string) (login, error) {
 	case given.URL != "" && given.URL != saved.URL:
 		return given, errors.New("SLIPWAY_URL is set without SLIPWAY_TOKEN; set both, or neither")
 	case errors.Is(err, os.ErrNotExist):
-		return given, fmt.Errorf("there is no platform to talk to, as %s does not exist; start one with slipway up, "+
+		return given, fmt.Errorf("there is no platform to talk to, as %s does not exist; start one with slipway up, use one with slipway login, "+
 			"or set SLIPWAY_DATA to its data folder, or SLIPWAY_URL and SLIPWAY_TOKEN", loginFile(data))
 	}
-	return login{URL: saved.URL, Token: cmp.Or(given.Token, saved.Token)}, err
+	return login{URL: saved.URL, Token: cmp.Or(given.Token, saved.Token), Team: saved.Team}, err
 }
 
 // withAPI makes a command of a function that talks to the platform.

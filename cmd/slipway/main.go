@@ -48,7 +48,8 @@ func (c *cli) root() *cobra.Command {
 		Long: `Turn a Git repository into a sandboxed MCP server behind a URL.
 
 Commands find the platform by SLIPWAY_URL and SLIPWAY_TOKEN, or else by the client.json
-that "slipway up" leaves in its data folder. Every flag has a twin in the environment:
+that "slipway up" or "slipway login" leaves in the data folder.
+Every flag has a twin in the environment:
 --listen is SLIPWAY_LISTEN, --freeze-after is SLIPWAY_FREEZE_AFTER, and so on.`,
 		Example: `  slipway up
   slipway deploy owner/repo --name weather
@@ -60,7 +61,7 @@ that "slipway up" leaves in its data folder. Every flag has a twin in the enviro
 	}
 	flags := root.PersistentFlags()
 	flags.BoolVar(&c.json, "json", false, "print only JSON on stdout")
-	flags.StringVar(&c.team, "team", "default", "the team to act in")
+	flags.StringVar(&c.team, "team", "default", "the team to act in, unless slipway login saved another")
 	flags.StringVar(&c.data, "data", defaultData(), "the data `folder`")
 	flags.StringVar(&c.caFile, "ca-file", "", "a `file` of certificate authorities to trust beside the system's")
 
@@ -76,7 +77,8 @@ that "slipway up" leaves in its data folder. Every flag has a twin in the enviro
 	group("Inspect", c.lsCommand(), c.statusCommand(), c.releasesCommand(), c.logsCommand())
 	group("Use", c.connectCommand(), c.toolsCommand(), c.callCommand())
 	group("Control", c.restartCommand(), c.stopCommand(), c.startCommand(), c.rmCommand())
-	group("Operate", c.upCommand(), c.doctorCommand(), c.memberCommand(), c.githubCommand(), c.versionCommand())
+	group("Share", c.loginCommand(), c.teamCommand(), c.memberCommand(), c.tokenCommand())
+	group("Operate", c.upCommand(), c.doctorCommand(), c.githubCommand(), c.versionCommand())
 	return root
 }
 
@@ -90,6 +92,9 @@ func (c *cli) prepare(cmd *cobra.Command, _ []string) (err error) {
 	}
 	if c.data != "" {
 		c.data, err = filepath.Abs(c.data)
+	}
+	if saved, _ := findLogin(c.data, os.Getenv); saved.Team != "" && !cmd.Flags().Changed("team") && cmd.Name() != "login" {
+		c.team = saved.Team
 	}
 	return err
 }

@@ -2,48 +2,86 @@ package main
 
 import (
 	"context"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/slipway-mcp/slipway/pkg/client"
+	"github.com/slipway-mcp/slipway/pkg/store"
 )
 
 func (c *cli) memberCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "member",
-		Short: "Add and list the team's members",
-		Long:  "Add and list the team's members. Each gets their own instance of a server, with its own /data.",
-		Example: `  slipway member add support
-  slipway connect weather --member support`,
-	}
-	return withVerbs(cmd, &cobra.Command{
+	var role string
+	add := &cobra.Command{
 		Use:     "add NAME",
 		Short:   "Add a member to the team",
-		Example: "  slipway member add support",
+		Example: "  slipway member add support\n  slipway member add lead --role admin",
 		Args:    takes(1, 1),
 		RunE: c.withAPI(func(ctx context.Context, api *client.Client, args []string) error {
-			member, err := api.AddMember(ctx, args[0])
+			member, err := api.AddMember(ctx, client.Member{Name: args[0], Role: store.Role(role)})
 			if err != nil {
 				return err
 			}
-			return c.print(member, "Added %s. Get their configuration with: slipway connect NAME --member %[1]s\n", member.Name)
+			return c.print(member, "Added %s. Get their configuration with: slipway connect NAME --member %[1]s --team %s\n", member.Name, c.team)
 		}),
-	}, &cobra.Command{
+	}
+	set := &cobra.Command{
+		Use:     "set NAME --role ROLE",
+		Short:   "Change a member's role",
+		Example: "  slipway member set support --role admin",
+		Args:    takes(1, 1),
+		RunE: c.withAPI(func(ctx context.Context, api *client.Client, args []string) error {
+			member, err := api.SetRole(ctx, args[0], store.Role(role))
+			if err != nil {
+				return err
+			}
+			return c.print(member, "%s now has the role %s.\n", member.Name, member.Role)
+		}),
+	}
+	add.Flags().StringVar(&role, "role", "", "member (the default), admin or operator")
+	set.Flags().StringVar(&role, "role", "", "member, admin or operator")
+	return withVerbs(&cobra.Command{
+		Use:   "member",
+		Short: "Manage the team's members",
+		Long:  "Manage the team's members. Each gets their own instance of a server, with its own /data.\nMembers call servers, admins also deploy and change them, and operators run every team.",
+		Example: `  slipway member add support
+  slipway connect weather --member support`,
+	}, add, set, &cobra.Command{
+		Use:     "rm NAME",
+		Short:   "Revoke a member's tokens, stop their instances, and delete their data for good",
+		Example: "  slipway member rm support",
+		Args:    takes(1, 1),
+		RunE: c.withAPI(func(ctx context.Context, api *client.Client, args []string) error {
+			member, err := api.RemoveMember(ctx, args[0])
+			if err != nil {
+				return err
+			}
+			return c.print(member, "Removed %s. Their tokens are revoked, and their instances and data are being deleted.\n", member.Name)
+		}),
+	}, listCommand(c, "member", "List the team's members", (*client.Client).Members,
+		[]string{"NAME", "ROLE"}, func(m client.Member) []string { return []string{m.Name, string(m.Role)} }))
+}
+
+// listCommand makes a noun's ls.
+func listCommand[T any](c *cli, noun, short string, list func(*client.Client, context.Context) ([]T, error), head []string, row func(T) []string) *cobra.Command {
+	return &cobra.Command{
 		Use:     "ls",
-		Short:   "List the team's members",
-		Example: "  slipway member ls",
+		Short:   short,
+		Example: "  slipway " + noun + " ls",
 		Args:    takes(0, 0),
 		RunE: c.withAPI(func(ctx context.Context, api *client.Client, _ []string) error {
-			members, err := api.Members(ctx)
+			items, err := list(api, ctx)
 			if err != nil {
 				return err
 			}
-			var names strings.Builder
-			for _, member := range members {
-				names.WriteString(member.Name + "\n")
+			if c.json {
+				return c.out.document(items)
 			}
-			return c.print(members, "%s", &names)
+			rows := [][]string{head}
+			for _, item := range items {
+				rows = append(rows, row(item))
+			}
+			c.out.table(rows)
+			return nil
 		}),
-	})
+	}
 }

@@ -39,7 +39,7 @@ func (n *node) openControl(ctx context.Context, p job.Platform) (service, error)
 	if err != nil {
 		return service{}, err
 	}
-	routes := map[string]http.Handler{"/api/v1/": c.Handler(), "GET /metrics": forOperators(p.Store, n.metrics.Handler())}
+	routes := map[string]http.Handler{"/api/v1/": mounted{c.Handler(), c.Patterns()}, "GET /metrics": c.ForOperators(n.metrics.Handler())}
 	routes[statusLink] = http.HandlerFunc(pointToLog)
 	return service{run: c.Run, routes: routes, drain: c.Drain}, login{URL: n.url, Token: token}.save(n.data)
 }
@@ -79,5 +79,5 @@ func (n *node) openGateway(_ context.Context, p job.Platform) (service, error) {
 	if err != nil {
 		return service{}, err
 	}
-	return service{run: g.Run, routes: map[string]http.Handler{"/t/": g.Handler()}, drain: g.Drain}, nil
+	return service{run: g.Run, routes: map[string]http.Handler{"/t/": mounted{g.Handler(), g.Patterns()}}, drain: g.Drain}, nil
 }

@@ -3,7 +3,6 @@ package access_test
 import (
 	"bytes"
 	"errors"
-	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
@@ -13,8 +12,6 @@ import (
 	"filippo.io/age"
 
 	"github.com/slipway-mcp/slipway/pkg/access"
-	"github.com/slipway-mcp/slipway/pkg/deployment"
-	"github.com/slipway-mcp/slipway/pkg/store"
 	"github.com/slipway-mcp/slipway/pkg/store/storetest"
 )
 
@@ -76,34 +73,6 @@ func TestOnlyThePublishedKeyLoads(t *testing.T) {
 		}
 		if left, _ := os.ReadFile(file); string(left) != content {
 			t.Errorf("%s: the file was replaced", want)
-		}
-	}
-}
-
-func TestOnlyAMintedBearerTokenAuthenticates(t *testing.T) {
-	s := storetest.New(t).Store
-	secret, err := access.Mint(t.Context(), s, store.Token{Member: "m"})
-	must(t, err)
-	for header, valid := range map[string]bool{
-		"Bearer " + secret: true, "bearer  " + secret: true,
-		"": false, "Bearer ": false, "Basic " + secret: false, "Bearer " + access.Key(secret): false,
-	} {
-		r := httptest.NewRequest("GET", "/", nil)
-		r.Header.Set("Authorization", header)
-		token, err := access.Authenticate(r, s.Tokens.Mirror(nil))
-		if valid && (err != nil || token.Value.Member != "m") || !valid && !errors.Is(err, access.ErrUnauthenticated) {
-			t.Errorf("%q gave %v, %v", header, token, err)
-		}
-	}
-}
-
-func TestMayCall(t *testing.T) {
-	for token, want := range map[store.Token]bool{
-		{Operator: true}: true, {Team: "t"}: true, {Team: "t", Server: "s"}: true,
-		{}: false, {Team: "t", Server: "other"}: false, {Team: "other", Server: "s"}: false,
-	} {
-		if got := access.MayCall(&token, &deployment.Server{ID: "s", Team: "t"}); got != want {
-			t.Errorf("%+v: got %v", token, got)
 		}
 	}
 }

@@ -1,4 +1,3 @@
-// Package access decides who may do what: bearer tokens, and the sealing of secrets.
 package access
 
 import (
@@ -6,8 +5,8 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
-	"errors"
-	"net/http"
+	"fmt"
+	"strconv"
 	"strings"
 	"time"
 
@@ -15,8 +14,11 @@ import (
 	"github.com/slipway-mcp/slipway/pkg/store"
 )
 
-// ErrUnauthenticated means that a request has no token, or one that is not known.
-var ErrUnauthenticated = errors.New("the bearer token is missing or not valid; get one with slipway connect")
+const (
+	tokenPrefix = "slip_"
+	day         = 24 * time.Hour
+	maxDays     = 3650
+)
 
 // Key is where the record of a token is stored.
 func Key(secret string) string {
@@ -24,27 +26,39 @@ func Key(secret string) string {
 	return hex.EncodeToString(sum[:])
 }
 
-// Mint stores a new token and returns its secret, which cannot be read again.
-func Mint(ctx context.Context, s *store.Store, token store.Token) (string, error) {
-	secret := "slip_" + rand.Text()
+// Mint gives a token its id, stores it and returns its secret, which cannot be read again.
+func Mint(ctx context.Context, s *store.Store, token *store.Token) (string, error) {
+	secret := tokenPrefix + rand.Text()
 	token.ID, token.Created = deployment.NewID(), time.Now()
-	return secret, s.Tokens.Put(ctx, Key(secret), token)
+	return secret, s.Tokens.Put(ctx, Key(secret), *token)
 }
 
-// Authenticate returns the token in a request's Authorization header.
-func Authenticate(r *http.Request, tokens *store.Mirror[store.Token]) (*store.Entry[store.Token], error) {
-	scheme, secret, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	if !strings.EqualFold(scheme, "Bearer") {
-		return nil, ErrUnauthenticated
+// Expiry returns when a token that another makes now is to expire, or zero for never. Asked is a
+// lifetime such as 12h or 30d, or never, or empty for the usual one. No token outlives its maker.
+func Expiry(maker *store.Token, asked string, usual time.Duration, now time.Time) (time.Time, error) {
+	var expires time.Time
+	switch asked {
+	case "never":
+	case "":
+		if expires = now.Add(usual); maker.Expired(expires) {
+			expires = maker.Expires
+		}
+	default:
+		lifetime, err := time.ParseDuration(asked)
+		if count, ok := strings.CutSuffix(asked, "d"); ok {
+			var days uint64
+			days, err = strconv.ParseUint(count, 10, 16)
+			lifetime = time.Duration(days) * day
+		}
+		if err != nil || lifetime <= 0 || lifetime > maxDays*day {
+			return expires, fmt.Errorf("%.70q is not a lifetime; give one such as 12h or 30d, up to %dd, or never", asked, maxDays)
+		}
+		expires = now.Add(lifetime)
 	}
-	token, err := tokens.Get(r.Context(), Key(strings.TrimSpace(secret)), 0)
-	if errors.Is(err, store.ErrNotFound) {
-		return nil, ErrUnauthenticated
+	if !maker.Expires.IsZero() && (expires.IsZero() || expires.After(maker.Expires)) {
+		return expires, fmt.Errorf("your token expires at %s, and cannot make one that outlives it; leave out --expires, or give a shorter one", moment(maker.Expires))
 	}
-	return token, err
+	return expires, nil
 }
 
-// MayCall reports whether a token may call a server's tools.
-func MayCall(token *store.Token, server *deployment.Server) bool {
-	return token.Operator || token.Team == server.Team && (token.Server == "" || token.Server == server.ID)
-}
+func moment(t time.Time) string { return t.UTC().Format("2006-01-02 15:04 UTC") }

@@ -137,13 +137,3 @@ func (c *Client) Remove(ctx context.Context, name string, purge bool) error {
 	_, err := fetch[struct{}](ctx, c, http.MethodDelete, to, nil)
 	return err
 }
-
-// AddMember adds a member to the team.
-func (c *Client) AddMember(ctx context.Context, name string) (Member, error) {
-	return post[Member](ctx, c, route{action: "members"}, Member{Name: name})
-}
-
-// Members returns the team's members by name.
-func (c *Client) Members(ctx context.Context) ([]Member, error) {
-	return fetch[[]Member](ctx, c, http.MethodGet, route{action: "members"}, nil)
-}

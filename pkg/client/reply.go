@@ -131,8 +131,3 @@ type Endpoint struct {
 	URL     string            `json:"url"`
 	Headers map[string]string `json:"headers,omitempty"`
 }
-
-// Member is someone who gets their own instance of each server.
-type Member struct {
-	Name string `json:"name"`
-}

@@ -19,6 +19,10 @@ type route struct {
 	server *string
 	action string
 	query  url.Values
+	// item is the name of one of the things that the action lists.
+	item *string
+	// platform is set for a path that is under no team.
+	platform bool
 }
 
 func server(name, action string) route { return route{server: &name, action: action} }
@@ -28,10 +32,16 @@ func (c *Client) locate(to route) (string, error) {
 	if err == nil && to.server != nil {
 		under, err = under+"/servers/"+*to.server, deployment.ValidateName(*to.server)
 	}
+	if err == nil && to.item != nil {
+		to.action, err = to.action+"/"+*to.item, deployment.ValidateName(*to.item)
+	}
 	if err != nil {
 		return "", Errorf(Invalid, "%v", err)
 	}
-	return strings.TrimRight(c.url, "/") + path.Join("/api/v1/teams", under, to.action) + "?" + to.query.Encode(), nil
+	if under = "teams/" + under; to.platform {
+		under = ""
+	}
+	return strings.TrimRight(c.url, "/") + path.Join("/api/v1", under, to.action) + "?" + to.query.Encode(), nil
 }
 
 func (c *Client) do(ctx context.Context, method string, to route, body io.Reader, read func(io.Reader) error) error {

@@ -17,7 +17,7 @@ func TestListsComeFromTheLiveCatalogWithNoSpawner(t *testing.T) {
 	client, err := relay.NewClient(p)
 	r.must(err)
 	defer client.Close()
-	token, server := &store.Token{Operator: true, Member: "m"}, &store.Entry[deployment.Server]{}
+	token, server := &store.Token{Role: store.RoleOperator, Member: "m"}, &store.Entry[deployment.Server]{}
 	server.Value = deployment.Server{ID: "s", Live: &deployment.Pointer{}}
 	for _, tools := range []string{`"tools":[]}`, `"tools":[{"n":9007199254740993}]}`} {
 		server.Value.Live.Handshake.Catalog, err = p.Store.Blobs.Put(t.Context(), "s", func(w io.Writer) error {

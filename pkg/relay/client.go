@@ -74,7 +74,7 @@ func (c *Client) Send(ctx context.Context, token *store.Token, server *store.Ent
 
 // Admit says why a token cannot call a server now, if it cannot.
 func Admit(token *store.Token, server *deployment.Server) error {
-	if !access.MayCall(token, server) {
+	if !access.May(token, access.Call, server.Team, server.ID) {
 		return ErrForbidden
 	}
 	return server.Unavailable()

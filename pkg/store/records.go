@@ -7,31 +7,6 @@ import (
 	"time"
 )
 
-// Team owns servers.
-type Team struct {
-	ID   string `json:"id"`
-	Name string `json:"name"`
-}
-
-// Member is the boundary for processes, secrets and data.
-type Member struct {
-	ID   string `json:"id"`
-	Team string `json:"team"`
-	Name string `json:"name"`
-}
-
-// Token is what a bearer token may do. The secret itself is never stored.
-type Token struct {
-	ID      string    `json:"id"`
-	Team    string    `json:"team"`
-	Member  string    `json:"member"`
-	Created time.Time `json:"created"`
-	// Operator tokens may do anything. Any other may only call its team's servers.
-	Operator bool `json:"operator,omitempty"`
-	// Server, if set, is the only one that the token may call.
-	Server string `json:"server,omitempty"`
-}
-
 // Session is a legacy client's connection. It belongs to no process and to no one gateway.
 type Session struct {
 	Endpoint      string          `json:"endpoint"` // the id of a server, or of a team

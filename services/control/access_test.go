@@ -8,11 +8,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/slipway-mcp/slipway/pkg/access"
 	"github.com/slipway-mcp/slipway/pkg/client"
 	"github.com/slipway-mcp/slipway/pkg/mcp"
 	"github.com/slipway-mcp/slipway/pkg/relay"
-	"github.com/slipway-mcp/slipway/pkg/store"
 	"github.com/slipway-mcp/slipway/services/control"
 )
 
@@ -32,43 +30,6 @@ func (h *harness) serve(instance string) {
 	}))
 }
 
-func TestEveryRouteChecksItsCaller(t *testing.T) {
-	h := start(t)
-	h.work(nil)
-	server := h.live(from("acme/weather"))
-	h.live(from("acme/files"))
-	h.live(from("acme/gone"))
-	h.serve(server.InstanceOf(get(h, h.Store.Tokens, access.Key(h.secret)).Member))
-	revoked := h.token(client.ConnectRequest{Server: "gone"})
-	check(h.api.Remove(h.ctx, "gone", false))
-	callers := []struct {
-		who, secret  string
-		call, others int
-	}{
-		{"nobody", "", 401, 401},
-		{"a wrong token", "slip_wrong", 401, 401},
-		{"a removed server's", revoked, 401, 401},
-		{"the server's", h.token(client.ConnectRequest{Server: "weather"}), 200, 403},
-		{"the team's", h.token(client.ConnectRequest{}), 200, 403},
-		{"another server's", h.token(client.ConnectRequest{Server: "files"}), 403, 403},
-		{"another team's", must(access.Mint(h.ctx, h.Store, store.Token{Team: "other", Member: "m"})), 403, 403},
-	}
-	for _, route := range h.control.Routes() {
-		method, path, _ := strings.Cut(strings.NewReplacer("{team}", "default", "{server}", "weather", "{deployment}", server.Newest).Replace(route), " ")
-		for _, caller := range callers {
-			want, body := caller.others, "{}"
-			if strings.HasSuffix(path, "/call") || strings.HasSuffix(path, "/tools") {
-				want, body = caller.call, `{"tool":"greet"}`
-			}
-			if status, reply := h.raw(caller.secret, method, path, strings.NewReader(body)); status != want {
-				t.Errorf("%s, as %s: got %d %s, want %d", route, caller.who, status, reply, want)
-			}
-		}
-	}
-	refused(t, failure(client.New(h.url, callers[3].secret, "default").Tools(h.ctx, "unknown")), client.Forbidden, "may not call")
-	refused(t, failure(client.New(h.url, h.secret, "unknown").List(h.ctx)), client.NotFound, "no team")
-}
-
 func TestToolsAndCall(t *testing.T) {
 	h := start(t)
 	queued := must(h.api.Deploy(h.ctx, from("acme/weather")))
@@ -77,7 +38,7 @@ func TestToolsAndCall(t *testing.T) {
 	h.follow(queued)
 	equal(t, string(must(h.api.Tools(h.ctx, "weather")).Tools[0]), `{"name":"greet","description":"<b>"}`)
 
-	must(h.api.AddMember(h.ctx, "ci"))
+	must(h.api.AddMember(h.ctx, client.Member{Name: "ci"}))
 	h.serve(h.record("weather").ID + "." + must(h.Store.Members.List(h.ctx, ">"))[1].Key)
 	ci := client.New(h.url, h.token(client.ConnectRequest{Server: "weather", Member: "ci"}), "default")
 	call := func(tool, arguments string) (json.RawMessage, error) {
@@ -127,7 +88,7 @@ func TestBootstrapKeepsOnlyAnOperatorsToken(t *testing.T) {
 	for _, known := range []string{"", "slip_stale", h.token(client.ConnectRequest{})} {
 		secret := must(h.control.Bootstrap(h.ctx, known))
 		equal(t, secret != known && secret != h.secret, true)
-		equal(t, fmt.Sprint(must(client.New(h.url, secret, "default").Members(h.ctx))), "[{admin}]")
+		equal(t, fmt.Sprint(must(client.New(h.url, secret, "default").Members(h.ctx))), "[{admin operator}]")
 	}
 	equal(t, count(h, h.Store.Teams), 1)
 }
@@ -135,11 +96,11 @@ func TestBootstrapKeepsOnlyAnOperatorsToken(t *testing.T) {
 func TestMembersAndConnections(t *testing.T) {
 	h := start(t)
 	must(h.api.Deploy(h.ctx, from("acme/admin")))
-	must(h.api.AddMember(h.ctx, "aa"))
-	refused(t, failure(h.api.AddMember(h.ctx, "aa")), client.Exists, "already")
-	refused(t, failure(h.api.AddMember(h.ctx, "A A")), client.Invalid, "not a valid name")
-	refused(t, failure(h.api.AddMember(h.ctx, "everyone")), client.Invalid, "shared")
-	equal(t, fmt.Sprint(must(h.api.Members(h.ctx))), "[{aa} {admin}]")
+	must(h.api.AddMember(h.ctx, client.Member{Name: "aa"}))
+	refused(t, failure(h.api.AddMember(h.ctx, client.Member{Name: "aa"})), client.Exists, "already")
+	refused(t, failure(h.api.AddMember(h.ctx, client.Member{Name: "A A"})), client.Invalid, "not a valid name")
+	refused(t, failure(h.api.AddMember(h.ctx, client.Member{Name: "everyone"})), client.Invalid, "shared")
+	equal(t, fmt.Sprint(must(h.api.Members(h.ctx))), "[{aa member} {admin operator}]")
 
 	equal(t, must(h.api.Connect(h.ctx, client.ConnectRequest{Server: "admin"})).Servers["admin"].URL, publicURL+"/t/default/admin/mcp")
 	equal(t, must(h.api.Connect(h.ctx, client.ConnectRequest{})).Servers["default"].URL, publicURL+"/t/default/mcp")

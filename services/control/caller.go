@@ -10,47 +10,61 @@ import (
 	"github.com/slipway-mcp/slipway/pkg/store"
 )
 
-// Caller is an authenticated token, and the name of the team that it asks to act on.
+// Caller is a token as an access.Identity has it, and the name of the team that it asks to act on.
 type Caller struct {
 	Token *store.Token
 	Team  string
 }
 
-// manage returns the caller's team, if the caller may see and change all of it.
-func (c *Control) manage(ctx context.Context, caller Caller) (store.Team, error) {
-	if !caller.Token.Operator {
-		return store.Team{}, client.Errorf(client.Forbidden, "this token can only call tools; use the operator's, which slipway up leaves in client.json")
+// may says why the caller cannot take an action, if it cannot.
+func (caller Caller) may(action access.Action, team, server string) error {
+	token := caller.Token
+	if access.May(token, action, team, server) {
+		return nil
 	}
-	return c.findTeam(ctx, caller.Team)
+	why := "it is only for some servers; use one that is not"
+	switch role, scope := action.Needs(); {
+	case token.Scope != "" && token.Scope != scope:
+		why = "it can only " + string(token.Scope) + "; use one with no such scope"
+	case token.Role.Below(role):
+		why = "that takes an " + string(role) + "; ask one"
+	}
+	return client.Errorf(client.Forbidden, "this token may not %s: %s", action, why)
 }
 
-// manageServer returns a server that the caller may see and change.
-func (c *Control) manageServer(ctx context.Context, caller Caller, name string) (store.Team, deployment.Server, error) {
-	team, err := c.manage(ctx, caller)
+// team returns the caller's team, if the caller may take an action on it.
+func (c *Control) team(ctx context.Context, caller Caller, action access.Action) (store.Team, error) {
+	team, err := c.findTeam(ctx, caller)
 	if err != nil {
-		return team, deployment.Server{}, err
+		return team, err
 	}
-	server, err := c.findServer(ctx, team, name)
+	return team, caller.may(action, team.ID, "")
+}
+
+// server returns a server, if the caller may take an action on it.
+func (c *Control) server(ctx context.Context, caller Caller, action access.Action, name string) (store.Team, deployment.Server, error) {
+	team, server, err := c.serverEntry(ctx, caller, action, name)
 	return team, server.Value, err
 }
 
-// callable returns a server whose tools the caller may call. Its refusal does not tell what exists.
-func (c *Control) callable(ctx context.Context, caller Caller, name string) (*store.Entry[deployment.Server], error) {
-	var server store.Entry[deployment.Server]
-	team, err := c.findTeam(ctx, caller.Team)
-	if err == nil {
-		server, err = c.findServer(ctx, team, name)
+// serverEntry is server with the record's revision. What the caller may not see seems not to exist.
+func (c *Control) serverEntry(ctx context.Context, caller Caller, action access.Action, name string) (team store.Team, server store.Entry[deployment.Server], err error) {
+	if team, err = c.findTeam(ctx, caller); err != nil {
+		return team, server, err
 	}
-	if client.CodeOf(err) == client.NotFound && !caller.Token.Operator || err == nil && !access.MayCall(caller.Token, &server.Value) {
-		return nil, client.Errorf(client.Forbidden, "this token may not call %.70q; get one that may with slipway connect", name)
+	if server, err = c.findServer(ctx, team, name); err != nil {
+		return team, server, err
 	}
-	return &server, err
+	if !access.Sees(caller.Token, team.ID, server.Key) {
+		return team, server, noServer(name)
+	}
+	return team, server, caller.may(action, team.ID, server.Key)
 }
 
-func (c *Control) findTeam(ctx context.Context, name string) (store.Team, error) {
-	team, err := find(ctx, c.store, c.store.Teams, store.TeamKey(name))
-	if errors.Is(err, store.ErrNotFound) {
-		err = client.Errorf(client.NotFound, "there is no team %.70q; check --team", name)
+func (c *Control) findTeam(ctx context.Context, caller Caller) (store.Team, error) {
+	team, err := find(ctx, c.store, c.store.Teams, store.TeamKey(caller.Team))
+	if errors.Is(err, store.ErrNotFound) || err == nil && !access.Sees(caller.Token, team.Key, "") {
+		err = client.Errorf(client.NotFound, "there is no team %.70q for this token; check --team", caller.Team)
 	}
 	return team.Value, err
 }
@@ -65,7 +79,7 @@ func (c *Control) findServer(ctx context.Context, team store.Team, name string) 
 
 func (c *Control) findMember(ctx context.Context, team store.Team, name string) (store.Member, error) {
 	member, err := find(ctx, c.store, c.store.Members, store.MemberKey(team.ID, name))
-	if errors.Is(err, store.ErrNotFound) {
+	if errors.Is(err, store.ErrNotFound) || !member.Value.Removed.IsZero() {
 		err = client.Errorf(client.NotFound, "there is no member %.70q; see slipway member ls", name)
 	}
 	return member.Value, err

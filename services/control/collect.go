@@ -35,7 +35,7 @@ func (c *Control) collect(ctx context.Context, only string, now time.Time) error
 		return err
 	}
 
-	errs, used := []error{c.collectTokens(ctx, only, now), c.dropHeads(ctx)}, uses{}
+	errs, used := []error{c.collectTokens(ctx, now), c.dropHeads(ctx)}, uses{}
 	for _, server := range servers {
 		used.server(server)
 	}
@@ -55,17 +55,6 @@ func (c *Control) collect(ctx context.Context, only string, now time.Time) error
 		}
 	}
 	return errors.Join(errs...)
-}
-
-func (c *Control) collectTokens(ctx context.Context, only string, now time.Time) (err error) {
-	for _, e := range c.tokens.All() {
-		if id := e.Value.Server; id != "" && strings.HasPrefix(id, only) {
-			if server := c.known(id); (server.ID == "" || server.Removed != nil) && settled(server, e.Value.Created, now) {
-				err = errors.Join(err, c.store.Tokens.Delete(ctx, e.Key))
-			}
-		}
-	}
-	return err
 }
 
 // deleteDeployment takes the log first, since only the record leads to it.

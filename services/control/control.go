@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/slipway-mcp/slipway/pkg/access"
 	"github.com/slipway-mcp/slipway/pkg/deployment"
 	"github.com/slipway-mcp/slipway/pkg/job"
 	"github.com/slipway-mcp/slipway/pkg/relay"
@@ -46,7 +47,7 @@ type Control struct {
 	heads       *store.Mirror[deployment.Head]
 	instances   *store.Mirror[deployment.Instance]
 	members     *store.Mirror[store.Member]
-	tokens      *store.Mirror[store.Token]
+	guard       *access.Guard
 	// stirred holds a token when a server, a deployment or a head has changed since follow last looked.
 	stirred chan struct{}
 }
@@ -76,7 +77,7 @@ func New(cfg Config) (*Control, error) {
 	c.heads = c.store.Heads.Mirror(func(store.Entry[deployment.Head]) { c.stir() })
 	c.instances = c.store.Instances.Mirror(nil)
 	c.members = c.store.Members.Mirror(nil)
-	c.tokens = c.store.Tokens.Mirror(nil)
+	c.guard = access.NewGuard(c.store)
 	return c, nil
 }
 
@@ -103,7 +104,7 @@ type mirror interface {
 }
 
 func (c *Control) mirrors() []mirror {
-	return []mirror{c.servers, c.deployments, c.heads, c.instances, c.members, c.tokens}
+	return []mirror{c.servers, c.deployments, c.heads, c.instances, c.members, c.guard}
 }
 
 // sync lets the mirrors show every write made so far, by any replica.

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"time"
 
+	"github.com/slipway-mcp/slipway/pkg/access"
 	"github.com/slipway-mcp/slipway/pkg/client"
 	"github.com/slipway-mcp/slipway/pkg/deployment"
 	"github.com/slipway-mcp/slipway/pkg/store"
@@ -19,7 +20,7 @@ const writeTimeout = time.Minute
 func (c *Control) Deploy(ctx context.Context, caller Caller, request client.DeployRequest) (client.Server, error) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), writeTimeout)
 	defer cancel()
-	team, err := c.manage(ctx, caller)
+	team, err := c.team(ctx, caller, access.Deploy)
 	if err != nil {
 		return client.Server{}, err
 	}
@@ -34,9 +35,9 @@ func (c *Control) Deploy(ctx context.Context, caller Caller, request client.Depl
 		return client.Server{}, err
 	}
 	for {
-		server, d, err := c.tryDeploy(ctx, team, request)
+		server, d, err := c.tryDeploy(ctx, caller, team, request)
 		if err == nil {
-			return c.showServer(team, server, d, c.instancesByServer()[server.ID]), nil
+			return c.showServer(caller, team, server, d, c.instancesByServer()[server.ID]), nil
 		}
 		if !errors.Is(err, store.ErrConflict) {
 			return client.Server{}, err
@@ -46,7 +47,7 @@ func (c *Control) Deploy(ctx context.Context, caller Caller, request client.Depl
 
 // Redeploy fetches and builds a server's source afresh, and ends a pause of auto-deploy.
 func (c *Control) Redeploy(ctx context.Context, caller Caller, name string) (client.Server, error) {
-	revised, err := c.revise(ctx, caller, name, func(_ context.Context, server *deployment.Server, _ deployment.Deployment) (*deployment.Deployment, error) {
+	revised, err := c.revise(ctx, caller, access.Deploy, name, func(_ context.Context, server *deployment.Server, _ deployment.Deployment) (*deployment.Deployment, error) {
 		server.Paused = false
 		d := draft(*server, deployment.ByRedeploy)
 		d.Origin = server.Origin // the same repository, whoever has its name now
@@ -73,8 +74,8 @@ func (c *Control) checkDeploy(ctx context.Context, team store.Team, request clie
 }
 
 // tryDeploy gives ErrConflict if another write to the server came first.
-func (c *Control) tryDeploy(ctx context.Context, team store.Team, request client.DeployRequest) (server deployment.Server, d deployment.Deployment, err error) {
-	current, err := c.target(ctx, team, request)
+func (c *Control) tryDeploy(ctx context.Context, caller Caller, team store.Team, request client.DeployRequest) (server deployment.Server, d deployment.Deployment, err error) {
+	current, err := c.target(ctx, caller, team, request)
 	if err != nil {
 		return server, d, err
 	}
@@ -96,12 +97,16 @@ func (c *Control) tryDeploy(ctx context.Context, team store.Team, request client
 }
 
 // target returns the record that a deploy changes, under a claimed name. A new one is at revision 0.
-func (c *Control) target(ctx context.Context, team store.Team, request client.DeployRequest) (store.Entry[deployment.Server], error) {
+func (c *Control) target(ctx context.Context, caller Caller, team store.Team, request client.DeployRequest) (store.Entry[deployment.Server], error) {
 	key := store.ServerKey(team.ID, request.Name)
 	current, err := find(ctx, c.store, c.store.Servers, key)
 	switch {
 	case ignore(err, store.ErrNotFound) != nil:
 		return current, err
+	case len(caller.Token.Servers) > 0 && (err != nil || !access.May(caller.Token, access.Deploy, team.ID, current.Key)):
+		return current, client.Errorf(client.Forbidden, "this token is for other servers than %s; check --name, or use another token", request.Name)
+	case request.RestoreData && !access.May(caller.Token, access.Administer, team.ID, ""):
+		return current, caller.may(access.Administer, team.ID, "")
 	case current.Value.Removed != nil: // its removal is under way, or was cut short
 		return current, cmp.Or(c.free(ctx, current.Value), store.ErrConflict)
 	case err == nil && request.RestoreData:

@@ -36,7 +36,8 @@ type exchange struct {
 // handle authenticates a request, and gives whatever goes wrong the API's one shape.
 func (c *Control) handle(serve func(context.Context, *exchange) error) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		ctx, cancel := context.WithCancel(r.Context())
+		ctx, end := context.WithCancelCause(r.Context())
+		cancel := func() { end(nil) }
 		defer cancel()
 		defer context.AfterFunc(c.running, cancel)()
 		if r.Method == http.MethodGet {
@@ -48,10 +49,14 @@ func (c *Control) handle(serve func(context.Context, *exchange) error) http.Hand
 		if r.ContentLength != 0 { // net/http reads on in a body that was refused
 			_ = x.conn.SetReadDeadline(time.Now().Add(x.idle))
 		}
-		token, err := access.Authenticate(r, c.tokens)
+		who, err := c.guard.Authenticate(ctx, r.Header)
 		if err == nil {
-			x.caller = Caller{Token: &token.Value, Team: r.PathValue("team")}
+			defer c.guard.Hold(who, who.Role, end)()
+			x.caller = Caller{Token: &who.Token, Team: r.PathValue("team")}
 			err = serve(ctx, x)
+		}
+		if refusal, ended := errors.AsType[access.Refusal](context.Cause(ctx)); ended && err != nil {
+			err = refusal
 		}
 		if err != nil {
 			x.fail(c.explain(r, err))
@@ -63,9 +68,9 @@ func (c *Control) explain(r *http.Request, err error) *client.Error {
 	if known, ok := errors.AsType[*client.Error](err); ok {
 		return known
 	}
-	switch {
-	case errors.Is(err, access.ErrUnauthenticated):
-		return client.Errorf(client.Unauthenticated, "the token is missing or not valid; set SLIPWAY_TOKEN, or use the client.json that slipway up leaves")
+	switch refusal, refused := errors.AsType[access.Refusal](err); {
+	case refused:
+		return client.Errorf(client.Unauthenticated, "%v", refusal)
 	case c.reading.Err() != nil:
 		return client.Errorf(client.Internal, "slipway is shutting down; try again once it is back")
 	case r.Context().Err() == nil:

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/slipway-mcp/slipway/pkg/access"
 	"github.com/slipway-mcp/slipway/pkg/client"
 	"github.com/slipway-mcp/slipway/pkg/deployment"
 	"github.com/slipway-mcp/slipway/pkg/store"
@@ -38,7 +39,7 @@ type caughtUp func(deployment.Server, deployment.Instance) bool
 
 // change edits a server's record, and waits for its instances to follow.
 func (c *Control) change(ctx context.Context, caller Caller, name string, edit func(*deployment.Server) error, done caughtUp) (client.Server, error) {
-	_, server, err := c.manageServer(ctx, caller, name)
+	_, server, err := c.server(ctx, caller, access.Administer, name)
 	if err != nil {
 		return client.Server{}, err
 	}

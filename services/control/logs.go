@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/slipway-mcp/slipway/pkg/access"
 	"github.com/slipway-mcp/slipway/pkg/bus"
 	"github.com/slipway-mcp/slipway/pkg/client"
 	"github.com/slipway-mcp/slipway/pkg/deployment"
@@ -13,7 +14,7 @@ import (
 
 // Follow passes emit a deployment's states and its whole log. The last event is its final state.
 func (c *Control) Follow(ctx context.Context, caller Caller, name, id string, emit func(client.Event) error) error {
-	_, server, err := c.manageServer(ctx, caller, name)
+	_, server, err := c.server(ctx, caller, access.Deploy, name)
 	if err != nil {
 		return err
 	}
@@ -68,7 +69,11 @@ func (c *Control) awaitEnd(ctx context.Context, d deployment.Deployment, report 
 // Logs passes emit what a server printed, or a deployment's log. Following ends when the
 // server is removed, or the deployment ends.
 func (c *Control) Logs(ctx context.Context, caller Caller, name string, request client.LogsRequest, emit func([]bus.Line) error) error {
-	team, server, err := c.manageServer(ctx, caller, name)
+	action := access.Own
+	if request.Build {
+		action = access.Deploy
+	}
+	team, server, err := c.server(ctx, caller, action, name)
 	if err != nil {
 		return err
 	}
@@ -76,7 +81,7 @@ func (c *Control) Logs(ctx context.Context, caller Caller, name string, request 
 	if err != nil {
 		return err
 	}
-	log, err := c.chooseLog(ctx, team, server, id, request)
+	log, err := c.chooseLog(ctx, caller, team, server, id, request)
 	if err != nil {
 		return err
 	}
@@ -115,12 +120,14 @@ func (c *Control) chooseDeployment(ctx context.Context, server deployment.Server
 	return "", client.Errorf(client.NotFound, "%s has no deployment %d; its newest is %d, and the last %d are kept", server.Name, request.Deployment, server.Count, keepDeployments)
 }
 
-func (c *Control) chooseLog(ctx context.Context, team store.Team, server deployment.Server, id string, request client.LogsRequest) (bus.Log, error) {
+func (c *Control) chooseLog(ctx context.Context, caller Caller, team store.Team, server deployment.Server, id string, request client.LogsRequest) (bus.Log, error) {
 	switch {
 	case request.Build && request.Member != "":
 		return "", client.Errorf(client.Invalid, "a build belongs to no member; leave out --member or --build")
 	case request.Build:
 		return bus.BuildLog(server.ID, id), nil
+	case !access.May(caller.Token, access.Administer, team.ID, server.ID):
+		return c.ownLog(ctx, caller, server, request.Member)
 	case request.Member == "":
 		return bus.RunLog(server.ID, "*"), nil
 	case request.Member == deployment.Everyone:
@@ -131,4 +138,18 @@ func (c *Control) chooseLog(ctx context.Context, team store.Team, server deploym
 		member.ID = deployment.Everyone
 	}
 	return bus.RunLog(server.ID, member.ID), err
+}
+
+// ownLog is the only log of a server that a member may read.
+func (c *Control) ownLog(ctx context.Context, caller Caller, server deployment.Server, name string) (bus.Log, error) {
+	self, err := c.members.Get(ctx, caller.Token.Member, 0)
+	switch {
+	case err != nil:
+		return "", err
+	case name != "" && name != self.Value.Name:
+		return "", caller.may(access.Administer, server.Team, server.ID)
+	case server.Live != nil && server.Live.Settings.Shared:
+		return "", client.Errorf(client.Forbidden, "%s is shared, so its log tells of every member's calls; ask an admin for it", server.Name)
+	}
+	return bus.RunLog(server.ID, self.Key), nil
 }

@@ -91,7 +91,7 @@ func TestLogsByMemberAndTime(t *testing.T) {
 	h.work(nil)
 	server := h.live(from("acme/weather"))
 	equal(t, h.logs(client.LogsRequest{}), "")
-	must(h.api.AddMember(h.ctx, "ci"))
+	must(h.api.AddMember(h.ctx, client.Member{Name: "ci"}))
 	members := must(h.Store.Members.List(h.ctx, ">"))
 	h.print(bus.RunLog(server.ID, members[0].Key), "from admin")
 	between := time.Now()

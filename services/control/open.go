@@ -6,6 +6,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/slipway-mcp/slipway/pkg/access"
 	"github.com/slipway-mcp/slipway/pkg/client"
 	"github.com/slipway-mcp/slipway/pkg/deployment"
 	"github.com/slipway-mcp/slipway/pkg/store"
@@ -59,22 +60,18 @@ func (c *Control) open(ctx context.Context, server *deployment.Server, revision 
 type revision func(ctx context.Context, server *deployment.Server, newest deployment.Deployment) (*deployment.Deployment, error)
 
 // revise changes a server that exists, in one compare-and-set.
-func (c *Control) revise(ctx context.Context, caller Caller, name string, edit revision) (client.Configured, error) {
+func (c *Control) revise(ctx context.Context, caller Caller, action access.Action, name string, edit revision) (client.Configured, error) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), writeTimeout)
 	defer cancel()
-	team, err := c.manage(ctx, caller)
-	if err != nil {
-		return client.Configured{}, err
-	}
 	for {
-		if revised, err := c.tryRevise(ctx, team, name, edit); !errors.Is(err, store.ErrConflict) {
+		if revised, err := c.tryRevise(ctx, caller, action, name, edit); !errors.Is(err, store.ErrConflict) {
 			return revised, err
 		}
 	}
 }
 
-func (c *Control) tryRevise(ctx context.Context, team store.Team, name string, edit revision) (none client.Configured, err error) {
-	current, err := c.findServer(ctx, team, name)
+func (c *Control) tryRevise(ctx context.Context, caller Caller, action access.Action, name string, edit revision) (none client.Configured, err error) {
+	team, current, err := c.serverEntry(ctx, caller, action, name)
 	if err != nil {
 		return none, err
 	}
@@ -92,7 +89,7 @@ func (c *Control) tryRevise(ctx context.Context, team store.Team, name string, e
 	} else {
 		_, err = c.store.Servers.Swap(ctx, server.ID, server, current.Revision)
 	}
-	return client.Configured{Server: c.showServer(team, server, newest, c.instancesByServer()[server.ID]), Opened: d != nil}, err
+	return client.Configured{Server: c.showServer(caller, team, server, newest, c.instancesByServer()[server.ID]), Opened: d != nil}, err
 }
 
 func deploymentKey(server, id string) string {

@@ -36,7 +36,7 @@ func (c *Control) reconcile(ctx context.Context, now time.Time) error {
 	if err := c.sync(ctx); err != nil {
 		return err
 	}
-	return errors.Join(c.reconcileDeployments(ctx), c.reconcileServers(ctx, now), c.follow(ctx, now),
+	return errors.Join(c.reconcileDeployments(ctx), c.reconcileServers(ctx, now), c.reconcileMembers(ctx, now), c.follow(ctx, now),
 		c.expireWorkspaces(ctx, now), c.collect(ctx, "", now))
 }
 

@@ -14,7 +14,7 @@ import (
 
 // AddRegistry gives the team's builds a registry, in place of any of that name.
 func (c *Control) AddRegistry(ctx context.Context, caller Caller, request client.RegistryRequest) (client.Registry, error) {
-	team, err := c.manage(ctx, caller)
+	team, err := c.team(ctx, caller, access.Administer)
 	if err == nil {
 		err = invalid(request.Validate())
 	}
@@ -23,7 +23,7 @@ func (c *Control) AddRegistry(ctx context.Context, caller Caller, request client
 	}
 	added := store.Registry{
 		Name: request.Name, URL: strings.TrimRight(request.URL, "/") + "/", Username: request.Username,
-		Added: time.Now(), ByOperator: caller.Token.Operator,
+		Added: time.Now(), ByOperator: access.May(caller.Token, access.Operate, "", ""),
 	}
 	if request.Secret != "" {
 		if added.Sealed, err = access.SealCredential(ctx, c.store, team.ID, added, request.Secret); err != nil {
@@ -45,7 +45,7 @@ func (c *Control) AddRegistry(ctx context.Context, caller Caller, request client
 
 // Registries returns the team's registries by name.
 func (c *Control) Registries(ctx context.Context, caller Caller) ([]client.Registry, error) {
-	team, err := c.manage(ctx, caller)
+	team, err := c.team(ctx, caller, access.Administer)
 	if err != nil {
 		return nil, err
 	}
@@ -59,7 +59,7 @@ func (c *Control) Registries(ctx context.Context, caller Caller) ([]client.Regis
 
 // RemoveRegistry removes a registry and its credential. What was built with it stays.
 func (c *Control) RemoveRegistry(ctx context.Context, caller Caller, name string) error {
-	team, err := c.manage(ctx, caller)
+	team, err := c.team(ctx, caller, access.Administer)
 	if err != nil {
 		return err
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/slipway-mcp/slipway/pkg/access"
 	"github.com/slipway-mcp/slipway/pkg/client"
 	"github.com/slipway-mcp/slipway/pkg/deployment"
 )
@@ -49,7 +50,7 @@ func keptReleases(server deployment.Server, history []deployment.Deployment) (ke
 
 // Releases returns the releases that a server can be rolled back to, and its live one, newest first.
 func (c *Control) Releases(ctx context.Context, caller Caller, name string) ([]client.Release, error) {
-	_, server, err := c.manageServer(ctx, caller, name)
+	_, server, err := c.server(ctx, caller, access.View, name)
 	if err == nil {
 		err = c.deployments.Sync(ctx)
 	}
@@ -69,7 +70,7 @@ func (c *Control) Releases(ctx context.Context, caller Caller, name string) ([]c
 
 // Rollback sends a kept release to the gate with today's settings, and pauses auto-deploy.
 func (c *Control) Rollback(ctx context.Context, caller Caller, name string, request client.RollbackRequest) (client.Server, error) {
-	revised, err := c.revise(ctx, caller, name, func(_ context.Context, server *deployment.Server, newest deployment.Deployment) (*deployment.Deployment, error) {
+	revised, err := c.revise(ctx, caller, access.Administer, name, func(_ context.Context, server *deployment.Server, newest deployment.Deployment) (*deployment.Deployment, error) {
 		target, err := chooseRelease(*server, c.histories(server.ID)[server.ID], request.Release)
 		if err != nil {
 			return nil, err

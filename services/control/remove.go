@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/slipway-mcp/slipway/pkg/access"
 	"github.com/slipway-mcp/slipway/pkg/bus"
 	"github.com/slipway-mcp/slipway/pkg/client"
 	"github.com/slipway-mcp/slipway/pkg/deployment"
@@ -20,15 +21,15 @@ const keepData = 7 * 24 * time.Hour
 func (c *Control) Remove(ctx context.Context, caller Caller, name string, purge bool) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), writeTimeout)
 	defer cancel()
-	team, err := c.manage(ctx, caller)
-	if err != nil {
-		return err
-	}
-	server, err := c.findServer(ctx, team, name)
+	_, server, err := c.server(ctx, caller, access.Administer, name)
 	if err == nil {
-		return c.remove(ctx, server.Key, purge)
+		return c.remove(ctx, server.ID, purge)
 	}
 	if !purge || client.CodeOf(err) != client.NotFound {
+		return err
+	}
+	team, err := c.team(ctx, caller, access.Administer)
+	if err != nil {
 		return err
 	}
 	removed, err := c.removedAs(ctx, team, name)

@@ -5,15 +5,17 @@ import (
 	"io"
 	"net/http"
 	"strconv"
+	"strings"
 	"time"
 
+	"github.com/slipway-mcp/slipway/pkg/access"
 	"github.com/slipway-mcp/slipway/pkg/bus"
 	"github.com/slipway-mcp/slipway/pkg/client"
 )
 
 const routePrefix = "/api/v1/teams/{team}"
 
-// route is one path of the API, under routePrefix.
+// route is one path of the API, under routePrefix unless it begins with /api/.
 type route struct {
 	method, path string
 	serve        func(context.Context, *exchange) error
@@ -44,14 +46,40 @@ func (c *Control) routes() []route {
 		{http.MethodPost, "/registries", withBody(c.AddRegistry)},
 		{http.MethodGet, "/registries", ofTeam(c.Registries)},
 		{http.MethodDelete, "/registries", c.serveRemoveRegistry},
+		{http.MethodPost, "/members/{name}", ofNameWithBody(c.SetRole)},
+		{http.MethodDelete, "/members/{name}", ofName(c.RemoveMember)},
+		{http.MethodGet, "/tokens", ofTeam(c.Tokens)},
+		{http.MethodPost, "/tokens", withBody(c.AddToken)},
+		{http.MethodDelete, "/tokens/{name}", ofName(c.RemoveToken)},
+		{http.MethodPut, "/github/{name}", ofName(c.Link)},
+		{http.MethodDelete, "/github/{name}", ofName(c.Unlink)},
+		{http.MethodDelete, "", ofTeam(c.RemoveTeam)},
+		{http.MethodGet, "/api/v1/teams", ofTeam(c.Teams)},
+		{http.MethodPost, "/api/v1/teams", withBody(c.AddTeam)},
+		{http.MethodGet, "/api/v1/me", ofTeam(c.Me)},
 	}
+}
+
+func (r route) pattern() string {
+	if strings.HasPrefix(r.path, "/api/") {
+		return r.method + " " + r.path
+	}
+	return r.method + " " + routePrefix + r.path
+}
+
+// Patterns lists what Handler serves.
+func (c *Control) Patterns() (patterns []string) {
+	for _, r := range c.routes() {
+		patterns = append(patterns, r.pattern())
+	}
+	return patterns
 }
 
 // Handler serves the API, under /api/v1/.
 func (c *Control) Handler() http.Handler {
 	mux := http.NewServeMux()
 	for _, r := range c.routes() {
-		mux.Handle(r.method+" "+routePrefix+r.path, c.handle(r.serve))
+		mux.Handle(r.pattern(), c.handle(r.serve))
 	}
 	mux.Handle("/", c.handle(func(_ context.Context, x *exchange) error {
 		return client.Errorf(client.NotFound, "the API has no %.20s %.200q; check that the client is as new as the platform", x.r.Method, x.r.URL.Path)
@@ -65,6 +93,31 @@ func ofTeam[Reply any](operation func(context.Context, Caller) (Reply, error)) f
 
 func ofServer[Reply any](operation func(context.Context, Caller, string) (Reply, error)) func(context.Context, *exchange) error {
 	return func(ctx context.Context, x *exchange) error { return x.reply(operation(ctx, x.caller, x.server())) }
+}
+
+func ofName[Reply any](operation func(context.Context, Caller, string) (Reply, error)) func(context.Context, *exchange) error {
+	return func(ctx context.Context, x *exchange) error {
+		return x.reply(operation(ctx, x.caller, x.r.PathValue("name")))
+	}
+}
+
+func ofNameWithBody[Request, Reply any](operation func(context.Context, Caller, string, Request) (Reply, error)) func(context.Context, *exchange) error {
+	return func(ctx context.Context, x *exchange) error {
+		return withBody(func(ctx context.Context, caller Caller, request Request) (Reply, error) {
+			return operation(ctx, caller, x.r.PathValue("name"), request)
+		})(ctx, x)
+	}
+}
+
+// ForOperators puts a handler of the platform's behind the operator's token.
+func (c *Control) ForOperators(next http.Handler) http.Handler {
+	return c.handle(func(_ context.Context, x *exchange) error {
+		err := x.caller.may(access.Operate, "", "")
+		if err == nil {
+			next.ServeHTTP(x.w, x.r)
+		}
+		return err
+	})
 }
 
 func withBody[Request, Reply any](operation func(context.Context, Caller, Request) (Reply, error)) func(context.Context, *exchange) error {

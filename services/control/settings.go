@@ -12,7 +12,7 @@ import (
 
 // Configure changes a server's settings. Those that its processes see go through the gate, with no build.
 func (c *Control) Configure(ctx context.Context, caller Caller, name string, request client.SettingsRequest) (client.Configured, error) {
-	return c.revise(ctx, caller, name, func(ctx context.Context, server *deployment.Server, newest deployment.Deployment) (*deployment.Deployment, error) {
+	return c.revise(ctx, caller, access.Administer, name, func(ctx context.Context, server *deployment.Server, newest deployment.Deployment) (*deployment.Deployment, error) {
 		before := server.Settings
 		if err := c.set(ctx, server, request); err != nil {
 			return nil, err

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/slipway-mcp/slipway/pkg/access"
 	"github.com/slipway-mcp/slipway/pkg/client"
 	"github.com/slipway-mcp/slipway/pkg/deployment"
 	"github.com/slipway-mcp/slipway/pkg/store"
@@ -13,7 +14,7 @@ import (
 
 // List returns the team's servers by name.
 func (c *Control) List(ctx context.Context, caller Caller) ([]client.Server, error) {
-	team, err := c.manage(ctx, caller)
+	team, err := c.team(ctx, caller, access.Watch)
 	if err == nil {
 		err = c.sync(ctx)
 	}
@@ -22,7 +23,7 @@ func (c *Control) List(ctx context.Context, caller Caller) ([]client.Server, err
 	}
 	servers, instances := []client.Server{}, c.instancesByServer()
 	for _, e := range c.servers.All() {
-		if e.Value.Team != team.ID || e.Value.Removed != nil {
+		if e.Value.Team != team.ID || e.Value.Removed != nil || !access.May(caller.Token, access.Watch, team.ID, e.Key) {
 			continue
 		}
 		newest, err := c.newest(ctx, e.Value)
@@ -31,7 +32,7 @@ func (c *Control) List(ctx context.Context, caller Caller) ([]client.Server, err
 		} else if err != nil {
 			return nil, err
 		}
-		servers = append(servers, c.showServer(team, e.Value, newest, instances[e.Key]))
+		servers = append(servers, c.showServer(caller, team, e.Value, newest, instances[e.Key]))
 	}
 	slices.SortFunc(servers, func(a, b client.Server) int { return strings.Compare(a.Name, b.Name) })
 	return servers, nil
@@ -39,7 +40,7 @@ func (c *Control) List(ctx context.Context, caller Caller) ([]client.Server, err
 
 // Status returns one server, with its newest deployment's plan.
 func (c *Control) Status(ctx context.Context, caller Caller, name string) (client.Server, error) {
-	team, server, err := c.manageServer(ctx, caller, name)
+	team, server, err := c.server(ctx, caller, access.Watch, name)
 	if err != nil {
 		return client.Server{}, err
 	}
@@ -51,11 +52,11 @@ func (c *Control) Status(ctx context.Context, caller Caller, name string) (clien
 		return client.Server{}, err
 	}
 	if newest.State == deployment.Live && !isLive(server, newest.ID) { // it flipped between the two reads
-		if _, server, err = c.manageServer(ctx, caller, name); err != nil {
+		if _, server, err = c.server(ctx, caller, access.Watch, name); err != nil {
 			return client.Server{}, err
 		}
 	}
-	shown := c.showServer(team, server, newest, c.instancesByServer()[server.ID])
+	shown := c.showServer(caller, team, server, newest, c.instancesByServer()[server.ID])
 	shown.Deployment.Plan, shown.Spec = newest.Plan, c.spec(ctx, server)
 	return shown, nil
 }
@@ -79,8 +80,9 @@ func (c *Control) instancesByServer() map[string][]deployment.Instance {
 	return instances
 }
 
-func (c *Control) showServer(team store.Team, server deployment.Server, newest deployment.Deployment, instances []deployment.Instance) client.Server {
+func (c *Control) showServer(caller Caller, team store.Team, server deployment.Server, newest deployment.Deployment, instances []deployment.Instance) client.Server {
 	learn(&server, newest)
+	instances = visible(caller, server, instances)
 	shown := client.Server{
 		Name: server.Name, URL: c.url(team, server.Name), State: state(server, newest, instances), Source: server.Source,
 		Env:  append([]string{}, slices.Sorted(maps.Keys(server.Settings.Env))...),
@@ -101,6 +103,22 @@ func (c *Control) showServer(team store.Team, server deployment.Server, newest d
 	}
 	slices.SortFunc(shown.Instances, func(a, b client.Instance) int { return strings.Compare(a.Member, b.Member) })
 	return shown
+}
+
+// visible leaves all but admins only their own instance, and a shared one without what it printed.
+func visible(caller Caller, server deployment.Server, instances []deployment.Instance) (own []deployment.Instance) {
+	if access.May(caller.Token, access.Administer, server.Team, server.ID) {
+		return instances
+	}
+	for _, i := range instances {
+		if i.Member == deployment.Everyone || !access.May(caller.Token, access.Own, server.Team, server.ID) {
+			i.Reason = ""
+		}
+		if i.Member == deployment.Everyone || i.Member == caller.Token.Member {
+			own = append(own, i)
+		}
+	}
+	return own
 }
 
 func (c *Control) showAutoDeploy(server deployment.Server) client.AutoDeploy {

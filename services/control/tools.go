@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"strings"
 
+	"github.com/slipway-mcp/slipway/pkg/access"
 	"github.com/slipway-mcp/slipway/pkg/client"
 	"github.com/slipway-mcp/slipway/pkg/mcp"
 )
@@ -46,11 +47,11 @@ func (c *Control) Call(ctx context.Context, caller Caller, name string, request 
 }
 
 func (c *Control) request(ctx context.Context, caller Caller, name, method, params string) (json.RawMessage, error) {
-	server, err := c.callable(ctx, caller, name)
+	_, server, err := c.serverEntry(ctx, caller, access.Call, name)
 	if err != nil {
 		return nil, err
 	}
-	result, err := c.relay.Request(ctx, caller.Token, server, method, mcp.Bytes(params))
+	result, err := c.relay.Request(ctx, caller.Token, &server, method, mcp.Bytes(params))
 	if err != nil && ctx.Err() == nil {
 		return nil, client.Errorf(client.ServerError, "%v", err)
 	}

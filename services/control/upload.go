@@ -5,13 +5,14 @@ import (
 	"io"
 	"slices"
 
+	"github.com/slipway-mcp/slipway/pkg/access"
 	"github.com/slipway-mcp/slipway/pkg/client"
 	"github.com/slipway-mcp/slipway/pkg/store"
 )
 
 // Upload stores a bundle as it arrives, for a deploy to name. A refusal keeps nothing.
 func (c *Control) Upload(ctx context.Context, caller Caller, bundle io.Reader) (client.Upload, error) {
-	team, err := c.manage(ctx, caller)
+	team, err := c.team(ctx, caller, access.Deploy)
 	if err != nil {
 		return client.Upload{}, err
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/slipway-mcp/slipway/pkg/access"
 	"github.com/slipway-mcp/slipway/pkg/client"
 	"github.com/slipway-mcp/slipway/pkg/deployment"
 	"github.com/slipway-mcp/slipway/pkg/store"
@@ -19,7 +20,7 @@ const (
 
 // Workspace passes read the packed workspace of a server's last failed build.
 func (c *Control) Workspace(ctx context.Context, caller Caller, name string, read func(io.Reader) error) error {
-	_, server, err := c.manageServer(ctx, caller, name)
+	_, server, err := c.server(ctx, caller, access.Administer, name)
 	if err == nil {
 		err = c.deployments.Sync(ctx)
 	}

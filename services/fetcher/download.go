@@ -65,7 +65,7 @@ func (c *client) start(ctx context.Context, d *deployment.Deployment) (body io.R
 	if d.Origin.ID != 0 {
 		address = byID(d.Origin.ID)
 	}
-	if d.Origin.ID != 0 && d.Commit.SHA != "" {
+	if d.Origin.ID != 0 && d.Commit.SHA != "" && c.confined == nil { // or it must ask who the owner is now
 		err = c.with(ctx, d.Origin.ID, func(repo repository) (err error) {
 			body, err = c.startAt(ctx, repo, d)
 			return err

@@ -67,6 +67,8 @@ func withoutURL(err error) error {
 func (c *client) notFound(name string) *deployment.Failure {
 	missing := "the repository " + name + " does not exist, or it is private and "
 	switch {
+	case !c.covers(name):
+		return c.confined.unlinked(name)
 	case c.AppID != 0:
 		return &deployment.Failure{Cause: missing + "the GitHub App is not installed on it", Next: "check the name, install the App on it, or " + passToken}
 	case c.Token != "":
@@ -89,7 +91,7 @@ func (c *client) rateLimited(reset time.Time) *deployment.Failure {
 
 // lost says why a repository that was followed cannot be read.
 func (c *client) lost(err error, name string) string {
-	if status(err) == http.StatusNotFound {
+	if status(err) == http.StatusNotFound && c.covers(name) {
 		return name + " was deleted, or slipway may no longer read it; install the GitHub App on it, or give SLIPWAY_GITHUB_TOKEN access"
 	}
 	owner, repo := path.Split(name)

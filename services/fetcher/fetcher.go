@@ -48,8 +48,8 @@ type Config struct {
 
 // Fetcher is the service.
 type Fetcher struct {
-	cfg    Config
-	github *client
+	cfg   Config
+	links *links
 }
 
 // WithDefaults fills in the numbers that are zero.
@@ -68,13 +68,16 @@ func New(cfg Config) (*Fetcher, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Fetcher{cfg: cfg, github: github}, nil
+	links, err := newLinks(cfg.Store, github)
+	return &Fetcher{cfg: cfg, links: links}, err
 }
 
 // Run does fetch jobs, follows refs and writes statuses until ctx ends.
 func (f *Fetcher) Run(ctx context.Context) error {
-	defer f.github.close()
+	defer f.links.full.close()
+	defer f.links.public.close()
 	group, running := errgroup.WithContext(ctx)
+	group.Go(func() error { return f.links.teams.Run(running) })
 	group.Go(func() error { return f.cfg.Work(running, deployment.Fetch, f.cfg.Workers, f.fetch) })
 	group.Go(func() error { return f.follow(running) })
 	group.Go(func() error { return f.report(running) })
@@ -162,7 +165,11 @@ func (f *Fetcher) fetchGitHub(ctx context.Context, d *deployment.Deployment, w w
 	if err != nil && !errors.Is(err, store.ErrNotFound) {
 		return err
 	}
-	err = f.github.fetch(ctx, d, w, f.cfg.Timeout)
+	github, err := f.links.client(ctx, d.Team)
+	if err != nil {
+		return err
+	}
+	err = github.fetch(ctx, d, w, f.cfg.Timeout)
 	if known, found := server.Origin.ID, d.Origin; known != 0 && found.ID != 0 && found.ID != known {
 		d.Origin, d.Commit = deployment.Origin{}, deployment.Commit{} // or the server would follow it
 		return &deployment.Failure{

@@ -23,7 +23,7 @@ const maxPolls = 4
 // A follower keeps Heads current. It runs a track for each ref that servers follow.
 type follower struct {
 	Config
-	github  *client
+	links   *links
 	polls   chan struct{} // has an element for each poll under way
 	running sync.WaitGroup
 
@@ -34,6 +34,7 @@ type follower struct {
 
 // A target is what is followed. An empty ref is the default branch, whichever that is.
 type target struct {
+	team       string // since each reads GitHub by its own links
 	repository int64
 	ref        string
 }
@@ -47,7 +48,7 @@ type following struct {
 }
 
 func followingOf(s deployment.Server) (following, bool) {
-	f := following{target{repository: s.Origin.ID}, s.Follows(), s.AutoDeploy != ""}
+	f := following{target{team: s.Team, repository: s.Origin.ID}, s.Follows(), s.AutoDeploy != ""}
 	if f.mode == deployment.Off || s.Source.Tree != "" {
 		return following{}, false
 	}
@@ -62,7 +63,7 @@ func followingOf(s deployment.Server) (following, bool) {
 }
 
 func (f *Fetcher) follow(ctx context.Context) error {
-	w := &follower{Config: f.cfg, github: f.github, polls: make(chan struct{}, maxPolls), servers: map[string]following{}, tracks: map[target]*track{}}
+	w := &follower{Config: f.cfg, links: f.links, polls: make(chan struct{}, maxPolls), servers: map[string]following{}, tracks: map[target]*track{}}
 	defer w.running.Wait()
 	group, ctx := errgroup.WithContext(ctx)
 	ready := func() error {

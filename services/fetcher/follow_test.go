@@ -46,7 +46,7 @@ func (r *rig) eventually(what string, holds func() bool) {
 func (r *rig) follows(ref string, mode deployment.AutoDeploy) string {
 	r.Helper()
 	d := r.fetches(tools(ref))
-	check(r.Store.Servers.Put(r.Context(), d.Server, deployment.Server{ID: d.Server, Source: d.Source, Origin: d.Origin, AutoDeploy: mode}))
+	check(r.Store.Servers.Put(r.Context(), d.Server, deployment.Server{ID: d.Server, Team: d.Team, Source: d.Source, Origin: d.Origin, AutoDeploy: mode}))
 	r.await(d.Server, func(h deployment.Head) bool { return h.SHA == d.Commit.SHA })
 	return d.Server
 }

@@ -25,7 +25,10 @@ import (
 const gitWorkers = 8
 
 // linkedOwners is the rule for private Git dependencies: whose repositories a deployment's install may read.
-func linkedOwners(d deployment.Deployment) []string {
+func (c *client) linkedOwners(d deployment.Deployment) []string {
+	if c.confined != nil {
+		return c.confined.team.GitHub
+	}
 	if owner, _, ok := strings.Cut(d.Origin.FullName, "/"); ok && d.Source.Kind == deployment.GitHub {
 		return []string{owner}
 	}
@@ -74,10 +77,14 @@ func (g *gitReader) answer(ctx context.Context, data []byte) (bus.GitReply, erro
 		return bus.GitReply{}, err
 	}
 	d, _, err := g.cfg.Store.Deployments.Get(ctx, request.Deployment)
-	if err != nil || g.github.AppID == 0 && g.github.Token == "" {
+	if err != nil || g.links.full.AppID == 0 && g.links.full.Token == "" {
 		return bus.GitReply{}, err
 	}
-	owners := linkedOwners(d)
+	reach, err := g.links.client(ctx, d.Team)
+	if err != nil {
+		return bus.GitReply{}, err
+	}
+	owners := reach.linkedOwners(d)
 	linked := func(owner string) bool {
 		return slices.ContainsFunc(owners, func(o string) bool { return strings.EqualFold(o, owner) })
 	}
@@ -89,7 +96,7 @@ func (g *gitReader) answer(ctx context.Context, data []byte) (bus.GitReply, erro
 	case !linked(request.Owner) || !repositoryName.MatchString(request.Repo):
 		return bus.GitReply{}, errors.New("it is not a repository of an owner that the team is linked to")
 	}
-	repo, err := g.github.open(ctx, byName(request.Owner, request.Repo))
+	repo, err := reach.open(ctx, byName(request.Owner, request.Repo))
 	if status(err) == http.StatusNotFound {
 		err = errors.New("it does not exist, or slipway may not read it; give the GitHub App or token access to it")
 	}
@@ -107,7 +114,7 @@ func (g *gitReader) answer(ctx context.Context, data []byte) (bus.GitReply, erro
 
 // site is where the API's repositories are cloned from.
 func (g *gitReader) site() *url.URL {
-	site := *g.github.api.base
+	site := *g.links.full.api.base
 	if host, ok := strings.CutPrefix(site.Host, "api."); ok && site.Path == "/" {
 		site.Host = host
 	}
@@ -118,10 +125,10 @@ func (g *gitReader) site() *url.URL {
 // token is the App's for reading this one repository, or else the personal one.
 func (g *gitReader) token(ctx context.Context, repo repository) (string, error) {
 	if repo.installation == 0 {
-		return g.github.Token, nil
+		return g.links.full.Token, nil
 	}
 	scope := github.InstallationTokenOptions{RepositoryIDs: []int64{repo.GetID()}}
-	fresh, err := g.github.token(repo.installation, scope, github.InstallationPermissions{Contents: new("read")})
+	fresh, err := g.links.full.token(repo.installation, scope, github.InstallationPermissions{Contents: new("read")})
 	if err != nil {
 		return "", err
 	}
@@ -149,7 +156,7 @@ func (g *gitReader) relay(ctx context.Context, request bus.GitRequest, fullName,
 	if token != "" {
 		req.SetBasicAuth("x-access-token", token)
 	}
-	resp, err := retrying{g.github.pool}.RoundTrip(req) // it follows no redirect
+	resp, err := retrying{g.links.full.pool}.RoundTrip(req) // it follows no redirect
 	if err != nil {
 		return bus.GitReply{}, fmt.Errorf("GitHub did not serve it: %w", err)
 	}

@@ -31,8 +31,9 @@ type client struct {
 	api      apiOnly
 	download *http.Client // it carries no credential
 
-	opened     sync.Map // of repository, by address
-	allowances sync.Map // of *allowance, by installation
+	opened     *sync.Map    // of repository, by address
+	allowances *sync.Map    // of *allowance, by installation
+	confined   *confinement // nil if it may use its credentials for any owner
 }
 
 func newClient(g GitHub) (*client, error) {
@@ -46,6 +47,7 @@ func newClient(g GitHub) (*client, error) {
 	}
 	pool := http.DefaultTransport.(*http.Transport).Clone()
 	c := &client{GitHub: g, pool: pool, api: apiOnly{enterprise.BaseURL, retrying{pool}}, download: &http.Client{Transport: retrying{pool}}}
+	c.opened, c.allowances = new(sync.Map), new(sync.Map)
 	if g.AppID != 0 {
 		if _, err := c.app(); err != nil {
 			return nil, errors.New("the GitHub App's key is not an RSA private key in PEM; set SLIPWAY_GITHUB_APP_KEY_FILE to the .pem file that GitHub gave you")

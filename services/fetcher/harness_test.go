@@ -14,6 +14,7 @@ import (
 	"github.com/slipway-mcp/slipway/pkg/deployment"
 	"github.com/slipway-mcp/slipway/pkg/githubtest"
 	"github.com/slipway-mcp/slipway/pkg/sandbox"
+	"github.com/slipway-mcp/slipway/pkg/store"
 	"github.com/slipway-mcp/slipway/pkg/store/storetest"
 	"github.com/slipway-mcp/slipway/services/fetcher"
 )
@@ -62,6 +63,7 @@ func newRig(t *testing.T, options ...option) *rig {
 	r.Config.Log = slog.New(slog.NewTextHandler(logFile, &slog.HandlerOptions{Level: slog.LevelDebug}))
 	r.Sandbox = must(sandbox.Open(sandbox.Config{Dir: t.TempDir(), Disabled: runtime.GOOS != "linux", Log: r.Config.Log}))
 	t.Cleanup(func() { check(r.Sandbox.Close()) })
+	check(r.Store.Teams.Put(t.Context(), "team", store.Team{ID: "team", Name: store.DefaultTeam}))
 	for _, apply := range options {
 		apply(&r.Config, r.github)
 	}

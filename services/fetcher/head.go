@@ -74,8 +74,13 @@ func (t *track) write(ctx context.Context, server string, f following, stored st
 // see returns the head as GitHub has it. An error is one that may pass, and says nothing of the head.
 func (t *track) see(ctx context.Context, why reason) (deployment.Head, error) {
 	head := deployment.Head{Asked: time.Now()}
+	github, err := t.links.client(ctx, t.team)
+	if err != nil {
+		return head, err
+	}
+	t.github = github
 	var repo repository
-	err := t.github.with(ctx, t.repository, func(r repository) (err error) {
+	err = t.github.with(ctx, t.repository, func(r repository) (err error) {
 		repo = r
 		head.SHA, err = r.head(ctx, t.ref, t.sha)
 		return err

@@ -52,8 +52,8 @@ func get(ctx context.Context, api *github.Client, path string, reply any) (*gith
 
 // with calls use on a repository as it was last opened, and if GitHub denies that, on it as it is now.
 func (c *client) with(ctx context.Context, id int64, use func(repository) error) error {
-	if kept, ok := c.opened.Load(byID(id)); ok {
-		if err := use(kept.(repository)); !denied(err) {
+	if kept, ok := c.kept(id); ok {
+		if err := use(kept); !denied(err) {
 			return err
 		}
 		c.forget(id)
@@ -68,9 +68,9 @@ func (c *client) with(ctx context.Context, id int64, use func(repository) error)
 // forget has the next use of a repository choose its credential anew.
 func (c *client) forget(id int64) { c.opened.Delete(byID(id)) }
 
-// open reads a repository as the App if that is installed on it, else with the
-// personal token, else as nobody.
-func (c *client) open(ctx context.Context, address string) (repository, error) {
+// openWithCredentials reads a repository as the App if that is installed on it, else with the
+// personal token, else as nobody. It is for open alone, which knows whose credentials may be used.
+func (c *client) openWithCredentials(ctx context.Context, address string) (repository, error) {
 	if kept, ok := c.opened.Load(address); ok && kept.(repository).installation != 0 {
 		if repo, err := c.read(ctx, address, kept.(repository)); !denied(err) {
 			return repo, err

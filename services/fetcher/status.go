@@ -72,7 +72,7 @@ func replaces(a, b store.Report) bool {
 // A reporter writes commit statuses. It only watches deployments, so none waits for it.
 type reporter struct {
 	Config
-	github *client
+	links *links
 	// GitHub takes 80 writes a minute and 500 an hour: each of these is a burst, and a rate for the rest.
 	minute, hour *rate.Limiter
 	wake         chan struct{}
@@ -83,7 +83,7 @@ type reporter struct {
 
 func (f *Fetcher) report(ctx context.Context) error {
 	w := &reporter{
-		Config: f.cfg, github: f.github, wake: make(chan struct{}, 1), waiting: map[string]report{},
+		Config: f.cfg, links: f.links, wake: make(chan struct{}, 1), waiting: map[string]report{},
 		minute: rate.NewLimiter(rate.Every(time.Minute/30), 50), hour: rate.NewLimiter(rate.Every(time.Hour/250), 250),
 	}
 	group, ctx := errgroup.WithContext(ctx)
@@ -189,7 +189,7 @@ func (w *reporter) settle(ctx context.Context, r report) error {
 }
 
 func (w *reporter) write(ctx context.Context, r report) error {
-	if w.github.allowance(r.origin.Installation).opens(false).After(time.Now()) {
+	if w.links.full.allowance(r.origin.Installation).opens(false).After(time.Now()) {
 		return errSpent
 	}
 	team, _, err := w.Store.Teams.Get(ctx, r.team)
@@ -202,7 +202,11 @@ func (w *reporter) write(ctx context.Context, r report) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, w.Timeout)
 	defer cancel()
-	return w.github.with(ctx, r.origin.ID, func(repo repository) error {
+	reach, err := w.links.client(ctx, r.team)
+	if err != nil {
+		return err
+	}
+	return reach.with(ctx, r.origin.ID, func(repo repository) error {
 		if !repo.origin("").Writable {
 			return nil
 		}

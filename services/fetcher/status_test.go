@@ -19,7 +19,7 @@ func withURL(c *fetcher.Config, _ *githubtest.Server) { c.PublicURL = "https://m
 
 // building returns a deployment of a new commit that has been fetched.
 func (r *rig) building(repo *githubtest.Repo) deployment.Deployment {
-	check(r.Store.Teams.Put(r.Context(), "team", store.Team{ID: "team", Name: "ops"}))
+	check(r.Store.Teams.Put(r.Context(), "team", store.Team{ID: "team", Name: "ops", GitHub: []string{"acme"}}))
 	commit(repo, "main")
 	return r.do(deployment.Deployment{Source: tools(""), Trigger: deployment.ByDeploy})
 }

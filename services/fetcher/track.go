@@ -21,6 +21,7 @@ type track struct {
 	hints   chan told
 
 	// The rest is what it last saw, and belongs to its goroutine.
+	github  *client
 	origin  deployment.Origin
 	sha     string
 	checks  verdict
@@ -44,7 +45,7 @@ var errSpent = errors.New("GitHub's rate limit leaves no call for this")
 
 func (w *follower) startTrack(ctx context.Context, target target, origin deployment.Origin) *track {
 	ctx, stop := context.WithCancel(ctx)
-	t := &track{follower: w, target: target, origin: origin, stop: stop, stopped: ctx.Done(), joined: make(chan struct{}, 1), hints: make(chan told)}
+	t := &track{follower: w, github: w.links.full, target: target, origin: origin, stop: stop, stopped: ctx.Done(), joined: make(chan struct{}, 1), hints: make(chan told)}
 	w.running.Go(func() { t.run(ctx) })
 	return t
 }
@@ -84,7 +85,7 @@ func (t *track) run(ctx context.Context) {
 			if booked {
 				t.poll(ctx)
 			} else {
-				wait = time.Until(t.github.allowance(t.origin.Installation).book(time.Now()))
+				wait = time.Until(t.github.payer(t.origin.FullName).allowance(t.origin.Installation).book(time.Now()))
 			}
 			booked = !booked
 			timer.Reset(wait)
@@ -147,7 +148,7 @@ func (t *track) try(ctx context.Context, why reason) error {
 		t.github.forget(t.repository)
 	}
 	err := errSpent
-	if !t.github.allowance(t.origin.Installation).opens(why.urgent).After(time.Now()) {
+	if !t.github.payer(t.origin.FullName).allowance(t.origin.Installation).opens(why.urgent).After(time.Now()) {
 		limited, cancel := context.WithTimeout(ctx, t.Timeout)
 		defer cancel()
 		err = t.look(limited, why)

@@ -32,7 +32,7 @@ func TestWhatATokenMayNotCallLooksLikeWhatDoesNotExist(t *testing.T) {
 	w.deploy("other", echoTool)
 	w.deploy("gone", echoTool)
 	w.edit("gone", remove)
-	narrow := "Bearer " + w.mint(store.Token{Team: "acme-id", Member: "ann", Server: idOf("other")})
+	narrow := "Bearer " + w.mint(store.Token{Team: "acme-id", Member: "ann", Servers: []string{idOf("other")}})
 	foreign := "Bearer " + w.mint(store.Token{Team: "rival-id", Member: "bob"})
 	missing := w.do(w.modern("/t/acme/nothing/mcp", mcp.Discover, "")).want(http.StatusNotFound)
 	for _, r := range []*http.Request{
@@ -47,7 +47,7 @@ func TestWhatATokenMayNotCallLooksLikeWhatDoesNotExist(t *testing.T) {
 	w.do(w.modern(teamPath, mcp.ListTools, "", "Authorization", narrow)).want(http.StatusOK, "result.tools.#.name", `["other__echo"]`)
 	w.do(w.modern(teamPath, mcp.CallTool, `{"name":"hello__echo"}`, "Authorization", narrow)).
 		want(http.StatusOK, "error.message", `nothing here is named "hello__echo"; see tools/list`)
-	operator := "Bearer " + w.mint(store.Token{Team: "rival-id", Member: "root", Operator: true})
+	operator := "Bearer " + w.mint(store.Token{Member: "root", Role: store.RoleOperator})
 	w.do(w.modern(teamPath, mcp.ListTools, "", "Authorization", operator)).want(http.StatusOK, "result.tools.#.name", `["hello__echo","other__echo"]`)
 }
 
@@ -63,7 +63,7 @@ func TestDeletingATokenEndsWhatItHasOpen(t *testing.T) {
 
 	w.must(w.Store.Tokens.Delete(t.Context(), access.Key(w.secret)))
 	stream.wantEnd()
-	next(w, calling).want(http.StatusOK, "error.message", errRevoked.Message)
+	next(w, calling).want(http.StatusOK, "error.message", "the call may have run, but the token was revoked; get another from an admin of your team")
 	next(w, call.ctx.Done())
 	w.do(session.call("ping", "")).want(http.StatusUnauthorized)
 }

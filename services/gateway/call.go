@@ -19,7 +19,6 @@ const allowedMethods = "GET, POST, DELETE"
 
 // Why a call was ended from outside.
 var (
-	errRevoked  = mcp.Errorf(mcp.CodeInterrupted, "the token was deleted; the call may have run")
 	errStopped  = mcp.Errorf(mcp.CodeInterrupted, "slipway is stopping; the call may have run")
 	errEnded    = mcp.Errorf(mcp.CodeInterrupted, "the session was ended; the call may have run")
 	errReplaced = errors.New("the session opened another stream")
@@ -30,7 +29,7 @@ type call struct {
 	*Gateway
 	request  *http.Request
 	reply    reply
-	token    *store.Entry[store.Token]
+	token    *access.Identity
 	endpoint endpoint
 	client   mcp.Client
 	session  session // of a legacy client
@@ -62,12 +61,13 @@ func (c *call) dispatch() (err error) {
 		c.reply.finish(http.StatusNoContent, "")
 		return nil
 	}
-	if c.token, err = access.Authenticate(r, c.tokens); errors.Is(err, access.ErrUnauthenticated) {
+	c.token, err = c.guard.Authenticate(r.Context(), r.Header)
+	if _, refused := errors.AsType[access.Refusal](err); refused {
 		return refuse(http.StatusUnauthorized, mcp.CodeUnavailable, "%v", err)
 	} else if err != nil {
 		return err
 	}
-	if c.endpoint, err = c.find(r.Context(), &c.token.Value, r.PathValue("team"), r.PathValue("server")); err != nil {
+	if c.endpoint, err = c.find(r.Context(), &c.token.Token, r.PathValue("team"), r.PathValue("server")); err != nil {
 		return err
 	}
 	hasSession := r.Header.Get(sessionHeader) != "" && r.Header.Get(versionHeader) != mcp.Modern
@@ -155,9 +155,9 @@ func (c *call) open(kind kind, work func() error) error {
 		return err
 	}
 	defer c.ledger.remove(c)
-	if c.tokens.Peek(c.token.Key) == nil { // deleted before the ledger knew of this call
-		return refuse(http.StatusUnauthorized, mcp.CodeUnavailable, "%v", access.ErrUnauthenticated)
-	}
+	defer c.guard.Hold(c.token, store.RoleMember, func(refusal error) {
+		c.cancel(mcp.Errorf(mcp.CodeInterrupted, "the call may have run, but %v", refusal))
+	})()
 	return work()
 }
 
@@ -185,7 +185,7 @@ func (c *call) forward(s *server, m mcp.Message) (string, error) {
 			return "", err
 		}
 	}
-	response, err := c.relay.Send(c.ctx, &c.token.Value, s, c.client, m, func(message string) error {
+	response, err := c.relay.Send(c.ctx, &c.token.Token, s, c.client, m, func(message string) error {
 		c.reply.event(message) // a failed write is a disconnect, and the era says what that means
 		return nil
 	})
@@ -202,7 +202,7 @@ func (c *call) tell(m mcp.Message) {
 	var wg sync.WaitGroup
 	for _, s := range servers {
 		wg.Go(func() {
-			if _, err := c.relay.Send(c.ctx, &c.token.Value, s, c.client, m, ignore); err != nil {
+			if _, err := c.relay.Send(c.ctx, &c.token.Token, s, c.client, m, ignore); err != nil {
 				c.platform.Log.Debug("dropped a client's message", "server", s.Value.Name, "error", err)
 			}
 		})

@@ -31,8 +31,11 @@ func (g *Gateway) find(ctx context.Context, token *store.Token, teamName, server
 	if err != nil {
 		return nil, hide(err)
 	}
-	if !token.Operator && token.Team != team.Value {
+	if !access.Sees(token, team.Value, "") {
 		return nil, errNoEndpoint
+	}
+	if !access.May(token, access.Call, team.Value, "") {
+		return nil, refuse(http.StatusForbidden, mcp.CodeUnavailable, "this token may not call tools; get one that may with slipway connect")
 	}
 	if serverName != "" {
 		s, err := g.named(ctx, token, team.Value, serverName)
@@ -66,7 +69,7 @@ func (g *Gateway) named(ctx context.Context, token *store.Token, team, name stri
 	if err == nil && s.Value.Unavailable() != nil { // the mirror may be a moment behind a deploy or a start
 		s, err = g.servers.Get(ctx, id.Value, s.Revision+1)
 	}
-	if err == nil && (s.Value.Removed != nil || !access.MayCall(token, &s.Value)) {
+	if err == nil && (s.Value.Removed != nil || !access.May(token, access.Call, s.Value.Team, s.Key)) {
 		return nil, store.ErrNotFound
 	}
 	return s, err

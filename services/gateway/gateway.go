@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/slipway-mcp/slipway/pkg/access"
 	"github.com/slipway-mcp/slipway/pkg/deployment"
 	"github.com/slipway-mcp/slipway/pkg/job"
 	"github.com/slipway-mcp/slipway/pkg/relay"
@@ -49,7 +50,7 @@ type Gateway struct {
 
 	names   *store.Mirror[string]
 	servers *store.Mirror[deployment.Server]
-	tokens  *store.Mirror[store.Token]
+	guard   *access.Guard
 	// changed is closed and replaced whenever a server's record changes.
 	changed atomic.Pointer[chan struct{}]
 
@@ -79,7 +80,7 @@ func New(config Config) (*Gateway, error) {
 	g.changed.Store(new(make(chan struct{})))
 	g.names = config.Store.Names.Mirror(nil)
 	g.servers = config.Store.Servers.Mirror(g.serverChanged)
-	g.tokens = config.Store.Tokens.Mirror(g.tokenChanged)
+	g.guard = access.NewGuard(config.Store)
 	return g, nil
 }
 
@@ -90,7 +91,7 @@ func (g *Gateway) Run(ctx context.Context) error {
 	defer g.ledger.end(errStopped, func(*call) bool { return true })
 	defer g.Drain()
 	group, ctx := errgroup.WithContext(ctx)
-	for _, run := range []func(context.Context) error{g.names.Run, g.servers.Run, g.tokens.Run, g.sessions.sweep} {
+	for _, run := range []func(context.Context) error{g.names.Run, g.servers.Run, g.guard.Run, g.sessions.sweep} {
 		group.Go(func() error { return run(ctx) })
 	}
 	return group.Wait()
@@ -99,10 +100,14 @@ func (g *Gateway) Run(ctx context.Context) error {
 // Handler serves the paths under /t/.
 func (g *Gateway) Handler() http.Handler {
 	mux := http.NewServeMux()
-	mux.HandleFunc("/t/{team}/mcp", g.serve)
-	mux.HandleFunc("/t/{team}/{server}/mcp", g.serve)
+	for _, pattern := range g.Patterns() {
+		mux.HandleFunc(pattern, g.serve)
+	}
 	return mux
 }
+
+// Patterns lists what Handler serves.
+func (*Gateway) Patterns() []string { return []string{"/t/{team}/mcp", "/t/{team}/{server}/mcp"} }
 
 // Drain ends the streams that only listen, now and from now on, so that a shutdown waits for calls alone.
 func (g *Gateway) Drain() { g.drain.Do(func() { close(g.draining) }) }
@@ -113,10 +118,4 @@ func (g *Gateway) serverChanged(s server) {
 		g.indexes.Delete(s.Key)
 	}
 	close(*g.changed.Swap(new(make(chan struct{}))))
-}
-
-func (g *Gateway) tokenChanged(token store.Entry[store.Token]) {
-	if token.Deleted {
-		g.ledger.end(errRevoked, func(c *call) bool { return c.token.Key == token.Key })
-	}
 }

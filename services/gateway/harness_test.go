@@ -65,7 +65,8 @@ func (w *world) must(err error) {
 }
 
 func (w *world) mint(token store.Token) string {
-	secret, err := access.Mint(w.Context(), w.Store, token)
+	w.must(w.Store.Members.Put(w.Context(), token.Member, store.Member{ID: token.Member, Team: token.Team, Role: token.Role}))
+	secret, err := access.Mint(w.Context(), w.Store, &token)
 	w.must(err)
 	return secret
 }

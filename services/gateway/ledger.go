@@ -35,10 +35,10 @@ type account struct {
 }
 
 func (l *ledger) account(c *call) *account {
-	a := l.members[c.token.Value.Member]
+	a := l.members[c.token.Member]
 	if a == nil {
 		a = &account{open: [...]map[*call]struct{}{{}, {}, {}}}
-		l.members[c.token.Value.Member] = a
+		l.members[c.token.Member] = a
 	}
 	return a
 }

@@ -61,7 +61,7 @@ func (c *call) resume() (err error) {
 	return nil
 }
 
-func (c *call) keyOf(id string) string { return sessionKey(c.token.Value.Member, c.endpoint.id(), id) }
+func (c *call) keyOf(id string) string { return sessionKey(c.token.Member, c.endpoint.id(), id) }
 
 // initialize begins a session, or within one, only introduces the client again.
 func (c *call) initialize(m mcp.Message) error {
@@ -78,7 +78,7 @@ func (c *call) initialize(m mcp.Message) error {
 		return nil
 	}
 	record := store.Session{ // of copies, or the cache would keep the whole body
-		Endpoint: c.endpoint.id(), Member: c.token.Value.Member,
+		Endpoint: c.endpoint.id(), Member: c.token.Member,
 		Version: strings.Clone(version), Capabilities: slices.Clone(capabilities), ClientInfo: slices.Clone(info),
 	}
 	id := c.request.Header.Get(sessionHeader)

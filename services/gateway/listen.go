@@ -114,7 +114,7 @@ func (l *listener) begin(followers int) {
 func (l *listener) converge(servers []*server) (changed bool) {
 	current := map[string]bool{}
 	for _, s := range servers {
-		instance := s.Value.InstanceOf(l.token.Value.Member)
+		instance := s.Value.InstanceOf(l.token.Member)
 		if current[instance] = true; l.followers[instance] == nil {
 			ctx, cancel := context.WithCancel(l.ctx)
 			l.followers[instance], changed = cancel, true
@@ -190,7 +190,7 @@ func (l *listener) attend(ctx context.Context, id string, emit func(string) erro
 		}
 		wanted.Subscriptions = current.Subscriptions
 	}
-	response, err := l.relay.Send(ctx, &l.token.Value, s, l.client, l.compose(mcp.Listen, `{"notifications":`+mcp.JSON(wanted)+`}`), emit)
+	response, err := l.relay.Send(ctx, &l.token.Token, s, l.client, l.compose(mcp.Listen, `{"notifications":`+mcp.JSON(wanted)+`}`), emit)
 	return errors.Join(err, mcp.Trusted(response).Err())
 }
 

@@ -29,7 +29,7 @@ func (c *call) modern(m mcp.Message) (err error) {
 	if err != nil {
 		return err
 	}
-	c.client.Connection = c.token.Value.ID
+	c.client.Connection = c.token.ID
 	switch {
 	case !m.IsRequest():
 		return c.open(telling, func() error {

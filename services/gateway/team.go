@@ -145,7 +145,7 @@ func (c *call) askItems(s *server, method string) (items []gjson.Result, ok bool
 	ctx, cancel := context.WithTimeout(c.ctx, c.patience.aside)
 	defer cancel()
 	for params, size := "{}", 0; size <= mcp.MaxMessage && ctx.Err() == nil; {
-		response, err := c.relay.Send(ctx, &c.token.Value, s, c.client, c.compose(method, params), ignore)
+		response, err := c.relay.Send(ctx, &c.token.Token, s, c.client, c.compose(method, params), ignore)
 		result := mcp.Trusted(response).Result
 		if err != nil || !gjson.Get(result, listKey(method)).IsArray() {
 			break

@@ -58,7 +58,7 @@ func (i *instance) follow(entry *store.Entry[deployment.Server]) {
 	if entry.Revision < i.revision || i.ctx.Err() != nil {
 		return
 	}
-	was, want := i.want, &entry.Value
+	was, want := i.want, i.wanted(&entry.Value)
 	i.want, i.revision = want, entry.Revision
 	switch {
 	case want.Removed != nil:

@@ -42,6 +42,7 @@ type Spawner struct {
 	allowed     []string // Allow, as URLs
 	key         *access.SecretsKey
 	servers     *store.Mirror[deployment.Server]
+	members     *store.Mirror[store.Member]
 	directories *directories
 	relay       *relay.Listener
 	// tasks are the goroutines that own a process, a directory or a write to the store.
@@ -55,6 +56,7 @@ type Spawner struct {
 func New(ctx context.Context, cfg Config) (*Spawner, error) {
 	s := &Spawner{Config: cfg, instances: map[string]map[string]*instance{}}
 	s.servers = cfg.Store.Servers.Mirror(s.changed)
+	s.members = cfg.Store.Members.Mirror(s.memberChanged)
 	s.directories = newDirectories(cfg)
 	err := errors.Join(os.RemoveAll(s.directories.root), os.RemoveAll(s.gateFolder()))
 	if err == nil {
@@ -74,6 +76,7 @@ func (s *Spawner) Run(ctx context.Context) error {
 	s.relay = relay.NewListener(s.Bus)
 	group, running := errgroup.WithContext(ctx)
 	group.Go(func() error { return s.servers.Run(running) })
+	group.Go(func() error { return s.members.Run(running) })
 	group.Go(func() error { return s.Work(running, deployment.Gate, gateWorkers, s.gate) })
 	group.Go(func() error { return s.lease(running) })
 	group.Go(func() error { s.patrol(running); return nil })

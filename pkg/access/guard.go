@@ -1,0 +1,226 @@
+package access
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/slipway-mcp/slipway/pkg/store"
+)
+
+const (
+	recheckEvery = 250 * time.Millisecond
+	// However many unknown tokens arrive, the store is asked once in this time.
+	catchUpEvery   = 20 * time.Millisecond
+	catchUpTimeout = 5 * time.Second
+)
+
+// Refusal says why a credential is not accepted, or no longer is, and what to do.
+type Refusal string
+
+func (r Refusal) Error() string { return string(r) }
+
+const (
+	errUnknown Refusal = "the bearer token is missing or not valid; get one with slipway connect or slipway token add, or from an admin of your team"
+	errRevoked Refusal = "the token was revoked; get another from an admin of your team"
+	errDemoted Refusal = "the role of the token's member was lowered; try again to see what it still allows"
+)
+
+// Identity is who a request is from. Its token has been narrowed by its member's record.
+type Identity struct {
+	store.Token
+	key string // of its record in Tokens, if it is of a kind that has one
+}
+
+// Guard authenticates requests from its copy of the tokens and members, and ends those that lose their right.
+type Guard struct {
+	tokens  *store.Mirror[store.Token]
+	members *store.Mirror[store.Member]
+	missed  chan struct{} // has an element when someone waits for the next round
+
+	mu    sync.Mutex
+	next  *round
+	holds map[*hold]struct{}
+}
+
+// round is one catching up with the store, for all who missed a record before it began.
+type round struct {
+	done chan struct{}
+	err  error
+}
+
+type hold struct {
+	who  *Identity
+	role store.Role
+	end  func(error)
+}
+
+// NewGuard returns a guard, which must then be run.
+func NewGuard(s *store.Store) *Guard {
+	return &Guard{
+		tokens: s.Tokens.Mirror(nil), members: s.Members.Mirror(nil),
+		missed: make(chan struct{}, 1), next: &round{done: make(chan struct{})}, holds: map[*hold]struct{}{},
+	}
+}
+
+// Run keeps the guard current until ctx ends.
+func (g *Guard) Run(ctx context.Context) error {
+	group, ctx := errgroup.WithContext(ctx)
+	for _, run := range []func(context.Context) error{g.tokens.Run, g.members.Run, g.keepCatchingUp, g.keepRechecking} {
+		group.Go(func() error { return run(ctx) })
+	}
+	return group.Wait()
+}
+
+// Sync returns once the guard knows of every write made before the call.
+func (g *Guard) Sync(ctx context.Context) error {
+	if err := g.tokens.Sync(ctx); err != nil {
+		return err
+	}
+	return g.members.Sync(ctx)
+}
+
+// Tokens returns the record of every token.
+func (g *Guard) Tokens() []*store.Entry[store.Token] { return g.tokens.All() }
+
+// Authenticate returns who a request's Authorization header stands for, or a Refusal.
+func (g *Guard) Authenticate(ctx context.Context, header http.Header) (*Identity, error) {
+	scheme, secret, _ := strings.Cut(header.Get("Authorization"), " ")
+	if secret = strings.TrimSpace(secret); !strings.EqualFold(scheme, "Bearer") {
+		return nil, errUnknown
+	}
+	who, err := g.credential(ctx, secret)
+	if err == nil && g.members.Peek(who.Member) == nil {
+		err = g.catchUp(ctx)
+	}
+	if err == nil {
+		who.Token, err = g.current(who, time.Now())
+	}
+	if err != nil {
+		return nil, err
+	}
+	return who, nil
+}
+
+// credential returns what a secret claims. It is the only step that depends on the kind of credential.
+func (g *Guard) credential(ctx context.Context, secret string) (*Identity, error) {
+	if !strings.HasPrefix(secret, tokenPrefix) {
+		return nil, errUnknown
+	}
+	key := Key(secret)
+	record := g.tokens.Peek(key)
+	if record == nil { // it may have been made a moment ago
+		if err := g.catchUp(ctx); err != nil {
+			return nil, err
+		}
+		if record = g.tokens.Peek(key); record == nil {
+			return nil, errUnknown
+		}
+	}
+	return &Identity{Token: record.Value, key: key}, nil
+}
+
+// current returns what is left of an identity now.
+func (g *Guard) current(who *Identity, now time.Time) (store.Token, error) {
+	member := g.members.Peek(who.Member)
+	if member == nil || who.key != "" && g.tokens.Peek(who.key) == nil {
+		return store.Token{}, errRevoked
+	}
+	token, stands := Narrow(who.Token, member.Value)
+	switch {
+	case !stands:
+		return token, errRevoked
+	case token.Expired(now):
+		return token, Refusal(fmt.Sprintf("the token %q expired at %s; get another with slipway connect or slipway token add, or from an admin of your team", token.Name, moment(token.Expires)))
+	}
+	return token, nil
+}
+
+// Hold calls end with a Refusal within a second of an identity being revoked, expiring, reaching
+// fewer teams or falling below a role, unless release comes first. End must not block.
+func (g *Guard) Hold(who *Identity, role store.Role, end func(error)) (release func()) {
+	h := &hold{who, role, end}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.holds[h] = struct{}{}
+	return func() {
+		g.mu.Lock()
+		defer g.mu.Unlock()
+		delete(g.holds, h)
+	}
+}
+
+// keepRechecking goes by the clock, since an expiry makes no event.
+func (g *Guard) keepRechecking(ctx context.Context) error {
+	for rest(ctx, recheckEvery) {
+		now := time.Now()
+		g.mu.Lock()
+		for h := range g.holds {
+			token, err := g.current(h.who, now)
+			if err == nil && (token.Role.Below(h.role) || token.Team != h.who.Team) {
+				err = errDemoted
+			}
+			if err != nil {
+				h.end(err)
+				delete(g.holds, h)
+			}
+		}
+		g.mu.Unlock()
+	}
+	return nil
+}
+
+func (g *Guard) catchUp(ctx context.Context) error {
+	g.mu.Lock()
+	r := g.next
+	g.mu.Unlock()
+	select {
+	case g.missed <- struct{}{}:
+	default:
+	}
+	select {
+	case <-r.done:
+		return r.err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (g *Guard) keepCatchingUp(ctx context.Context) error {
+	for ctx.Err() == nil {
+		select {
+		case <-g.missed:
+		case <-ctx.Done():
+			continue
+		}
+		g.mu.Lock()
+		r := g.next
+		g.next = &round{done: make(chan struct{})}
+		g.mu.Unlock()
+		limited, cancel := context.WithTimeout(ctx, catchUpTimeout)
+		if err := g.Sync(limited); err != nil {
+			r.err = fmt.Errorf("cannot read tokens from NATS: %w", err)
+		}
+		cancel()
+		close(r.done)
+		rest(ctx, catchUpEvery)
+	}
+	g.next.err = errors.New("slipway is stopping; try again once it is back")
+	close(g.next.done)
+	return nil
+}
+
+// rest reports whether ctx outlasted a wait.
+func rest(ctx context.Context, wait time.Duration) bool {
+	select {
+	case <-ctx.Done():
+	case <-time.After(wait):
+	}
+	return ctx.Err() == nil
+}

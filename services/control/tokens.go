@@ -1,0 +1,198 @@
+package control
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/slipway-mcp/slipway/pkg/access"
+	"github.com/slipway-mcp/slipway/pkg/client"
+	"github.com/slipway-mcp/slipway/pkg/deployment"
+	"github.com/slipway-mcp/slipway/pkg/store"
+)
+
+const (
+	tokenLifetime = 90 * 24 * time.Hour
+	// A token that only calls can do less harm, and lies in the configuration of many clients.
+	callLifetime = 365 * 24 * time.Hour
+	// keepExpired is how long a token is refused as expired, rather than as unknown.
+	keepExpired = 30 * 24 * time.Hour
+
+	maxTokens       = 1000 // of one member
+	maxTokenServers = 100
+)
+
+type tokenEntry = *store.Entry[store.Token]
+
+// Me returns the caller's own token, which any token may ask for.
+func (c *Control) Me(ctx context.Context, caller Caller) (client.Token, error) {
+	if err := c.sync(ctx); err != nil {
+		return client.Token{}, err
+	}
+	team, _, err := c.store.Teams.Get(ctx, caller.Token.Team)
+	return c.showToken(team, *caller.Token), ignore(err, store.ErrNotFound)
+}
+
+// Tokens returns the caller's tokens, or for an admin the team's, oldest first.
+func (c *Control) Tokens(ctx context.Context, caller Caller) ([]client.Token, error) {
+	team, entries, err := c.ownTokens(ctx, caller)
+	tokens := []client.Token{}
+	for _, e := range entries {
+		tokens = append(tokens, c.showToken(team, e.Value))
+	}
+	return tokens, err
+}
+
+// AddToken makes a token that is no stronger than the caller's, and does not outlive it.
+func (c *Control) AddToken(ctx context.Context, caller Caller, request client.TokenRequest) (client.Token, error) {
+	team, token, err := c.reach(ctx, caller, request.Servers)
+	if err := cmp.Or(err, invalid(deployment.ValidateName(request.Name))); err != nil {
+		return client.Token{}, err
+	}
+	member, err := c.holder(ctx, caller, team, request.Member)
+	if err != nil {
+		return client.Token{}, err
+	}
+	token.Name, token.Member, token.Role, token.Scope = request.Name, member.ID, caller.Token.Role, request.Scope
+	lifetime := tokenLifetime
+	switch token.Scope {
+	case "":
+		if len(token.Servers) == 0 {
+			token.Team = caller.Token.Team
+		}
+	case store.ScopeCall:
+		lifetime = callLifetime
+	case store.ScopeDeploy:
+		if member.Role.Below(store.RoleAdmin) || token.Role.Below(store.RoleAdmin) {
+			return client.Token{}, client.Errorf(client.Forbidden, "only an admin's token can deploy; have an admin run slipway member set %s --role admin, and make the token", member.Name)
+		}
+	default:
+		return client.Token{}, client.Errorf(client.Invalid, "%.70q is not a scope; give call or deploy, or none", token.Scope)
+	}
+	now := time.Now()
+	if token.Expires, err = access.Expiry(caller.Token, request.Expires, lifetime, now); err != nil {
+		return client.Token{}, invalid(err)
+	}
+	if held := slices.DeleteFunc(c.guard.Tokens(), func(e tokenEntry) bool { return e.Value.Member != member.ID }); len(held) >= maxTokens {
+		return client.Token{}, client.Errorf(client.Invalid, "%s has %d tokens, which is the limit; see slipway token ls, and remove some", member.Name, maxTokens)
+	}
+	secret, err := access.Mint(ctx, c.store, &token)
+	shown := c.showToken(team, token)
+	shown.Secret = secret
+	return shown, err
+}
+
+// reach drafts a token for the named servers, or with none for the team, if the caller's reaches as far.
+func (c *Control) reach(ctx context.Context, caller Caller, names []string) (team store.Team, token store.Token, err error) {
+	if len(names) > maxTokenServers {
+		return team, token, client.Errorf(client.Invalid, "a token may name %d servers; name fewer, or none for all", maxTokenServers)
+	}
+	if len(names) == 0 {
+		team, err = c.team(ctx, caller, access.Own)
+	}
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
+		var server deployment.Server
+		if team, server, err = c.server(ctx, caller, access.Own, name); err != nil {
+			break
+		}
+		token.Servers = append(token.Servers, server.ID)
+	}
+	if token.Team = team.ID; err == nil {
+		err = c.sync(ctx)
+	}
+	return team, token, err
+}
+
+// holder returns the member whom a new token is for: the caller, or one whom the caller administers.
+func (c *Control) holder(ctx context.Context, caller Caller, team store.Team, name string) (store.Member, error) {
+	self := c.member(caller.Token.Member)
+	if name == "" || name == self.Name && team.ID == self.Team {
+		return self, nil
+	}
+	if err := caller.may(access.Administer, team.ID, ""); err != nil {
+		return self, err
+	}
+	member, err := c.findMember(ctx, team, name)
+	return member, cmp.Or(err, checkRole(caller, member.Role))
+}
+
+// RemoveToken revokes a token, given its id or a name that only it has.
+func (c *Control) RemoveToken(ctx context.Context, caller Caller, name string) (client.Token, error) {
+	team, all, err := c.ownTokens(ctx, caller)
+	named := slices.DeleteFunc(slices.Clone(all), func(e tokenEntry) bool { return e.Value.ID != name && e.Value.Name != name })
+	switch {
+	case err != nil:
+		return client.Token{}, err
+	case len(named) == 0:
+		return client.Token{}, client.Errorf(client.NotFound, "there is no token of that name or id; see slipway token ls")
+	case len(named) > 1:
+		return client.Token{}, client.Errorf(client.Invalid, "%d tokens are named %s; give an id from slipway token ls", len(named), name)
+	}
+	token := named[0].Value
+	spare := func(e tokenEntry) bool { return e != named[0] && e.Value.Member == token.Member && isMaster(e.Value) }
+	if isFirstOperator(team, c.member(token.Member)) && isMaster(token) && !slices.ContainsFunc(all, spare) {
+		return client.Token{}, client.Errorf(client.Invalid, "this is the first operator's last lasting token; first make another with slipway token add NAME --expires never")
+	}
+	if err := c.store.Tokens.Delete(ctx, named[0].Key); err != nil {
+		return client.Token{}, err
+	}
+	_ = c.guard.Sync(ctx) // it fails if the token was the caller's own, whose request has been ended
+	return c.showToken(team, token), nil
+}
+
+// ownTokens returns the team's tokens that the caller may see and revoke, oldest first.
+func (c *Control) ownTokens(ctx context.Context, caller Caller) (store.Team, []tokenEntry, error) {
+	team, err := c.team(ctx, caller, access.Own)
+	if err == nil {
+		err = c.sync(ctx)
+	}
+	if err != nil {
+		return team, nil, err
+	}
+	admin := access.May(caller.Token, access.Administer, team.ID, "")
+	tokens := slices.DeleteFunc(c.guard.Tokens(), func(e tokenEntry) bool {
+		member := c.member(e.Value.Member)
+		reached := member.ID == caller.Token.Member || admin && checkRole(caller, member.Role) == nil
+		return !reached || cmp.Or(e.Value.Team, member.Team) != team.ID
+	})
+	slices.SortFunc(tokens, func(a, b tokenEntry) int { return a.Value.Created.Compare(b.Value.Created) })
+	return team, tokens, nil
+}
+
+func (c *Control) showToken(team store.Team, token store.Token) client.Token {
+	member := c.member(token.Member)
+	token, _ = access.Narrow(token, member)
+	shown := client.Token{ID: token.ID, Name: token.Name, Member: member.Name, Role: token.Role, Scope: token.Scope, Created: token.Created, Expires: token.Expires}
+	if token.Team != "" {
+		shown.Team = team.Name
+	}
+	for _, id := range token.Servers {
+		shown.Servers = append(shown.Servers, cmp.Or(c.known(id).Name, "(removed)"))
+	}
+	return shown
+}
+
+// collectTokens deletes those that expired long ago, and those whose servers are all gone.
+func (c *Control) collectTokens(ctx context.Context, now time.Time) (err error) {
+	for _, e := range c.guard.Tokens() {
+		token := e.Value
+		remains := func(id string) bool {
+			server := c.known(id)
+			return server.ID != "" && server.Removed == nil || !settled(server, token.Created, now)
+		}
+		if token.Expired(now.Add(-keepExpired)) || len(token.Servers) > 0 && !slices.ContainsFunc(token.Servers, remains) {
+			err = errors.Join(err, c.store.Tokens.Delete(ctx, e.Key))
+		}
+	}
+	return err
+}
+
+// member returns the mirror's copy of a member, or the zero one.
+func (c *Control) member(id string) store.Member {
+	if e := c.members.Peek(id); e != nil {
+		return e.Value
+	}
+	return store.Member{}
+}
