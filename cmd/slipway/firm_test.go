@@ -138,7 +138,7 @@ func (f *firm) patterns() (all []string) {
 func (f *firm) send(who callers, route, body string) (status int, reply string) {
 	ctx, cancel := context.WithTimeout(f.Context(), time.Minute)
 	defer cancel()
-	route = strings.NewReplacer("{team}", f.team, "{server}", "weather", "{name}", "spare", "{deployment}", f.deployment, "{id}", f.deployment).Replace(route)
+	route = strings.NewReplacer("{team}", f.team, "{server}", "weather", "{name}", "spare", "{deployment}", f.deployment, "{number}", "1").Replace(route)
 	method, path, has := strings.Cut(route, " ")
 	if !has {
 		method, path = http.MethodPost, route

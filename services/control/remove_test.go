@@ -1,6 +1,7 @@
 package control_test
 
 import (
+	"strings"
 	"sync"
 	"testing"
 
@@ -24,7 +25,7 @@ func (h *harness) furnished(name string) deployment.Server {
 func (h *harness) holdings(server deployment.Server) [5]int {
 	tokens := 0
 	for _, token := range must(h.Store.Tokens.List(h.ctx, ">")) {
-		if token.Value.Server == server.ID {
+		if strings.Join(token.Value.Servers, "") == server.ID {
 			tokens++
 		}
 	}
