@@ -1,6 +1,7 @@
 package fetcher_test
 
 import (
+	"cmp"
 	"io"
 	"log"
 	"log/slog"
@@ -88,6 +89,7 @@ func tools(ref string) deployment.Source {
 func (r *rig) do(d deployment.Deployment) deployment.Deployment {
 	r.Helper()
 	d.Job = deployment.Fetch
+	d.Trigger = cmp.Or(d.Trigger, deployment.BySettings) // which gets no commit status, so calls can be counted
 	d = storetest.Do(r.T, r.Platform, d)
 	if left := must(filepath.Glob(filepath.Join(r.Dir, "deployments", "*", "*", "*"))); len(left) > 0 {
 		r.Errorf("workspaces were left: %q", left)

@@ -10,7 +10,6 @@ import (
 
 	"github.com/slipway-mcp/slipway/pkg/deployment"
 	"github.com/slipway-mcp/slipway/pkg/githubtest"
-	"github.com/slipway-mcp/slipway/pkg/store"
 	"github.com/slipway-mcp/slipway/pkg/store/storetest"
 	"github.com/slipway-mcp/slipway/services/fetcher"
 )
@@ -19,7 +18,7 @@ func withURL(c *fetcher.Config, _ *githubtest.Server) { c.PublicURL = "https://m
 
 // building returns a deployment of a new commit that has been fetched.
 func (r *rig) building(repo *githubtest.Repo) deployment.Deployment {
-	check(r.Store.Teams.Put(r.Context(), "team", store.Team{ID: "team", Name: "ops", GitHub: []string{"acme"}}))
+	r.link("ops", "acme")
 	commit(repo, "main")
 	return r.do(deployment.Deployment{Source: tools(""), Trigger: deployment.ByDeploy})
 }
