@@ -120,11 +120,16 @@ func TestPrivateRegistry(t *testing.T) {
 			t.Errorf("ran %q", ran)
 		}
 	})
-	t.Run("a repository that configures the installer gets no token", func(t *testing.T) {
-		t.Parallel()
-		r := rig{t, r.Config}
-		r.wantFailure(r.build(server(".npmrc", "registry="+reg.URL)), deployment.Installing, "401")
-	})
+	for file, text := range map[string]string{".npmrc": "registry=" + reg.URL, "slipway.toml": `installer = "pnpm"`} {
+		t.Run("an installer that "+file+" configures is served without seeing the token", func(t *testing.T) {
+			t.Parallel()
+			r := rig{t, r.Config}
+			d := r.build(server(file, text))
+			if seen := read(t, r.layers(d)[1], "node_modules/dep/seen") + r.log(d); strings.Contains(seen, token) {
+				t.Errorf("the token is in:\n%s", seen)
+			}
+		})
+	}
 	t.Run("npm takes over when bun cannot be shown to follow the lockfile", func(t *testing.T) {
 		t.Parallel()
 		r := rig{t, r.Config}
@@ -132,11 +137,6 @@ func TestPrivateRegistry(t *testing.T) {
 		d := r.build(server("package-lock.json", lock))
 		wantFiles(t, r.layers(d)[1], "node_modules/dep/seen")
 		wantText(t, r.log(d), "$ npm ci")
-	})
-	t.Run("pnpm gets no token", func(t *testing.T) {
-		t.Parallel()
-		r := rig{t, r.Config}
-		r.wantFailure(r.build(server("slipway.toml", `installer = "pnpm"`)), deployment.Installing, "401")
 	})
 	t.Run("what a build changes among the dependencies is released", func(t *testing.T) {
 		t.Parallel()
