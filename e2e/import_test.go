@@ -63,14 +63,13 @@ func TestARemoteServerGetsItsCredentialsAndNobodySeesThem(t *testing.T) {
 	t.Cleanup(remote.Close)
 	p := up(t, "--allow="+remote.URL, "LOG_LEVEL=debug")
 
-	address := strings.Replace(remote.URL, "//", "//me:hunter2@", 1) + "/mcp"
+	address := strings.Replace(remote.URL, "//", "//me:hunter2@", 1) + "/mcp?key=hunter3"
 	shown := p.run(t, "deploy", address, "--name", "far", "--header", "x-key: hunter4")
-	equal(t, p.connect(t, "far").call("seen"), "me hunter2 hunter4 ")
+	equal(t, p.connect(t, "far").call("seen"), "me hunter2 hunter4 key=hunter3")
 	p.run(t, "secret", "set", "far", "X-KEY=hunter5")
-	equal(t, p.connect(t, "far").call("seen"), "me hunter2 hunter5 ")
+	equal(t, p.connect(t, "far").call("seen"), "me hunter2 hunter5 key=hunter3")
 
 	shown += p.fail(t, "deploy", address, "--header", "Connection: hunter6")
-	shown += p.fail(t, "deploy", address+"?key=hunter3")
 	remote.CloseClientConnections()
 	remote.Close()
 	shown += p.fail(t, "redeploy", "far") + p.run(t, "status", "far", "--json") + p.run(t, "logs", "far", "--build") + p.run(t, "logs", "far")

@@ -74,6 +74,16 @@ func (s Source) TakeCredentials() (Source, map[string]string) {
 	return s, variables
 }
 
+// Endpoint divides a remote server's opened variables into its whole URL, which is then a secret, and its headers.
+func (r Release) Endpoint(variables map[string]string) (address string, headers map[string]string) {
+	address, headers = r.URL, maps.Clone(variables)
+	if query := headers[QueryVariable]; query != "" {
+		address += "?" + query
+	}
+	delete(headers, QueryVariable)
+	return address, headers
+}
+
 // Variable is the name under which a variable is stored. Headers that differ only in case are one.
 func (s Source) Variable(name string) string {
 	if s.Kind != Remote || name == QueryVariable {
@@ -93,8 +103,8 @@ func (s Source) ValidateVariables(env map[string]string) error {
 			return fmt.Errorf("the header %s cannot be set, since slipway sets it for each connection; leave it out", name)
 		case strings.ContainsFunc(value, unicode.IsControl):
 			return fmt.Errorf("the value of the header %s has a line break or another control character; give it as one line", name)
-		case name == QueryVariable:
-			return errors.New("a query in a remote server's URL is not supported; give its key with --header")
+		case name == QueryVariable && strings.ContainsAny(value, " #"):
+			return fmt.Errorf("%s has a space or a #; write them as %%20 and %%23", name)
 		}
 	}
 	return nil

@@ -57,7 +57,7 @@ func TestAPushThatGitHubFailedIsTriedAgainAFewTimes(t *testing.T) {
 func TestARemoteServerBeginsAtTheGateWithItsCredentialsSealed(t *testing.T) {
 	h := start(t)
 	h.work(nil)
-	request := from("https://me:hunter2@mcp.weather.example/mcp")
+	request := from("https://me:hunter2@mcp.weather.example/mcp?key=hunter2")
 	request.Env = map[string]string{"x-api-key": "k"}
 	server := h.live(request)
 	equal(t, server.Live.Release.URL, "https://mcp.weather.example/mcp")
@@ -66,7 +66,7 @@ func TestARemoteServerBeginsAtTheGateWithItsCredentialsSealed(t *testing.T) {
 	for name, id := range server.Settings.Env {
 		opened[name] = must(h.key.Open(h.ctx, server.ID, id))
 	}
-	equal(t, fmt.Sprint(opened), "map[Authorization:Basic bWU6aHVudGVyMg== X-Api-Key:k]")
+	equal(t, fmt.Sprint(server.Live.Release.Endpoint(opened)), "https://mcp.weather.example/mcp?key=hunter2map[Authorization:Basic bWU6aHVudGVyMg== X-Api-Key:k]")
 	equal(t, strings.Contains(fmt.Sprintf("%#v", server), "hunter2"), false)
 
 	request.Env = map[string]string{"transfer-encoding": "chunked"}

@@ -32,12 +32,13 @@ func (r *remote) Denied() []string      { return nil }
 
 // relayTo makes the process of a remote server, whose variables are its headers.
 func (s *Spawner) relayTo(l launch, secrets map[string]string) (*process, error) {
-	u, err := url.Parse(l.pointer.Release.URL)
+	address, headers := l.pointer.Release.Endpoint(secrets)
+	u, err := url.Parse(address)
 	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" {
 		return nil, errors.New("a remote server's URL must look like https://HOST/PATH") // not quoted, as it may hold a key
 	}
 	header := http.Header{}
-	for name, value := range secrets {
+	for name, value := range headers {
 		header.Set(name, strings.TrimSpace(value))
 	}
 	p := s.newProcess(l, secrets)
