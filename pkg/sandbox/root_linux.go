@@ -26,6 +26,7 @@ var hostFiles = []string{
 }
 
 var generatedFiles = map[string]string{
+	emptyFile:           "",
 	"etc/passwd":        "sandbox:x:" + insideID + ":" + insideID + "::/tmp:/bin/sh\nnobody:x:65534:65534::/:/bin/false\n",
 	"etc/group":         "sandbox:x:" + insideID + ":\nnogroup:x:65534:\n",
 	"etc/hosts":         "127.0.0.1 localhost " + hostname + "\n::1 localhost\n",
@@ -106,8 +107,11 @@ func stageRoot(template *os.File, spec Spec) error {
 	if err := attachAll(root, system); err != nil {
 		return err
 	}
+	if err := attachAll(root, own); err != nil {
+		return err
+	}
 	// bubblewrap seals the root itself. Here that could fail, while another thread's fork holds a file just written.
-	return attachAll(root, own)
+	return conceal(root, spec.Mounts)
 }
 
 func (l Limits) tmp() int64 { return cmp.Or(l.Tmp, defaultTmp) }
