@@ -30,6 +30,10 @@ type Server struct {
 	Env    []string `json:"env"`
 	Args   []string `json:"args,omitempty"`
 	Shared bool     `json:"shared"`
+	// Files names those of Env that are files. The keys are as in SettingsRequest.
+	Files      []string `json:"files,omitempty"`
+	TeamKeys   []string `json:"team_keys,omitempty"`
+	MemberKeys []string `json:"member_keys,omitempty"`
 	// Pending names those of them that the live release does not run with.
 	Pending []string `json:"pending,omitempty"`
 	Hidden  []string `json:"hidden_tools,omitempty"`

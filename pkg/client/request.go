@@ -46,13 +46,24 @@ type SettingsRequest struct {
 	Shared     *bool                  `json:"shared,omitempty"`
 	AutoDeploy *deployment.AutoDeploy `json:"auto_deploy,omitempty"`
 	Hidden     []string               `json:"hidden_tools,omitzero"`
+	// Files are variables too, each of which holds the path of a file with these bytes.
+	Files map[string][]byte `json:"files,omitempty"`
+	// TeamKeys name the team's secrets that the server gets, and MemberKeys the variables that members set.
+	TeamKeys   []string `json:"team_keys,omitzero"`
+	MemberKeys []string `json:"member_keys,omitzero"`
 	// Live tries the settings on the live release, even if a later one failed to start.
 	Live bool `json:"live,omitempty"`
 }
 
 // Validate checks what can be checked without the server.
 func (r SettingsRequest) Validate() error {
-	return cmp.Or(deployment.ValidateEnv(r.Env), deployment.ValidateArgs(r.Args), deployment.ValidateHidden(r.Hidden))
+	return cmp.Or(r.Secrets().Validate(), deployment.ValidateArgs(r.Args), deployment.ValidateHidden(r.Hidden),
+		deployment.ValidateKeys(r.TeamKeys), deployment.ValidateKeys(r.MemberKeys))
+}
+
+// Secrets is the part of the request that changes the server's own secrets.
+func (r SettingsRequest) Secrets() SecretsRequest {
+	return SecretsRequest{Env: r.Env, Files: r.Files, Unset: r.Unset}
 }
 
 // LogsRequest chooses a server's log.

@@ -28,6 +28,8 @@ type Instance struct {
 	Reason  string        `json:"reason,omitempty"` // why its last process died
 	// Restarts is the server's count that this state has caught up with.
 	Restarts int `json:"restarts,omitempty"`
+	// Variables is the revision of its member's secrets that new calls are served with.
+	Variables uint64 `json:"variables,omitempty"`
 }
 
 // Key is where the instance is stored.

@@ -14,6 +14,8 @@ type Server struct {
 	Resolved Resolution `json:"resolved,omitzero"`
 	// Settings are the last ones asked for. Those in force are Live's.
 	Settings Settings `json:"settings"`
+	// Offered has the ids of the team's secrets that were last put in Settings, even if that was undone.
+	Offered map[string]string `json:"offered,omitempty"`
 
 	// Newest is the only deployment that may go live. Count numbers the deployments.
 	Newest string   `json:"newest"`
@@ -53,6 +55,10 @@ type Settings struct {
 	Env    map[string]string `json:"env,omitempty"`
 	Args   []string          `json:"args,omitempty"`
 	Shared bool              `json:"shared,omitempty"`
+	// Team is like Env for the team's secrets that the server names. It gets no others.
+	Team map[string]string `json:"team,omitempty"`
+	// MemberKeys are the variables that each member may set for their own instance.
+	MemberKeys []string `json:"member_keys,omitempty"`
 }
 
 // Removal marks a removed server. Its record stays so that spawners learn what to do with its data.

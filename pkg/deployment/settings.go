@@ -105,12 +105,13 @@ func ValidateAutoDeploy(mode AutoDeploy, source Source) error {
 	return nil
 }
 
-// Differences names the variables that are not the same in both settings, then args and shared.
+// Differences names the variables that are not the same in both settings, then args, shared and member-keys.
 func (s Settings) Differences(other Settings) []string {
 	var names []string
-	for _, env := range []map[string]string{s.Env, other.Env} {
+	ours, theirs := s.Variables(), other.Variables()
+	for _, env := range []map[string]string{ours, theirs} {
 		for name := range env {
-			if s.Env[name] != other.Env[name] {
+			if ours[name] != theirs[name] {
 				names = append(names, name)
 			}
 		}
@@ -122,6 +123,9 @@ func (s Settings) Differences(other Settings) []string {
 	}
 	if s.Shared != other.Shared {
 		names = append(names, "shared")
+	}
+	if !slices.Equal(s.MemberKeys, other.MemberKeys) {
+		names = append(names, "member-keys")
 	}
 	return names
 }

@@ -34,7 +34,8 @@ type Store struct {
 	Reports     Bucket[Report]                // by server.commit
 	Names       Bucket[string]                // ids by NameKey; creating an entry claims the name
 	Nodes       Bucket[time.Time]             // when each living spawner last spoke, by node
-	Secrets     Bucket[[]byte]                // sealed values by server.id
+	Secrets     Bucket[[]byte]                // sealed values by owner.id: a team, a server or a member
+	Variables   Bucket[deployment.Variables]  // a team's by its id, and a member's by server.member
 	Teams       Bucket[Team]                  // by id
 	Members     Bucket[Member]                // by id
 	Tokens      Bucket[Token]                 // by the hash of the secret
@@ -58,6 +59,7 @@ func Open(ctx context.Context, js jetstream.JetStream) (*Store, error) {
 		s.Names.open(ctx, js, "names", 0),
 		s.Nodes.open(ctx, js, "nodes", NodeTTL),
 		s.Secrets.open(ctx, js, "secrets", 0),
+		s.Variables.open(ctx, js, "variables", 0),
 		s.Teams.open(ctx, js, "teams", 0),
 		s.Members.open(ctx, js, "members", 0),
 		s.Tokens.open(ctx, js, "tokens", 0),

@@ -31,7 +31,7 @@ type installation struct {
 func (b *build) unchanged() bool {
 	base, settings := b.job.Base, b.job.Settings
 	return b.job.Trigger == deployment.ByPush && base != nil && base.Release.BuiltFrom == b.builtFrom &&
-		maps.Equal(settings.Env, base.Settings.Env) && slices.Equal(settings.Args, base.Settings.Args) && settings.Shared == base.Settings.Shared
+		len(settings.Differences(base.Settings)) == 0
 }
 
 // installSteps divides the install into that of the dependencies and that of the repository's own code.

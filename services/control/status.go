@@ -90,6 +90,8 @@ func (c *Control) showServer(caller Caller, team store.Team, server deployment.S
 		Hidden: server.Hidden, AutoDeploy: c.showAutoDeploy(server),
 		Deployment: showDeployment(newest), Instances: []client.Instance{},
 	}
+	shown.TeamKeys, shown.MemberKeys = slices.Sorted(maps.Keys(server.Settings.Team)), server.Settings.MemberKeys
+	shown.Files = slices.DeleteFunc(slices.Clone(shown.Env), func(name string) bool { return !deployment.IsFile(server.Settings.Env[name]) })
 	if live := server.Live; live != nil {
 		shown.Commit, shown.Release, shown.Tools = live.Release.Commit.SHA, live.Release.Number, live.Handshake.Tools
 		shown.Runtime, shown.Command, shown.Version = live.Release.Runtime, live.Release.Command, live.Release.Version
