@@ -48,5 +48,6 @@ func (b *Bus) Queue(ctx context.Context, job deployment.Job) (jetstream.Consumer
 		Durable:       string(job),
 		FilterSubject: "job." + string(job) + ".>",
 		AckWait:       AckWait,
+		MaxAckPending: -1, // builds that wait for their turn count as pending
 	})
 }

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/slipway-mcp/slipway/pkg/audit"
 	"github.com/slipway-mcp/slipway/pkg/bus"
 	"github.com/slipway-mcp/slipway/pkg/deployment"
 	"github.com/slipway-mcp/slipway/pkg/store"
@@ -24,6 +25,7 @@ type Platform struct {
 	Store   *store.Store
 	Log     *slog.Logger
 	Metrics *telemetry.Metrics
+	Audit   *audit.Recorder
 }
 
 // Handler does a job and leaves its results in the job's deployment, which is saved even after an

@@ -44,6 +44,8 @@ func (p Platform) take(ctx context.Context, queue jetstream.Consumer, kind deplo
 	msg, err := queue.Next(jetstream.FetchContext(ctx))
 	if err == nil {
 		switch err = p.do(ctx, msg, kind, handle); {
+		case errors.Is(err, errWaiting):
+			err = msg.NakWithDelay(turnEvery)
 		case errors.Is(err, errTaken): // an ack would leave nothing to redeliver if that worker died
 			err = nil
 		case err == nil || errors.Is(err, errFenced):
@@ -63,6 +65,11 @@ func (p Platform) take(ctx context.Context, queue jetstream.Consumer, kind deplo
 }
 
 func (p Platform) do(ctx context.Context, msg jetstream.Msg, kind deployment.Job, handle Handler) error {
+	if kind == deployment.Build {
+		if err := p.takeTurn(ctx, msg); err != nil {
+			return err
+		}
+	}
 	// A claim that was cut short might still be stored, and would then count as a death.
 	var unclaimed deployment.Deployment
 	d, err := p.Store.Deployments.Update(context.WithoutCancel(ctx), string(msg.Data()), func(d *deployment.Deployment) error {
@@ -160,6 +167,9 @@ func (j *Job) finish(ctx context.Context, failure error) error {
 	}
 	if err := j.save(ctx); err != nil {
 		return err
+	}
+	if j.State.Final() {
+		j.platform.Record("deployment "+string(j.State), j.Deployment)
 	}
 	switch {
 	case failure != nil:

@@ -1,7 +1,6 @@
 package relay
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -33,6 +32,7 @@ var ErrForbidden = errors.New("this token may not call that server")
 type Client struct {
 	platform job.Platform
 	table    *table
+	teams    *teams
 	calls    atomic.Uint64
 	catalogs sync.Map // server id to *catalog
 }
@@ -40,22 +40,24 @@ type Client struct {
 // NewClient returns a client, to be closed.
 func NewClient(p job.Platform) (*Client, error) {
 	table, err := newTable(p.Bus.Conn)
+	var teams *teams
+	if err == nil {
+		teams, err = watchTeams(p.Store)
+	}
 	if err != nil {
 		table.close(0)
 		return nil, err
 	}
-	return &Client{platform: p, table: table}, nil
+	return &Client{platform: p, table: table, teams: teams}, nil
 }
 
 // Close ends the calls under way.
-func (c *Client) Close() { c.table.close(0) }
+func (c *Client) Close() {
+	c.table.close(0)
+	c.teams.stop()
+}
 
-// Send delivers a client's message to its member's instance. It passes emit whatever comes before
-// the response, and returns the response, which is empty if the message is not a request.
-func (c *Client) Send(ctx context.Context, token *store.Token, server *store.Entry[deployment.Server], client mcp.Client, m mcp.Message, emit func(string) error) (string, error) {
-	if err := cmp.Or(Admit(token, &server.Value), checkHidden(&server.Value, m)); err != nil {
-		return "", err
-	}
+func (c *Client) deliver(ctx context.Context, token *store.Token, server *store.Entry[deployment.Server], client mcp.Client, m mcp.Message, emit func(string) error) (string, error) {
 	instance := server.Value.InstanceOf(token.Member)
 	request := Call{Client: client, Revision: server.Revision, Message: m}
 	response, err := c.exchange(ctx, instance, request, emit)

@@ -38,9 +38,11 @@ type Store struct {
 	Variables   Bucket[deployment.Variables]  // a team's by its id, and a member's by server.member
 	Teams       Bucket[Team]                  // by id
 	Members     Bucket[Member]                // by id
+	People      Bucket[Person]                // by PersonKey
 	Tokens      Bucket[Token]                 // by the hash of the secret
 	Sessions    Bucket[Session]               // by id
 	Registries  Bucket[[]Registry]            // by team
+	Builds      Bucket[[]string]              // keys of the deployments that were given a turn to build, by team
 	Meta        Bucket[string]
 
 	Blobs   Blobs // named server/deployment/id
@@ -62,9 +64,11 @@ func Open(ctx context.Context, js jetstream.JetStream) (*Store, error) {
 		s.Variables.open(ctx, js, "variables", 0),
 		s.Teams.open(ctx, js, "teams", 0),
 		s.Members.open(ctx, js, "members", 0),
+		s.People.open(ctx, js, "people", 0),
 		s.Tokens.open(ctx, js, "tokens", 0),
 		s.Sessions.open(ctx, js, "sessions", SessionTTL),
 		s.Registries.open(ctx, js, "registries", 0),
+		s.Builds.open(ctx, js, "builds", 0),
 		s.Meta.open(ctx, js, "meta", 0),
 		s.Blobs.open(ctx, js, "blobs", 0),
 		s.Uploads.open(ctx, js, "uploads", time.Hour),

@@ -14,6 +14,13 @@ type Team struct {
 	Name string `json:"name"`
 	// GitHub has the owners, in lower case, that the team may read with slipway's credentials.
 	GitHub []string `json:"github,omitempty"`
+	// Limits has those that differ from the defaults.
+	Limits map[Limit]int64 `json:"limits,omitempty"`
+	// AuditArguments has the audit keep the arguments of tool calls.
+	AuditArguments bool `json:"audit_arguments,omitempty"`
+	// Groups and AdminGroups are the identity provider's groups whose people are its members and its admins.
+	Groups      []string `json:"groups,omitempty"`
+	AdminGroups []string `json:"admin_groups,omitempty"`
 }
 
 // Member is the boundary for processes, secrets and data.
@@ -22,6 +29,8 @@ type Member struct {
 	Team string `json:"team"`
 	Name string `json:"name"`
 	Role Role   `json:"role"`
+	// Person, by PersonKey, marks a member made by signing in. Their groups give their role, and Role does not.
+	Person string `json:"person,omitempty"`
 	// Removed marks a former member. The record stays until spawners have deleted the member's data.
 	Removed time.Time `json:"removed,omitzero"`
 }
@@ -64,6 +73,8 @@ type Token struct {
 	// Team and Servers, if set, are the ids of the only ones that it reaches.
 	Team    string   `json:"team,omitempty"`
 	Servers []string `json:"servers,omitempty"`
+	// Sponsors are the signed-in members who made it, or its maker, for someone else. It works while they are all admins.
+	Sponsors []string `json:"sponsors,omitempty"`
 }
 
 // Expired reports whether the token's time was up at a moment.

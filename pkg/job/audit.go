@@ -1,0 +1,28 @@
+package job
+
+import (
+	"github.com/slipway-mcp/slipway/pkg/audit"
+	"github.com/slipway-mcp/slipway/pkg/deployment"
+)
+
+// Record notes in the audit what became of a deployment, with no caller's doing.
+func (p Platform) Record(action string, d deployment.Deployment) {
+	record := audit.Record{Kind: audit.Change, Action: action, Outcome: audit.OK, TeamID: d.Team, Server: d.Name}
+	record.Details = audit.Describe(map[string]any{"source": d.Source, "deployment": d.Number})
+	if record.Details["trigger"] = d.Trigger; d.Commit.SHA != "" {
+		record.Details["commit"] = d.Commit.SHA
+	}
+	if d.Release != nil {
+		record.Release = d.Release.Number
+	}
+	switch d.State {
+	case deployment.Failed:
+		if record.Outcome = audit.Failed; d.Undo != nil {
+			record.Reason = "its settings were undone"
+		}
+	case deployment.Superseded:
+		record.Outcome = audit.Cancelled
+	default:
+	}
+	p.Audit.Add(record)
+}
