@@ -26,6 +26,8 @@ type DeployRequest struct {
 	Shared *bool    `json:"shared,omitempty"`
 	// AutoDeploy replaces the server's mode unless empty.
 	AutoDeploy deployment.AutoDeploy `json:"auto_deploy,omitempty"`
+	// Egress replaces the server's rules unless empty, before anything of this deployment runs.
+	Egress []string `json:"egress,omitempty"`
 	// Replace lets another source inherit the server's secrets and data.
 	Replace bool `json:"replace,omitempty"`
 	// RestoreData brings back the data of the server of this name that was removed last.

@@ -26,6 +26,10 @@ type Server struct {
 	Paused     bool       `json:"paused,omitempty"`      // auto-deploy, by a rollback
 	Hidden     []string   `json:"hidden,omitempty"`      // tools that are neither listed nor called
 
+	// Egress is its rules, as egress.ParseRules reads them: none for public. They are not among the
+	// Settings, since they pass no gate and no rollback may bring older ones back.
+	Egress []string `json:"egress,omitempty"`
+
 	Stopped  bool     `json:"stopped,omitempty"`
 	Restarts int      `json:"restarts,omitempty"` // raised to have every process replaced
 	Removed  *Removal `json:"removed,omitempty"`

@@ -31,6 +31,7 @@ type Store struct {
 	Deployments Bucket[deployment.Deployment] // by server.deployment
 	Instances   Bucket[deployment.Instance]   // by server.member
 	Heads       Bucket[deployment.Head]       // by server
+	Traffic     Bucket[deployment.Traffic]    // by server
 	Reports     Bucket[Report]                // by server.commit
 	Names       Bucket[string]                // ids by NameKey; creating an entry claims the name
 	Nodes       Bucket[time.Time]             // when each living spawner last spoke, by node
@@ -57,6 +58,7 @@ func Open(ctx context.Context, js jetstream.JetStream) (*Store, error) {
 		s.Deployments.open(ctx, js, "deployments", 0),
 		s.Instances.open(ctx, js, "instances", 0),
 		s.Heads.open(ctx, js, "heads", 0),
+		s.Traffic.open(ctx, js, "traffic", 0),
 		s.Reports.open(ctx, js, "reports", ReportTTL),
 		s.Names.open(ctx, js, "names", 0),
 		s.Nodes.open(ctx, js, "nodes", NodeTTL),
