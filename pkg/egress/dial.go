@@ -19,6 +19,22 @@ var ErrDenied = errors.New("denied by the egress policy")
 
 // DialContext connects from the host's network or through its proxy, if the policy allows the address that is dialled.
 func (p Policy) DialContext(ctx context.Context, network, address string) (net.Conn, error) {
+	through, err := p.open(ctx, network, address)
+	if err != nil || p.Fence == nil {
+		return through.Conn, err
+	}
+	return guarded{through.Conn, through.guard(func() { _ = through.Close() })}, nil
+}
+
+func (p Policy) open(ctx context.Context, network, address string) (passage, error) {
+	if p.Fence != nil {
+		return p.Fence.dial(ctx, network, address)
+	}
+	conn, err := p.dial(ctx, network, address)
+	return passage{Conn: conn}, err
+}
+
+func (p Policy) dial(ctx context.Context, network, address string) (net.Conn, error) {
 	registries, err := p.registries()
 	if err != nil {
 		return nil, err

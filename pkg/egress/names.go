@@ -13,11 +13,16 @@ import (
 // on the internet, since servers' own SSRF filters refuse every reserved one.
 var synthetic = netip.MustParsePrefix("29.77.0.0/18")
 
-const answerSeconds = 60
+const (
+	answerSeconds  = 60
+	nameCharacters = "abcdefghijklmnopqrstuvwxyz0123456789-_."
+)
 
 // names gives each name that a sandbox looks up an address of its own. No query
 // leaves the sandbox: the real address is found, and vetted, when it connects.
 type names struct {
+	resolves func(name string) bool // nil if all do
+
 	mu     sync.Mutex
 	last   netip.Addr
 	byName map[string]netip.Addr
@@ -70,7 +75,7 @@ func (n *names) answer(query []byte) []byte {
 	}
 	name := strings.ToLower(strings.TrimSuffix(question.Name.String(), "."))
 	switch {
-	case name == "" || strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789-_.") != "":
+	case name == "" || strings.Trim(name, nameCharacters) != "" || n.resolves != nil && !n.resolves(name):
 		reply.RCode = dnsmessage.RCodeNameError
 	case question.Type == dnsmessage.TypeA:
 		reply.Answers = []dnsmessage.Resource{{

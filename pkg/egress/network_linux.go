@@ -9,6 +9,7 @@ import (
 	"os"
 	"runtime"
 	"slices"
+	"sync"
 	"syscall"
 
 	"github.com/prometheus/procfs"
@@ -20,7 +21,9 @@ type Network struct {
 	namespace *os.File
 	proxy     *proxy
 	stop      context.CancelFunc
-	lent      []netip.AddrPort // where registries on the host's loopback appear
+
+	mu   sync.Mutex
+	lent []netip.AddrPort // where allowed ports of the host's loopback appear
 }
 
 // Enter moves the calling thread into a new network namespace that enforces policy.
@@ -40,7 +43,7 @@ func Enter(policy Policy, log *slog.Logger) (*Network, error) {
 	ctx, stop := context.WithCancel(context.Background())
 	n := &Network{namespace: namespace, proxy: proxy, stop: stop}
 	err = raiseLoopback()
-	if err == nil && (policy.Public || len(policy.Registries) > 0) {
+	if err == nil && (policy.Public || policy.Fence != nil || len(policy.Registries) > 0) {
 		err = n.serve(ctx)
 	}
 	if err != nil {
@@ -61,6 +64,7 @@ func (n *Network) serve(ctx context.Context) error {
 	}
 	context.AfterFunc(ctx, func() { _ = dns.Close() })
 	names := newNames()
+	names.resolves = n.proxy.resolves
 	n.proxy.work.Go(func() { names.serve(dns) })
 
 	listener, err := net.ListenTCP("tcp4", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: proxyPort})
@@ -71,27 +75,69 @@ func (n *Network) serve(ctx context.Context) error {
 		to, err := originalDestination(conn)
 		return names.endpoint(to), err
 	})
-	return n.serveLocalRegistries(ctx)
-}
-
-// serveLocalRegistries listens, on the sandbox's loopback, for each registry on the host's.
-func (n *Network) serveLocalRegistries(ctx context.Context) error {
+	if fence := n.proxy.policy.Fence; fence != nil {
+		context.AfterFunc(ctx, fence.watch(func() { n.lendOpened(ctx, fence.Rules()) }))
+	}
 	for _, registry := range n.proxy.registries {
-		addr, _ := netip.ParseAddr(registry.host) // a name is not loopback
-		if registry.host == "localhost" {
-			addr = netip.AddrFrom4([4]byte{127, 0, 0, 1})
-		}
-		at := netip.AddrPortFrom(addr, registry.port)
-		if !addr.IsLoopback() || slices.Contains(n.lent, at) {
-			continue
-		}
-		n.lent = append(n.lent, at)
-		listener, err := net.ListenTCP("tcp", net.TCPAddrFromAddrPort(at))
-		if err != nil {
+		if err := n.lend(ctx, registry); err != nil {
 			return err
 		}
-		n.proxy.serve(ctx, listener, func(*net.TCPConn) (endpoint, error) { return registry, nil })
 	}
+	return nil
+}
+
+// lendOpened lends the ports of the host's loopback that rules open. One stays lent when its rule goes, and
+// then connections to it are denied.
+func (n *Network) lendOpened(ctx context.Context, rules Rules) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for _, rule := range rules {
+		to := endpoint{rule.name, rule.port}
+		if rule.block.IsSingleIP() {
+			to.host = rule.block.Addr().String()
+		}
+		if !onLoopback(to).IsValid() || ctx.Err() != nil {
+			continue
+		}
+		if err := n.inside(func() error { return n.lend(ctx, to) }); err != nil {
+			n.proxy.log.Warn("a server cannot be given a port of the host's loopback", "rule", rule.String(), "error", err)
+		}
+	}
+}
+
+// onLoopback is the address of a destination on the host's loopback, or the zero one.
+func onLoopback(to endpoint) netip.AddrPort {
+	addr, _ := netip.ParseAddr(to.host) // a name is not loopback
+	if to.host == "localhost" {
+		addr = netip.AddrFrom4([4]byte{127, 0, 0, 1})
+	}
+	if !addr.IsLoopback() {
+		return netip.AddrPort{}
+	}
+	return netip.AddrPortFrom(addr, to.port)
+}
+
+// lend listens on the sandbox's loopback for a destination, if that is on the host's. It runs in the namespace.
+func (n *Network) lend(ctx context.Context, to endpoint) error {
+	at := onLoopback(to)
+	if !at.IsValid() || slices.Contains(n.lent, at) {
+		return nil
+	}
+	listener, err := net.ListenTCP("tcp", net.TCPAddrFromAddrPort(at))
+	if err != nil {
+		return err
+	}
+	n.lent = append(n.lent, at)
+	n.proxy.serve(ctx, listener, func(*net.TCPConn) (endpoint, error) {
+		// The rule that lent it may have given way to one that spells it otherwise.
+		if fence := n.proxy.policy.Fence; fence != nil {
+			if named := (endpoint{"localhost", to.port}); onLoopback(named) == at && fence.Rules().opens(named) {
+				return named, nil
+			}
+			return endpoint{at.Addr().String(), to.port}, nil
+		}
+		return to, nil
+	})
 	return nil
 }
 
@@ -106,6 +152,8 @@ func (n *Network) Dial(ctx context.Context, to netip.AddrPort) (conn net.Conn, e
 
 // Ports lists the TCP ports that the sandbox listens on, in order.
 func (n *Network) Ports() (ports []int) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
 	_ = n.inside(func() error { // a namespace that has closed has none
 		proc, err := procfs.NewFS("/proc/thread-self")
 		if err != nil {
@@ -137,7 +185,7 @@ func (n *Network) inside(f func() error) error {
 	return <-done
 }
 
-// Denied lists the latest destinations that were refused, as host:port.
+// Denied lists the latest destinations that were refused, as host:port, or as a name if its lookup was.
 func (n *Network) Denied() []string {
 	n.proxy.mu.Lock()
 	defer n.proxy.mu.Unlock()
@@ -146,7 +194,9 @@ func (n *Network) Denied() []string {
 
 // Close ends every proxied connection and releases the namespace.
 func (n *Network) Close() {
+	n.mu.Lock() // so that no port is lent from now on
 	n.stop()
+	n.mu.Unlock()
 	n.proxy.work.Wait()
 	_ = n.namespace.Close()
 }

@@ -21,6 +21,8 @@ type Policy struct {
 	Registries []string
 	// Front, if any, answers for its origins. No connection is made to them.
 	Front *Front
+	// Fence, if any, holds a server's own rules, and decides in place of Public and Registries.
+	Fence *Fence
 }
 
 // allows is the whole decision. registries is where p.Registries resolve to,

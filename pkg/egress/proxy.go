@@ -65,17 +65,20 @@ func (p *proxy) forward(ctx context.Context, inside *net.TCPConn, to endpoint) {
 		return
 	}
 	address := to.String()
-	conn, err := p.policy.DialContext(ctx, "tcp", address)
+	through, err := p.policy.open(ctx, "tcp", address)
 	if err != nil {
-		if errors.Is(err, ErrDenied) {
+		if denial, ok := errors.AsType[Denial](err); ok {
+			p.deny(denial.Destination)
+		} else if errors.Is(err, ErrDenied) {
 			p.deny(address)
 		}
 		p.log.Debug("a sandbox could not connect", "destination", address, "error", err)
 		return
 	}
-	outside := conn.(stream)
+	outside := through.Conn.(stream)
 	abort := func() { reset(inside); reset(outside) }
 	defer context.AfterFunc(ctx, abort)()
+	defer through.guard(abort)()
 	pipe := func(dst, src stream) {
 		if _, err := io.Copy(dst, src); err != nil {
 			abort()
@@ -101,6 +104,16 @@ func reset(conn net.Conn) {
 		conn = secure.NetConn()
 	}
 	_, _ = conn.(*net.TCPConn).SetLinger(0), conn.Close()
+}
+
+// resolves reports whether a lookup may be answered, and notes one that may not.
+func (p *proxy) resolves(name string) bool {
+	if p.policy.Fence.resolves(name) {
+		return true
+	}
+	p.deny(name)
+	p.policy.Fence.seen(name, true)
+	return false
 }
 
 func (p *proxy) deny(address string) {

@@ -69,7 +69,7 @@ func parseRule(text string) (r Rule, err error) {
 	case err == nil:
 		r.block = block
 	case host == Public && !marked:
-	case namePattern.MatchString(name) && name != Public && name != None:
+	case namePattern.MatchString(name) && name != Public && name != None && name+":" != privatePrefix:
 		r.name = name
 	default:
 		return r, errors.New("give public, none, or a name, *.NAME, an address or a CIDR block, each with or without :PORT")
@@ -158,6 +158,11 @@ func (rules Rules) Strings() (texts []string) {
 
 // Open reports whether every public address is allowed, on every port.
 func (rules Rules) Open() bool { return slices.Contains(rules, Rule{}) }
+
+// opens reports whether an operator opened this very name and port.
+func (rules Rules) opens(to endpoint) bool {
+	return slices.Contains(rules, Rule{name: to.host, port: to.port, Private: true})
+}
 
 // resolves reports whether a host may be looked up. The lookup alone would carry data out.
 func (rules Rules) resolves(host string) bool {

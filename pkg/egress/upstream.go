@@ -68,28 +68,35 @@ func upstreamFor(address string) (*url.URL, error) {
 	return httpproxy.FromEnvironment().ProxyFunc()(&to)
 }
 
-// target decides on an address before a proxy hears of it, and returns what to ask the proxy for: the address that was
-// vetted, unless the operator trusts the proxy to look names up.
+// target is proxyTarget, for a policy with no fence.
 func (p Policy) target(ctx context.Context, address string, registries []endpoint) (string, error) {
+	host, port, _ := net.SplitHostPort(address)
+	return proxyTarget(ctx, address, func(addrs []netip.Addr) (err error) {
+		if len(addrs) == 0 && (!p.Public || !hasPublicSuffix(host)) {
+			return ErrDenied
+		}
+		for _, addr := range addrs {
+			err = cmp.Or(err, p.vet(ctx, net.JoinHostPort(addr.Unmap().String(), port), registries))
+		}
+		return err
+	})
+}
+
+// proxyTarget has an address vetted before a proxy hears of it, and returns what to ask the proxy for: the address that
+// was vetted, unless the operator trusts the proxy to look names up. vet is given none if only the proxy can.
+func proxyTarget(ctx context.Context, address string, vet func([]netip.Addr) error) (string, error) {
 	host, port, err := net.SplitHostPort(address)
 	if err != nil {
 		return "", err
 	}
 	byName, _ := proxyResolves()
 	addrs, err := net.DefaultResolver.LookupNetIP(ctx, "ip", host)
-	switch {
-	case err != nil && !byName:
+	if err != nil && !byName {
 		return "", fmt.Errorf("%w; if only the proxy can resolve it, set %s=true", err, resolvesVariable)
-	case err != nil && p.Public && hasPublicSuffix(host):
-		return address, nil
-	case err != nil:
-		return "", ErrDenied
 	}
 	slices.SortStableFunc(addrs, func(a, b netip.Addr) int { return a.Unmap().BitLen() - b.Unmap().BitLen() })
-	for _, addr := range addrs {
-		if err := p.vet(ctx, net.JoinHostPort(addr.Unmap().String(), port), registries); err != nil {
-			return "", err
-		}
+	if err := vet(addrs); err != nil {
+		return "", err
 	}
 	if byName {
 		return address, nil
