@@ -35,14 +35,19 @@ const (
 // Identity is who a request is from. Its token has been narrowed by its member's record.
 type Identity struct {
 	store.Token
-	key string // of its record in Tokens, if it is of a kind that has one
+	key    string   // of its record in Tokens, if it is of a kind that has one
+	groups []string // that an access token names
 }
 
 // Guard authenticates requests from its copy of the tokens and members, and ends those that lose their right.
 type Guard struct {
-	tokens  *store.Mirror[store.Token]
-	members *store.Mirror[store.Member]
-	missed  chan struct{} // has an element when someone waits for the next round
+	store    *store.Store
+	verified verified
+	teams    *store.Mirror[store.Team]
+	people   *store.Mirror[store.Person]
+	tokens   *store.Mirror[store.Token]
+	members  *store.Mirror[store.Member]
+	missed   chan struct{} // has an element when someone waits for the next round
 
 	mu    sync.Mutex
 	next  *round
@@ -64,7 +69,7 @@ type hold struct {
 // NewGuard returns a guard, which must then be run.
 func NewGuard(s *store.Store) *Guard {
 	return &Guard{
-		tokens: s.Tokens.Mirror(nil), members: s.Members.Mirror(nil),
+		store: s, teams: s.Teams.Mirror(nil), people: s.People.Mirror(nil), tokens: s.Tokens.Mirror(nil), members: s.Members.Mirror(nil),
 		missed: make(chan struct{}, 1), next: &round{done: make(chan struct{})}, holds: map[*hold]struct{}{},
 	}
 }
@@ -72,7 +77,7 @@ func NewGuard(s *store.Store) *Guard {
 // Run keeps the guard current until ctx ends.
 func (g *Guard) Run(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)
-	for _, run := range []func(context.Context) error{g.tokens.Run, g.members.Run, g.keepCatchingUp, g.keepRechecking} {
+	for _, run := range []func(context.Context) error{g.tokens.Run, g.members.Run, g.teams.Run, g.people.Run, g.keepCatchingUp, g.keepRechecking} {
 		group.Go(func() error { return run(ctx) })
 	}
 	return group.Wait()
@@ -80,10 +85,12 @@ func (g *Guard) Run(ctx context.Context) error {
 
 // Sync returns once the guard knows of every write made before the call.
 func (g *Guard) Sync(ctx context.Context) error {
-	if err := g.tokens.Sync(ctx); err != nil {
-		return err
+	for _, sync := range []func(context.Context) error{g.tokens.Sync, g.members.Sync, g.teams.Sync, g.people.Sync} {
+		if err := sync(ctx); err != nil {
+			return err
+		}
 	}
-	return g.members.Sync(ctx)
+	return nil
 }
 
 // Tokens returns the record of every token.
@@ -91,25 +98,37 @@ func (g *Guard) Tokens() []*store.Entry[store.Token] { return g.tokens.All() }
 
 // Authenticate returns who a request's Authorization header stands for, or a Refusal.
 func (g *Guard) Authenticate(ctx context.Context, header http.Header) (*Identity, error) {
+	return g.AuthenticateAt(ctx, header, Resource{})
+}
+
+// AuthenticateAt also takes the provider's access tokens for a resource.
+func (g *Guard) AuthenticateAt(ctx context.Context, header http.Header, at Resource) (*Identity, error) {
 	scheme, secret, _ := strings.Cut(header.Get("Authorization"), " ")
 	if secret = strings.TrimSpace(secret); !strings.EqualFold(scheme, "Bearer") {
 		return nil, errUnknown
 	}
-	who, err := g.credential(ctx, secret)
-	if err == nil && g.members.Peek(who.Member) == nil {
-		err = g.catchUp(ctx)
+	who, err := g.credential(ctx, secret, at)
+	if err != nil {
+		return nil, err
 	}
-	if err == nil {
-		who.Token, err = g.current(who, time.Now())
+	token, err := g.current(who, time.Now())
+	if err != nil { // its member, team or person may have been written a moment ago
+		if err = g.catchUp(ctx); err == nil {
+			token, err = g.current(who, time.Now())
+		}
 	}
 	if err != nil {
 		return nil, err
 	}
+	who.Token = token
 	return who, nil
 }
 
 // credential returns what a secret claims. It is the only step that depends on the kind of credential.
-func (g *Guard) credential(ctx context.Context, secret string) (*Identity, error) {
+func (g *Guard) credential(ctx context.Context, secret string, at Resource) (*Identity, error) {
+	if at.Provider != nil && strings.Count(secret, ".") == 2 {
+		return g.accessToken(ctx, secret, at)
+	}
 	if !strings.HasPrefix(secret, tokenPrefix) {
 		return nil, errUnknown
 	}
@@ -132,10 +151,15 @@ func (g *Guard) current(who *Identity, now time.Time) (store.Token, error) {
 	if member == nil || who.key != "" && g.tokens.Peek(who.key) == nil {
 		return store.Token{}, errRevoked
 	}
-	token, stands := Narrow(who.Token, member.Value)
+	standing, err := g.vouched(who, member.Value, now)
+	token, stands := Narrow(who.Token, standing)
 	switch {
 	case !stands:
 		return token, errRevoked
+	case err != nil:
+		return token, err
+	case token.Expired(now) && who.key == "":
+		return token, Refusal("the access token expired; get a new one")
 	case token.Expired(now):
 		return token, Refusal(fmt.Sprintf("the token %q expired at %s; get another with slipway connect or slipway token add, or from an admin of your team", token.Name, moment(token.Expires)))
 	}

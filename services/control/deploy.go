@@ -116,7 +116,7 @@ func (c *Control) target(ctx context.Context, caller Caller, team store.Team, re
 	case request.RestoreData:
 		return c.restorable(ctx, team, request.Name, current.Key)
 	}
-	id, err := c.claim(ctx, key, deployment.NewID())
+	id, err := c.store.Claim(ctx, key, deployment.NewID())
 	return store.Entry[deployment.Server]{Key: id, Value: deployment.Server{ID: id, Team: team.ID, Name: request.Name}}, err
 }
 

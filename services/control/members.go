@@ -117,7 +117,7 @@ func checkRole(caller Caller, role store.Role) error {
 // freeMember deletes what the store has of a removed member: anything that is kept by member belongs
 // here. It is repeated until their record goes.
 func (c *Control) freeMember(ctx context.Context, member store.Member) error {
-	errs := []error{c.release(ctx, store.MemberKey(member.Team, member.Name), member.ID)}
+	errs := []error{c.store.Release(ctx, store.MemberKey(member.Team, member.Name), member.ID)}
 	for _, e := range c.guard.Tokens() {
 		if e.Value.Member == member.ID {
 			errs = append(errs, c.store.Tokens.Delete(ctx, e.Key))

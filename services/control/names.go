@@ -2,7 +2,6 @@ package control
 
 import (
 	"context"
-	"errors"
 
 	"github.com/slipway-mcp/slipway/pkg/deployment"
 	"github.com/slipway-mcp/slipway/pkg/store"
@@ -16,32 +15,9 @@ func find[T any](ctx context.Context, s *store.Store, records store.Bucket[T], k
 	return entry, err
 }
 
-// claim returns the id that holds a name, which is the one given if the name was free. Whoever gets
-// an id may create its record, so a claim whose maker died blocks nobody.
-func (c *Control) claim(ctx context.Context, key, id string) (string, error) {
-	for {
-		holder, _, err := c.store.Names.Get(ctx, key)
-		if !errors.Is(err, store.ErrNotFound) {
-			return holder, err
-		}
-		if _, err := c.store.Names.Swap(ctx, key, id, 0); !errors.Is(err, store.ErrConflict) {
-			return id, err
-		}
-	}
-}
-
-// release frees a name, if an id holds it.
-func (c *Control) release(ctx context.Context, key, id string) error {
-	holder, revision, err := c.store.Names.Get(ctx, key)
-	if err == nil && holder == id {
-		err = c.store.Names.DeleteAt(ctx, key, revision)
-	}
-	return ignore(err, store.ErrNotFound, store.ErrConflict)
-}
-
 // create makes a named record and returns its id. If there is one, that id comes with ErrConflict.
 func create[T any](ctx context.Context, c *Control, records store.Bucket[T], key string, record func(id string) T) (string, error) {
-	id, err := c.claim(ctx, key, deployment.NewID())
+	id, err := c.store.Claim(ctx, key, deployment.NewID())
 	if err == nil {
 		_, err = records.Swap(ctx, id, record(id), 0)
 	}

@@ -66,7 +66,7 @@ func (c *Control) free(ctx context.Context, server deployment.Server) error {
 	if err := c.cfg.Bus.DeleteLog(ctx, bus.ServerLogs(server.ID)); err != nil {
 		return err
 	}
-	return c.release(ctx, store.ServerKey(server.Team, server.Name), server.ID)
+	return c.store.Release(ctx, store.ServerKey(server.Team, server.Name), server.ID)
 }
 
 // purge has spawners delete a removed server's data. It gives ErrConflict if the tombstone has changed.
@@ -99,14 +99,14 @@ func (c *Control) restorable(ctx context.Context, team store.Team, name, unused 
 	if len(removed) == 0 {
 		return none, client.Errorf(client.NotFound, "no data is kept for %s, since none was removed without --purge in the last seven days; leave out --restore-data", name)
 	}
-	return *removed[len(removed)-1], c.release(ctx, store.ServerKey(team.ID, name), unused)
+	return *removed[len(removed)-1], c.store.Release(ctx, store.ServerKey(team.ID, name), unused)
 }
 
 // keepName gives a server its name. A restore revives the record first, since a tombstone that held
 // its name would be freed again; if another server took the name meanwhile, this one is removed, and
 // keeps its data.
 func (c *Control) keepName(ctx context.Context, server deployment.Server) error {
-	holder, err := c.claim(ctx, store.ServerKey(server.Team, server.Name), server.ID)
+	holder, err := c.store.Claim(ctx, store.ServerKey(server.Team, server.Name), server.ID)
 	if err != nil || holder == server.ID {
 		return err
 	}

@@ -69,7 +69,7 @@ func (c *Control) RemoveTeam(ctx context.Context, caller Caller) (client.Team, e
 	if err := c.store.Teams.Delete(ctx, team.ID); err != nil {
 		return client.Team{}, err
 	}
-	return showTeam(team), c.release(ctx, store.TeamKey(team.Name), team.ID)
+	return showTeam(team), c.store.Release(ctx, store.TeamKey(team.Name), team.ID)
 }
 
 func (c *Control) emptyTeam(ctx context.Context, team store.Team) (err error) {

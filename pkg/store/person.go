@@ -1,0 +1,36 @@
+package store
+
+import (
+	"slices"
+	"time"
+)
+
+// Person is what the identity provider last said of someone who has run slipway login.
+type Person struct {
+	Issuer string   `json:"issuer"`
+	Groups []string `json:"groups,omitempty"`
+	// Until is how long that holds, unless the provider says it again.
+	Until time.Time `json:"until"`
+	// Asked is when a replica of control last took it on itself to ask.
+	Asked time.Time `json:"asked"`
+	// Refresh is the sealed token to ask with.
+	Refresh []byte `json:"refresh,omitempty"`
+}
+
+// PersonKey is the key in People of a provider's subject.
+func PersonKey(issuer, subject string) string { return NameKey(issuer, subject) }
+
+// SeatKey is the key in Names of the member that a person is within a team's id.
+func SeatKey(team, person string) string { return NameKey(team+"/people", person) }
+
+// RoleOf returns the role that a provider's groups give in the team, or "" for none.
+func (t Team) RoleOf(groups []string) Role {
+	held := func(group string) bool { return slices.Contains(groups, group) }
+	switch {
+	case slices.ContainsFunc(t.AdminGroups, held):
+		return RoleAdmin
+	case slices.ContainsFunc(t.Groups, held):
+		return RoleMember
+	}
+	return ""
+}
