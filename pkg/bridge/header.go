@@ -40,7 +40,9 @@ func (b *bridge) header(m mcp.Message, extra http.Header) http.Header {
 		case mcp.CallTool:
 			mirror(header, "Mcp-Name", m.Param("name"))
 			if schema, ok := b.schemas.Load(m.Param("name").Str); ok {
-				mirrorArguments(header, gjson.Parse(schema.(string)), m.Param("arguments"))
+				for _, argument := range mcp.MirroredIn(gjson.Parse(schema.(string))) {
+					mirror(header, argument.Header, m.Param(argument.Path))
+				}
 			}
 		}
 	case len(header) == 0 && m.Method != "" && m.ID == "": // a modern notification does not state its version
@@ -48,19 +50,6 @@ func (b *bridge) header(m mcp.Message, extra http.Header) http.Header {
 	}
 	maps.Copy(header, extra)
 	return header
-}
-
-func mirrorArguments(header http.Header, schema, arguments gjson.Result) {
-	schema.Get("properties").ForEach(func(key, property gjson.Result) bool {
-		value := arguments.Get(gjson.Escape(key.Str))
-		if name := property.Get("x-mcp-header").Str; name != "" {
-			mirror(header, "Mcp-Param-"+name, value)
-		}
-		if value.IsObject() {
-			mirrorArguments(header, property, value)
-		}
-		return true
-	})
 }
 
 // mirror repeats a plain value in a header, encoded if a header would not keep it as it is.

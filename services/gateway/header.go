@@ -32,7 +32,7 @@ func (c *call) checkArguments(s *server, m mcp.Message) error {
 		return err
 	}
 	for _, argument := range index.mirrored[m.Param("name").Str] {
-		if err := checkHeader(c.request.Header, argument.header, m.Param(argument.path)); err != nil {
+		if err := checkHeader(c.request.Header, argument.Header, m.Param(argument.Path)); err != nil {
 			return err
 		}
 	}
@@ -69,23 +69,4 @@ func matches(text string, value gjson.Result) bool {
 		return err == nil && number == value.Num && gjson.Valid(text)
 	}
 	return text == value.String()
-}
-
-// mirrored is an argument that clients repeat in a header.
-type mirrored struct{ header, path string }
-
-// mirroredIn finds the marked properties of a schema, which describes the value at a path.
-func mirroredIn(schema gjson.Result, path string, depth int) (found []mirrored) {
-	if depth == 0 {
-		return nil
-	}
-	schema.Get("properties").ForEach(func(key, property gjson.Result) bool {
-		path := path + "." + gjson.Escape(key.Str)
-		if name := property.Get("x-mcp-header").Str; name != "" {
-			found = append(found, mirrored{http.CanonicalHeaderKey("Mcp-Param-" + name), path})
-		}
-		found = append(found, mirroredIn(property, path, depth-1)...)
-		return true
-	})
-	return found
 }

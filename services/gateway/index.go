@@ -8,15 +8,12 @@ import (
 	"github.com/slipway-mcp/slipway/pkg/mcp"
 )
 
-// maxSchemaDepth bounds the work that an untrusted schema can cause.
-const maxSchemaDepth = 16
-
 // index is what calls need from a catalog, worked out once.
 type index struct {
 	catalog  *mcp.Catalog
 	greeting string
-	mirrored map[string][]mirrored // by tool
-	names    map[string]string     // of tools and prompts, by their aliases at the team's endpoint
+	mirrored map[string][]mcp.Mirrored // by tool
+	names    map[string]string         // of tools and prompts, by their aliases at the team's endpoint
 }
 
 func (g *Gateway) index(ctx context.Context, s *server) (*index, error) {
@@ -37,12 +34,12 @@ func (g *Gateway) index(ctx context.Context, s *server) (*index, error) {
 }
 
 func newIndex(server string, catalog *mcp.Catalog) *index {
-	x := &index{catalog: catalog, greeting: greet(server, mcp.Text(catalog.Greeting)), mirrored: map[string][]mirrored{}, names: map[string]string{}}
+	x := &index{catalog: catalog, greeting: greet(server, mcp.Text(catalog.Greeting)), mirrored: map[string][]mcp.Mirrored{}, names: map[string]string{}}
 	for _, method := range []string{mcp.ListTools, mcp.ListPrompts} {
 		for _, item := range itemsOf(method, mcp.Text(catalog.Lists[method])) {
 			name := item.Get("name").Str
 			x.names[alias(server, name)] = name
-			if found := mirroredIn(item.Get("inputSchema"), "arguments", maxSchemaDepth); len(found) > 0 {
+			if found := mcp.MirroredIn(item.Get("inputSchema")); len(found) > 0 {
 				x.mirrored[name] = found
 			}
 		}
