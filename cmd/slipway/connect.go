@@ -15,9 +15,15 @@ func (c *cli) connectCommand() *cobra.Command {
 	var app application
 	var stdio bool
 	configure := c.withAPI(func(ctx context.Context, api *client.Client, _ []string) error {
+		request.WithToken = request.WithToken || app == "claude-desktop" // the bridge that it launches cannot sign in
 		connection, err := api.Connect(ctx, request)
 		if err != nil {
 			return err
+		}
+		for _, endpoint := range connection.Servers {
+			if len(endpoint.Headers) == 0 {
+				c.notes.printf("The client will ask you to sign in. For one that cannot, add --with-token.\n")
+			}
 		}
 		if app == "" {
 			return c.out.document(connection)
@@ -38,6 +44,7 @@ func (c *cli) connectCommand() *cobra.Command {
 		Short: "Print a configuration to paste into an MCP client",
 		Long: `Print a configuration to paste into an MCP client. It holds a new token that can only call
 that server, or with no name the team's servers, and that cannot be shown again.
+Where the platform has an identity provider it holds none, and the client signs in.
 With --client it is in that client's format, and stderr says where it goes.
 
 With --stdio, be the server for a client that only launches commands. That makes no token:
@@ -63,6 +70,7 @@ it calls with SLIPWAY_TOKEN, or else with the one in client.json.`,
 	}
 	cmd.Flags().StringVar(&request.Member, "member", "", "the member whose token it is (default: you)")
 	cmd.Flags().StringVar(&request.Expires, "expires", "", "the token's `lifetime`, such as 12h or 30d, or never (default: 365d)")
+	cmd.Flags().BoolVar(&request.WithToken, "with-token", false, "make a token even where clients can sign in")
 	cmd.Flags().Var(&app, "client", "the client to print for: "+strings.Join(applications(), ", "))
 	cmd.Flags().BoolVar(&stdio, "stdio", false, "speak MCP on stdin and stdout")
 	return cmd

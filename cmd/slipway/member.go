@@ -58,7 +58,9 @@ func (c *cli) memberCommand() *cobra.Command {
 			return c.print(member, "Removed %s. Their tokens are revoked, and their instances and data are being deleted.\n", member.Name)
 		}),
 	}, listCommand(c, "member", "List the team's members", (*client.Client).Members,
-		[]string{"NAME", "ROLE"}, func(m client.Member) []string { return []string{m.Name, string(m.Role)} }))
+		[]string{"NAME", "ROLE", "ACCESS"}, func(m client.Member) []string {
+			return []string{m.Name, string(m.Role), map[bool]string{false: "tokens", true: "sign-in"}[m.SignsIn]}
+		}))
 }
 
 // listCommand makes a noun's ls.

@@ -56,6 +56,13 @@ func permissions() map[string]permission {
 		"/t/{team}/mcp":          {callOnly | scoped | elsewhere | members, ping, 400},
 		"/t/{team}/{server}/mcp": {callOnly | scoped | members, ping, 400},
 
+		// There is no identity provider here, and a token makes no difference.
+		"/.well-known/oauth-protected-resource/t/{team}/mcp":          {may: anyone, status: 404},
+		"/.well-known/oauth-protected-resource/t/{team}/{server}/mcp": {may: anyone, status: 404},
+		"POST /api/v1/sign-in/start":                                  {anyone, `{}`, 404},
+		"POST /api/v1/sign-in":                                        {anyone, `{}`, 404},
+
+		"POST" + team + "/groups":           {may: operator, body: `{"groups":["staff"]}`},
 		"GET /api/v1/me":                    {may: signedIn},
 		"GET /api/v1/teams":                 {may: foreigner | members},
 		"POST /api/v1/teams":                {may: operator, body: `{"name":"new"}`},
@@ -72,9 +79,22 @@ func permissions() map[string]permission {
 		"DELETE" + team + "/tokens/{name}":  {may: members, status: 404},
 		"POST" + team + "/connections":      {may: scoped | members, body: `{"server":"weather"}`},
 
+		"GET" + team + "/audit":            {may: admins},
+		"GET" + team + "/audit?all=true":   {may: operator},
+		"POST" + team + "/audit":           {may: admins, body: `{}`},
+		"GET" + team + "/limits":           {may: members},
+		"POST" + team + "/limits/{name}":   {operator, `{"value":1}`, 404},
+		"DELETE" + team + "/limits/{name}": {may: operator, status: 404},
+
 		"POST" + team + "/registries":   {may: admins, body: `{"name":"npm","url":"https://registry.example.com"}`},
 		"GET" + team + "/registries":    {may: admins},
 		"DELETE" + team + "/registries": {may: admins, status: 404},
+
+		"GET" + team + "/secrets":             {may: admins},
+		"POST" + team + "/secrets":            {may: admins, body: `{}`},
+		"POST" + team + "/secrets/rotate-key": {may: operator, status: 400},
+		"GET" + server + "/secrets":           {may: scoped | members},
+		"POST" + server + "/secrets/mine":     {may: scoped | members, body: `{}`},
 
 		"POST" + team + "/uploads":     {may: deployOnly | elsewhere | serverAdmins, body: "bundle"},
 		"POST" + team + "/servers":     {may: deployOnly | serverAdmins, body: `{"source":{"kind":"github","owner":"acme","repo":"weather"}}`},

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"maps"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -30,7 +31,15 @@ func (n *node) openers() map[string]opener {
 
 // openControl also leaves the operator's token in client.json. A token that is there already stays good.
 func (n *node) openControl(ctx context.Context, p job.Platform) (service, error) {
-	c, err := control.New(control.Config{Platform: p, PublicURL: n.publicURL})
+	provider, err := n.provider()
+	if err != nil {
+		return service{}, err
+	}
+	signIn, err := access.LoadSignIn(ctx, p.Store, provider, filepath.Join(n.data, "sign-ins.key"))
+	if err != nil {
+		return service{}, err
+	}
+	c, err := control.New(control.Config{Platform: p, SignIn: signIn, PublicURL: n.publicURL})
 	if err != nil {
 		return service{}, err
 	}
@@ -40,6 +49,7 @@ func (n *node) openControl(ctx context.Context, p job.Platform) (service, error)
 		return service{}, err
 	}
 	routes := map[string]http.Handler{"/api/v1/": mounted{c.Handler(), c.Patterns()}, "GET /metrics": c.ForOperators(n.metrics.Handler())}
+	maps.Copy(routes, c.SignInRoutes())
 	routes[statusLink] = http.HandlerFunc(pointToLog)
 	return service{run: c.Run, routes: routes, drain: c.Drain}, login{URL: n.url, Token: token}.save(n.data)
 }
@@ -75,9 +85,15 @@ func (n *node) openSpawner(ctx context.Context, p job.Platform) (service, error)
 }
 
 func (n *node) openGateway(_ context.Context, p job.Platform) (service, error) {
-	g, err := gateway.New(gateway.Config{Platform: p, PublicURL: n.publicURL, Origins: n.origins})
+	provider, err := n.provider()
 	if err != nil {
 		return service{}, err
 	}
-	return service{run: g.Run, routes: map[string]http.Handler{"/t/": mounted{g.Handler(), g.Patterns()}}, drain: g.Drain}, nil
+	g, err := gateway.New(gateway.Config{Platform: p, Provider: provider, PublicURL: n.publicURL, Origins: n.origins})
+	if err != nil {
+		return service{}, err
+	}
+	routes := g.MetadataRoutes()
+	routes["/t/"] = mounted{g.Handler(), g.Patterns()}
+	return service{run: g.Run, routes: routes, drain: g.Drain}, nil
 }

@@ -1,13 +1,13 @@
 package main
 
 import (
-	"errors"
-	"fmt"
-	"net"
 	"time"
 
 	"github.com/spf13/pflag"
 
+	"github.com/slipway-mcp/slipway/pkg/access"
+	"github.com/slipway-mcp/slipway/pkg/audit"
+	"github.com/slipway-mcp/slipway/pkg/bus"
 	"github.com/slipway-mcp/slipway/pkg/toolchain"
 	"github.com/slipway-mcp/slipway/services/builder"
 	"github.com/slipway-mcp/slipway/services/fetcher"
@@ -16,13 +16,18 @@ import (
 
 // settings are the operator's choices for a process that runs services.
 type settings struct {
-	listen, publicURL string
-	nodeMirror        string
-	origins, allow    []string
-	noSandbox         bool
-	toolsSize         int64
-	shutdown          time.Duration
+	listen, publicURL          string
+	adminListen, metricsListen string
+	tlsCert, tlsKey            string
+	plainHTTP                  bool
+	retention                  bus.Retention
+	nodeMirror                 string
+	origins, allow             []string
+	noSandbox                  bool
+	toolsSize                  int64
+	shutdown                   time.Duration
 
+	oidc  access.OIDC
 	fetch fetcher.Config
 	build builder.Config
 	run   spawner.Limits
@@ -32,15 +37,25 @@ func (s *settings) add(flags *pflag.FlagSet) {
 	s.shutdown, s.toolsSize = 30*time.Second, toolchain.DefaultSize
 	s.fetch = s.fetch.WithDefaults()
 	s.build = s.build.WithDefaults()
+	s.retention = audit.DefaultRetention()
 	s.run = spawner.DefaultLimits()
 
 	flags.SortFlags = false
 	flags.StringVar(&s.listen, "listen", "127.0.0.1:7420", "the `address` to listen on")
 	flags.StringVar(&s.publicURL, "public-url", "", "the `URL` by which clients reach it (default: that address)")
+	flags.StringVar(&s.adminListen, "admin-listen", "", "serve the API only at this `address`")
+	flags.StringVar(&s.metricsListen, "metrics-listen", "", "serve /metrics at this `address` too, with no token")
+	flags.StringVar(&s.tlsCert, "tls-cert", "", "serve HTTPS with the certificate chain in this PEM `file`; read again when it changes")
+	flags.StringVar(&s.tlsKey, "tls-key", "", "the PEM `file` of that certificate's key")
+	flags.BoolVar(&s.plainHTTP, "plain-http", false, "serve other machines without TLS, as behind a proxy that does it")
 	flags.StringSliceVar(&s.origins, "origin", nil, "the `origin` of a web page that may call servers; repeatable")
 	flags.StringSliceVar(&s.allow, "allow", nil, "a private `URL` or HOST:PORT that servers may reach, or a remote server may be at; repeatable")
 	flags.BoolVar(&s.noSandbox, "no-sandbox", false, "for development: run repositories' code as you, with no isolation")
 	flags.Var(duration(&s.shutdown), "shutdown-timeout", "how long calls may go on once slipway is told to stop")
+	flags.Var(duration(&s.retention.Age), "audit-age", "how long audit records are kept")
+	flags.Var(size(&s.retention.Calls), "audit-calls-size", "of one team's audit of calls and refusals")
+	flags.Var(size(&s.retention.Changes), "audit-changes-size", "of one team's audit of changes")
+	addOIDC(flags, &s.oidc)
 
 	flags.Var(duration(&s.fetch.Timeout), "download-timeout", "for resolving and downloading a source")
 	flags.Var(duration(&s.fetch.PollInterval), "poll-interval", "between looks at a followed branch; longer if GitHub's rate limit demands")
@@ -69,40 +84,4 @@ func (s *settings) add(flags *pflag.FlagSet) {
 	flags.Var(duration(&s.run.Stop), "stop-timeout", "for a process to exit before it is killed")
 	flags.Var(duration(&s.run.FreezeAfter), "freeze-after", "idle time after which an instance is frozen")
 	flags.Var(duration(&s.run.DormantAfter), "dormant-after", "idle time after which its process is ended")
-}
-
-// address resolves --listen. Only a host that can bound what it runs may be reached from other machines.
-func (s *settings) address(cgroups bool) (*net.TCPAddr, error) {
-	address, err := net.ResolveTCPAddr("tcp", s.listen)
-	switch {
-	case err != nil:
-		return nil, fmt.Errorf("--listen: %w; give a host and a port, such as 127.0.0.1:7420", err)
-	case address.IP.IsLoopback():
-	case s.noSandbox:
-		return nil, fmt.Errorf("with --no-sandbox slipway listens only on loopback, which %s is not; drop --no-sandbox, or use --listen 127.0.0.1:%d", s.listen, address.Port)
-	case !cgroups:
-		return nil, fmt.Errorf("with no writable cgroup slipway listens only on loopback, which %s is not; "+
-			"start it under systemd-run --scope -p Delegate=yes (add --user when not root), or use --listen 127.0.0.1:%d", s.listen, address.Port)
-	}
-	return address, nil
-}
-
-func (s *settings) bind(cgroups bool) (net.Listener, error) {
-	address, err := s.address(cgroups)
-	if err != nil {
-		return nil, err
-	}
-	listener, err := net.ListenTCP("tcp", address)
-	if err != nil {
-		return nil, fmt.Errorf("cannot listen on %s: %w; choose another address with --listen", s.listen, errors.Unwrap(err))
-	}
-	return listener, nil
-}
-
-// localURL is how programs on this machine reach a listener.
-func localURL(address net.TCPAddr) string {
-	if address.IP.IsUnspecified() {
-		address.IP = net.IPv4(127, 0, 0, 1)
-	}
-	return "http://" + address.String()
 }

@@ -12,25 +12,57 @@ import (
 	"unicode"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 
 	"github.com/slipway-mcp/slipway/pkg/client"
 )
 
+type loginOptions struct {
+	team      string // if one was asked for
+	port      uint16
+	withToken bool
+}
+
 func (c *cli) loginCommand() *cobra.Command {
-	return &cobra.Command{
+	var o loginOptions
+	cmd := &cobra.Command{
 		Use:   "login URL",
 		Short: "Use a platform that runs elsewhere",
-		Long: `Use a platform that runs elsewhere. The token comes from stdin or a prompt. It is checked, and
+		Long: `Use a platform that runs elsewhere. Unless a token is piped in, you sign in through the browser,
+or if the platform has no identity provider, are asked for a token. The token is checked, and
 saved with the URL and your team in client.json, for later commands.`,
 		Example: "  slipway login https://mcp.example.com\n  slipway login https://mcp.example.com < token.txt",
 		Args:    takes(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return c.signIn(cmd.Context(), strings.TrimRight(args[0], "/"), cmd.Flags().Changed("team"))
+			if cmd.Flags().Changed("team") {
+				o.team = c.team
+			}
+			return c.signIn(cmd.Context(), strings.TrimRight(args[0], "/"), o)
 		},
 	}
+	cmd.Flags().BoolVar(&o.withToken, "with-token", false, "ask for a token even where you could sign in")
+	cmd.Flags().Uint16Var(&o.port, "callback-port", 0, "the `port` on 127.0.0.1 that the browser comes back to (default: any)")
+	return cmd
 }
 
-func (c *cli) signIn(ctx context.Context, address string, teamGiven bool) error {
+// loginToken takes a token that is piped in, or else signs in, or else asks.
+func (c *cli) loginToken(ctx context.Context, address string, o loginOptions) (secret string, err error) {
+	asked := o.withToken || !term.IsTerminal(int(os.Stdin.Fd()))
+	if asked {
+		if secret, err = c.askSecret("the token"); err != nil || o.withToken || strings.TrimSpace(secret) != "" {
+			return secret, err
+		}
+	}
+	switch secret, err = c.browserToken(ctx, address, o); {
+	case client.CodeOf(err) != client.NotFound:
+		return secret, err
+	case asked:
+		return "", nil
+	}
+	return c.askSecret("the token")
+}
+
+func (c *cli) signIn(ctx context.Context, address string, o loginOptions) error {
 	if u, err := url.Parse(address); err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || strings.ContainsAny(address, "?#@") {
 		return errors.New("that is not a platform's URL; give one such as https://mcp.example.com")
 	}
@@ -40,7 +72,7 @@ func (c *cli) signIn(ctx context.Context, address string, teamGiven bool) error 
 	if err := prepareData(c.data); err != nil {
 		return err
 	}
-	secret, err := c.askSecret("the token")
+	secret, err := c.loginToken(ctx, address, o)
 	if err != nil {
 		return err
 	}
@@ -52,7 +84,7 @@ func (c *cli) signIn(ctx context.Context, address string, teamGiven bool) error 
 	if err != nil {
 		return err
 	}
-	if l.Team = cmp.Or(me.Team, c.team); teamGiven && l.Team != c.team {
+	if l.Team = cmp.Or(me.Team, c.team); o.team != "" && l.Team != c.team {
 		return fmt.Errorf("this token is for the team %s; leave out --team", l.Team)
 	}
 	if err := l.save(c.data); err != nil {

@@ -17,7 +17,7 @@ import (
 func (c *cli) teamCommand() *cobra.Command {
 	return withVerbs(&cobra.Command{
 		Use:     "team",
-		Short:   "Add, list and remove teams",
+		Short:   "Add, list, change and remove teams",
 		Long:    "Add, list and remove teams. A team sees nothing of another's. Only an operator adds and removes them.",
 		Example: "  slipway team add research\n  slipway member add lead --role admin --team research",
 	}, &cobra.Command{
@@ -44,8 +44,8 @@ func (c *cli) teamCommand() *cobra.Command {
 			}
 			return c.print(team, "Removed %s and its members.\n", team.Name)
 		}),
-	}, listCommand(c, "team", "List the teams that you may see", (*client.Client).Teams,
-		[]string{"NAME", "GITHUB OWNERS"}, func(t client.Team) []string { return []string{t.Name, owners(t)} }))
+	}, c.teamSetCommand(), listCommand(c, "team", "List the teams that you may see", (*client.Client).Teams,
+		[]string{"NAME", "GITHUB OWNERS", "GROUPS"}, func(t client.Team) []string { return []string{t.Name, owners(t), teamGroups(t)} }))
 }
 
 func owners(team client.Team) string { return cmp.Or(strings.Join(team.GitHub, ", "), "none") }

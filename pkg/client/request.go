@@ -88,7 +88,9 @@ type CallRequest struct {
 
 // ConnectRequest asks for a token that can only call tools.
 type ConnectRequest struct {
-	Server  string `json:"server,omitempty"`  // by default, the team's endpoint
-	Member  string `json:"member,omitempty"`  // by default, the caller
-	Expires string `json:"expires,omitempty"` // such as 12h, 30d or never
+	// WithToken asks for one even where clients can sign in, as giving Member or Expires does.
+	WithToken bool   `json:"with_token,omitempty"`
+	Server    string `json:"server,omitempty"`  // by default, the team's endpoint
+	Member    string `json:"member,omitempty"`  // by default, the caller
+	Expires   string `json:"expires,omitempty"` // such as 12h, 30d or never
 }

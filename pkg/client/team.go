@@ -12,6 +12,9 @@ import (
 type Team struct {
 	Name   string   `json:"name"`
 	GitHub []string `json:"github,omitempty"` // the owners that are linked to it
+	// Groups and AdminGroups are the identity provider's.
+	Groups      []string `json:"groups,omitempty"`
+	AdminGroups []string `json:"admin_groups,omitempty"`
 }
 
 // TeamRequest adds a team.
@@ -23,6 +26,8 @@ type TeamRequest struct {
 type Member struct {
 	Name string     `json:"name"`
 	Role store.Role `json:"role,omitempty"` // by default, member
+	// SignsIn marks one whose access comes from the identity provider.
+	SignsIn bool `json:"signs_in,omitempty"`
 }
 
 // RoleRequest changes a member's role.

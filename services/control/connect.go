@@ -9,18 +9,22 @@ import (
 	"github.com/slipway-mcp/slipway/pkg/store"
 )
 
-// Connect returns a client's configuration, with a new token that can only call tools.
+// Connect returns a client's configuration, with a new token that can only call tools, or with none if the client can sign in.
 func (c *Control) Connect(ctx context.Context, caller Caller, request client.ConnectRequest) (client.Connection, error) {
-	wanted := client.TokenRequest{Name: "connect", Member: request.Member, Scope: store.ScopeCall, Expires: request.Expires}
+	var servers []string
 	if request.Server != "" {
-		wanted.Servers = []string{request.Server}
+		servers = []string{request.Server}
 	}
-	token, err := c.AddToken(ctx, caller, wanted)
-	if err != nil {
-		return client.Connection{}, err
+	connection := func(team string, headers map[string]string) client.Connection {
+		endpoint := client.Endpoint{Type: "http", URL: c.url(store.Team{Name: team}, request.Server), Headers: headers}
+		return client.Connection{Servers: map[string]client.Endpoint{cmp.Or(request.Server, team): endpoint}}
 	}
-	endpoint := client.Endpoint{Type: "http", URL: c.url(store.Team{Name: token.Team}, request.Server), Headers: map[string]string{"Authorization": "Bearer " + token.Secret}}
-	return client.Connection{Servers: map[string]client.Endpoint{cmp.Or(request.Server, token.Team): endpoint}}, nil
+	if c.cfg.SignIn != nil && !request.WithToken && request.Member == "" && request.Expires == "" {
+		team, _, err := c.reach(ctx, caller, servers)
+		return connection(team.Name, nil), err
+	}
+	token, err := c.AddToken(ctx, caller, client.TokenRequest{Name: "connect", Member: request.Member, Scope: store.ScopeCall, Servers: servers, Expires: request.Expires})
+	return connection(token.Team, map[string]string{"Authorization": "Bearer " + token.Secret}), err
 }
 
 // url is a server's endpoint, or with no server, the team's.

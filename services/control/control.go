@@ -28,6 +28,8 @@ type Config struct {
 	job.Platform
 	// PublicURL is where clients reach the gateway, such as https://mcp.example.com.
 	PublicURL string
+	// SignIn is nil unless there is an identity provider.
+	SignIn *access.SignIn
 
 	InstanceWait time.Duration // for instances to restart or stop: 60 s
 	IdleTimeout  time.Duration // for a client that sends or reads nothing of a body: 60 s
@@ -48,6 +50,7 @@ type Control struct {
 	instances   *store.Mirror[deployment.Instance]
 	members     *store.Mirror[store.Member]
 	guard       *access.Guard
+	vacancies   vacancies
 	// stirred holds a token when a server, a deployment or a head has changed since follow last looked.
 	stirred chan struct{}
 }
@@ -91,6 +94,7 @@ func (c *Control) Run(ctx context.Context) error {
 	}
 	group.Go(func() error { return c.cfg.Work(ctx, deployment.Flip, flipWorkers, c.flip) })
 	group.Go(func() error { c.keepReconciling(ctx); return nil })
+	group.Go(func() error { c.keepRechecking(ctx); return nil })
 	group.Go(func() error { c.keepFollowing(ctx); return nil })
 	return group.Wait()
 }

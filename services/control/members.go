@@ -19,7 +19,7 @@ import (
 func (c *Control) Members(ctx context.Context, caller Caller) ([]client.Member, error) {
 	team, err := c.team(ctx, caller, access.View)
 	if err == nil {
-		err = c.members.Sync(ctx)
+		err = c.sync(ctx)
 	}
 	if err != nil {
 		return nil, err
@@ -27,7 +27,7 @@ func (c *Control) Members(ctx context.Context, caller Caller) ([]client.Member, 
 	members := []client.Member{}
 	for _, e := range c.members.All() {
 		if e.Value.Team == team.ID && e.Value.Removed.IsZero() {
-			members = append(members, showMember(e.Value))
+			members = append(members, showMember(c.member(e.Key)))
 		}
 	}
 	slices.SortFunc(members, func(a, b client.Member) int { return strings.Compare(a.Name, b.Name) })
@@ -56,7 +56,13 @@ func (c *Control) SetRole(ctx context.Context, caller Caller, name string, reque
 	if err := cmp.Or(err, checkRole(caller, request.Role)); err != nil {
 		return client.Member{}, err
 	}
-	member, err := c.changeMember(ctx, caller, team, name, func(member *store.Member) { member.Role = request.Role })
+	member, err := c.changeMember(ctx, caller, team, name, func(member *store.Member) error {
+		if member.Person != "" {
+			return client.Errorf(client.Invalid, "%s signs in, so their groups give their role; change those at the identity provider, or see slipway team set", name)
+		}
+		member.Role = request.Role
+		return nil
+	})
 	return showMember(member), err
 }
 
@@ -69,7 +75,7 @@ func (c *Control) RemoveMember(ctx context.Context, caller Caller, name string) 
 		return client.Member{}, err
 	}
 	// This one write decides: guards refuse the member's tokens, and spawners purge their instances.
-	member, err := c.changeMember(ctx, caller, team, name, func(member *store.Member) { member.Removed = time.Now() })
+	member, err := c.changeMember(ctx, caller, team, name, func(member *store.Member) error { member.Removed = time.Now(); return nil })
 	if err == nil {
 		err = c.freeMember(ctx, member)
 	}
@@ -82,7 +88,7 @@ func (c *Control) createMember(ctx context.Context, team string, member client.M
 	})
 }
 
-func (c *Control) changeMember(ctx context.Context, caller Caller, team store.Team, name string, edit func(*store.Member)) (store.Member, error) {
+func (c *Control) changeMember(ctx context.Context, caller Caller, team store.Team, name string, edit func(*store.Member) error) (store.Member, error) {
 	member, err := c.findMember(ctx, team, name)
 	if err != nil {
 		return member, err
@@ -94,8 +100,7 @@ func (c *Control) changeMember(ctx context.Context, caller Caller, team store.Te
 		if isFirstOperator(team, *member) {
 			return client.Errorf(client.Invalid, "%s stays an operator, so that the platform always has one; to shut someone out, use slipway token rm", name)
 		}
-		edit(member)
-		return nil
+		return edit(member)
 	})
 	if err != nil {
 		return member, err
@@ -117,9 +122,12 @@ func checkRole(caller Caller, role store.Role) error {
 // freeMember deletes what the store has of a removed member: anything that is kept by member belongs
 // here. It is repeated until their record goes.
 func (c *Control) freeMember(ctx context.Context, member store.Member) error {
-	errs := []error{c.store.Release(ctx, store.MemberKey(member.Team, member.Name), member.ID)}
+	errs := []error{c.store.Release(ctx, store.MemberKey(member.Team, member.Name), member.ID), c.freeOwnSecrets(ctx, member.ID)}
+	if member.Person != "" {
+		errs = append(errs, c.store.Release(ctx, store.SeatKey(member.Team, member.Person), member.ID))
+	}
 	for _, e := range c.guard.Tokens() {
-		if e.Value.Member == member.ID {
+		if e.Value.Member == member.ID || slices.Contains(e.Value.Sponsors, member.ID) {
 			errs = append(errs, c.store.Tokens.Delete(ctx, e.Key))
 		}
 	}
@@ -150,5 +158,5 @@ func (c *Control) reconcileMembers(ctx context.Context, now time.Time) (err erro
 }
 
 func showMember(member store.Member) client.Member {
-	return client.Member{Name: member.Name, Role: member.Role}
+	return client.Member{Name: member.Name, Role: member.Role, SignsIn: member.Person != ""}
 }

@@ -133,4 +133,6 @@ func (c *Control) changeLinks(ctx context.Context, caller Caller, owner string, 
 	return showTeam(team), err
 }
 
-func showTeam(team store.Team) client.Team { return client.Team{Name: team.Name, GitHub: team.GitHub} }
+func showTeam(team store.Team) client.Team {
+	return client.Team{Name: team.Name, GitHub: team.GitHub, Groups: team.Groups, AdminGroups: team.AdminGroups}
+}

@@ -75,6 +75,14 @@ func (c *Control) AddToken(ctx context.Context, caller Caller, request client.To
 	if token.Expires, err = access.Expiry(caller.Token, request.Expires, lifetime, now); err != nil {
 		return client.Token{}, invalid(err)
 	}
+	// Or someone who is shut out at the provider could live on in a member of their own making.
+	if token.Sponsors = caller.Token.Sponsors; member.ID != caller.Token.Member && c.member(caller.Token.Member).Person != "" {
+		token.Sponsors = slices.Compact(slices.Sorted(slices.Values(append(slices.Clone(token.Sponsors), caller.Token.Member))))
+	}
+	return c.mint(ctx, team, member, token)
+}
+
+func (c *Control) mint(ctx context.Context, team store.Team, member store.Member, token store.Token) (client.Token, error) {
 	if held := slices.DeleteFunc(c.guard.Tokens(), func(e tokenEntry) bool { return e.Value.Member != member.ID }); len(held) >= maxTokens {
 		return client.Token{}, client.Errorf(client.Invalid, "%s has %d tokens, which is the limit; see slipway token ls, and remove some", member.Name, maxTokens)
 	}
@@ -115,7 +123,13 @@ func (c *Control) holder(ctx context.Context, caller Caller, team store.Team, na
 		return self, err
 	}
 	member, err := c.findMember(ctx, team, name)
-	return member, cmp.Or(err, checkRole(caller, member.Role))
+	if err := cmp.Or(err, checkRole(caller, member.Role)); err != nil {
+		return member, err
+	}
+	if member, err = c.guard.Standing(member, time.Now()); err != nil {
+		return member, client.Errorf(client.Invalid, "%s signs in with the identity provider, and has no current login; have them run slipway login, or paste the URL into their client", name)
+	}
+	return member, nil
 }
 
 // RemoveToken revokes a token, given its id or a name that only it has.
@@ -189,10 +203,11 @@ func (c *Control) collectTokens(ctx context.Context, now time.Time) (err error) 
 	return err
 }
 
-// member returns the mirror's copy of a member, or the zero one.
+// member returns the mirror's copy of a member, with the role that they have now, or the zero one.
 func (c *Control) member(id string) store.Member {
 	if e := c.members.Peek(id); e != nil {
-		return e.Value
+		member, _ := c.guard.Standing(e.Value, time.Now())
+		return member
 	}
 	return store.Member{}
 }

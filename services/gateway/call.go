@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/slipway-mcp/slipway/pkg/access"
@@ -35,6 +36,8 @@ type call struct {
 	session  session // of a legacy client
 	id       string  // of the request, once it is read
 	charged  int     // bytes on its member's account
+	tool     string  // that it calls, if any
+	relayed  atomic.Bool
 
 	// From open on. A disconnect ends ctx at once for a modern client, but not for a legacy one.
 	ctx    context.Context
@@ -46,13 +49,15 @@ func (g *Gateway) serve(w http.ResponseWriter, r *http.Request) {
 	c := &call{Gateway: g, request: r}
 	c.reply.start(w, r, &g.patience)
 	defer c.reply.close()
-	if err := c.dispatch(); err != nil {
+	began := time.Now()
+	err := c.dispatch()
+	if c.recordRefusal(began, err); err != nil {
 		c.reply.finish(statusOf(err), mcp.Failure(c.id, err))
 	}
 }
 
 // dispatch replies to the request, or returns the error to reply with.
-func (c *call) dispatch() (err error) {
+func (c *call) dispatch() error {
 	r := c.request
 	if err := c.checkOrigin(c.reply.w.Header(), r); err != nil {
 		return err
@@ -61,13 +66,7 @@ func (c *call) dispatch() (err error) {
 		c.reply.finish(http.StatusNoContent, "")
 		return nil
 	}
-	c.token, err = c.guard.Authenticate(r.Context(), r.Header)
-	if _, refused := errors.AsType[access.Refusal](err); refused {
-		return refuse(http.StatusUnauthorized, mcp.CodeUnavailable, "%v", err)
-	} else if err != nil {
-		return err
-	}
-	if c.endpoint, err = c.find(r.Context(), &c.token.Token, r.PathValue("team"), r.PathValue("server")); err != nil {
+	if err := c.admit(); err != nil {
 		return err
 	}
 	hasSession := r.Header.Get(sessionHeader) != "" && r.Header.Get(versionHeader) != mcp.Modern
@@ -94,6 +93,9 @@ func (c *call) post() error {
 	m, err := parse(body)
 	if m.IsRequest() {
 		c.id = m.ID
+	}
+	if m.Method == mcp.CallTool {
+		c.tool = m.Param("name").String()
 	}
 	if err != nil {
 		return err
@@ -185,6 +187,7 @@ func (c *call) forward(s *server, m mcp.Message) (string, error) {
 			return "", err
 		}
 	}
+	c.relayed.Store(true)
 	response, err := c.relay.Send(c.ctx, &c.token.Token, s, c.client, m, func(message string) error {
 		c.reply.event(message) // a failed write is a disconnect, and the era says what that means
 		return nil

@@ -35,7 +35,7 @@ func (g *Gateway) find(ctx context.Context, token *store.Token, teamName, server
 		return nil, errNoEndpoint
 	}
 	if !access.May(token, access.Call, team.Value, "") {
-		return nil, refuse(http.StatusForbidden, mcp.CodeUnavailable, "this token may not call tools; get one that may with slipway connect")
+		return nil, errMayNotCall
 	}
 	if serverName != "" {
 		s, err := g.named(ctx, token, team.Value, serverName)

@@ -5,6 +5,7 @@ package gateway
 import (
 	"context"
 	"net/http"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -24,6 +25,8 @@ type Config struct {
 	// PublicURL is where clients reach slipway. Pages of its origin, and of Origins, may call it.
 	PublicURL string
 	Origins   []string
+	// Provider, if any, issues access tokens for the endpoints.
+	Provider *access.Provider
 }
 
 // server is a server's record as the gateway last saw it.
@@ -40,13 +43,15 @@ type patience struct {
 
 // Gateway serves the endpoints of every team.
 type Gateway struct {
-	platform job.Platform
-	origins  map[string]bool
-	patience patience
-	relay    *relay.Client
-	sessions *sessions
-	ledger   *ledger
-	indexes  sync.Map // server id to *index
+	platform  job.Platform
+	publicURL string
+	provider  *access.Provider
+	origins   map[string]bool
+	patience  patience
+	relay     *relay.Client
+	sessions  *sessions
+	ledger    *ledger
+	indexes   sync.Map // server id to *index
 
 	names   *store.Mirror[string]
 	servers *store.Mirror[deployment.Server]
@@ -69,13 +74,15 @@ func New(config Config) (*Gateway, error) {
 		return nil, err
 	}
 	g := &Gateway{
-		platform: config.Platform,
-		origins:  origins,
-		patience: patience{body: 2 * time.Minute, write: 30 * time.Second, keepAlive: 10 * time.Second, detached: 5 * time.Minute, aside: 2 * time.Second},
-		relay:    client,
-		sessions: newSessions(config.Store.Sessions),
-		ledger:   &ledger{members: map[string]*account{}},
-		draining: make(chan struct{}),
+		platform:  config.Platform,
+		publicURL: strings.TrimRight(config.PublicURL, "/"),
+		provider:  config.Provider,
+		origins:   origins,
+		patience:  patience{body: 2 * time.Minute, write: 30 * time.Second, keepAlive: 10 * time.Second, detached: 5 * time.Minute, aside: 2 * time.Second},
+		relay:     client,
+		sessions:  newSessions(config.Store.Sessions),
+		ledger:    &ledger{members: map[string]*account{}},
+		draining:  make(chan struct{}),
 	}
 	g.changed.Store(new(make(chan struct{})))
 	g.names = config.Store.Names.Mirror(nil)

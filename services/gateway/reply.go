@@ -84,8 +84,6 @@ func (r *reply) finish(status int, response string) {
 		r.w.WriteHeader(status)
 	default:
 		switch status {
-		case http.StatusUnauthorized:
-			header.Set("WWW-Authenticate", `Bearer realm="slipway"`)
 		case http.StatusMethodNotAllowed:
 			header.Set("Allow", allowedMethods)
 		case http.StatusTooManyRequests, http.StatusServiceUnavailable:

@@ -1,0 +1,117 @@
+package control
+
+import (
+	"bytes"
+	"context"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/slipway-mcp/slipway/pkg/access"
+	"github.com/slipway-mcp/slipway/pkg/client"
+	"github.com/slipway-mcp/slipway/pkg/store"
+)
+
+const (
+	maxGroups      = 100
+	maxGroupName   = 500
+	recheckWorkers = 8
+	recheckTimeout = time.Minute
+)
+
+// SetGroups says which of the provider's groups make members of the team, and which admins.
+func (c *Control) SetGroups(ctx context.Context, caller Caller, request client.GroupsRequest) (client.Team, error) {
+	team, err := c.team(ctx, caller, access.Operate)
+	if err != nil {
+		return client.Team{}, err
+	}
+	team, err = c.store.Teams.Update(ctx, team.ID, func(team *store.Team) error {
+		if err := replaceGroups(&team.Groups, request.Groups); err != nil {
+			return err
+		}
+		return replaceGroups(&team.AdminGroups, request.AdminGroups)
+	})
+	if err == nil {
+		err = c.guard.Sync(ctx)
+	}
+	return showTeam(team), err
+}
+
+func replaceGroups(groups, given *[]string) error {
+	if given == nil {
+		return nil
+	}
+	if len(*given) > maxGroups {
+		return client.Errorf(client.Invalid, "a role may have %d groups; give fewer", maxGroups)
+	}
+	for _, group := range *given {
+		if group == "" || len(group) > maxGroupName || group != strings.TrimSpace(group) || strings.ContainsFunc(group, unicode.IsControl) {
+			return client.Errorf(client.Invalid, "%.70q cannot be a group; give it as the provider's claim has it, in up to %d bytes", group, maxGroupName)
+		}
+	}
+	*groups = slices.Compact(slices.Sorted(slices.Values(*given)))
+	return nil
+}
+
+// keepRechecking asks the provider about everyone who has signed in, once in each interval.
+func (c *Control) keepRechecking(ctx context.Context) {
+	if c.cfg.SignIn == nil {
+		return
+	}
+	interval := c.cfg.SignIn.Interval()
+	for ticks := time.Tick(interval / 10); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticks:
+		}
+		seated := map[string]bool{}
+		for _, e := range c.members.All() {
+			seated[e.Value.Person] = seated[e.Value.Person] || e.Value.Removed.IsZero()
+		}
+		var group errgroup.Group
+		group.SetLimit(recheckWorkers)
+		for _, e := range c.guard.People() {
+			if time.Since(e.Value.Asked) >= interval*9/10 && ctx.Err() == nil {
+				group.Go(func() error {
+					return ignore(c.recheck(ctx, e, seated[e.Key]), store.ErrConflict, store.ErrNotFound, errSkip)
+				})
+			}
+		}
+		if err := group.Wait(); err != nil {
+			c.cfg.Log.Warn("will ask the identity provider again", "error", err)
+		}
+	}
+}
+
+// recheck goes on through a shutdown, since the provider may honour a refresh token only once.
+func (c *Control) recheck(ctx context.Context, e *store.Entry[store.Person], seated bool) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), recheckTimeout)
+	defer cancel()
+	person, now := e.Value, time.Now()
+	switch {
+	case !seated, person.Refresh == nil && now.After(person.Until):
+		return c.store.People.DeleteAt(ctx, e.Key, e.Revision)
+	case person.Refresh == nil:
+		return nil
+	}
+	person.Asked = now
+	if _, err := c.store.People.Swap(ctx, e.Key, person, e.Revision); err != nil { // only one replica asks
+		return err
+	}
+	answer, failed := c.cfg.SignIn.Recheck(ctx, e.Key, person)
+	_, err := c.store.People.Update(ctx, e.Key, func(known *store.Person) error {
+		if !bytes.Equal(known.Refresh, person.Refresh) { // they have signed in since
+			return errSkip
+		}
+		*known = answer
+		return nil
+	})
+	if failed != nil {
+		return failed
+	}
+	return err
+}
