@@ -37,6 +37,8 @@ func (c *Control) routes() []route {
 		{http.MethodPost, "/servers/{server}/redeploy", ofServer(c.Redeploy)},
 		{http.MethodPost, "/servers/{server}/rollback", ofServerWithBody(c.Rollback)},
 		{http.MethodPost, "/servers/{server}/settings", ofServerWithBody(c.Configure)},
+		{http.MethodGet, "/servers/{server}/egress", ofServer(c.Egress)},
+		{http.MethodPost, "/servers/{server}/egress", ofServerWithBody(c.ChangeEgress)},
 		{http.MethodPost, "/servers/{server}/restart", ofServer(c.Restart)},
 		{http.MethodPost, "/servers/{server}/stop", ofServer(c.Stop)},
 		{http.MethodPost, "/servers/{server}/start", ofServer(c.Start)},
