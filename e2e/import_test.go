@@ -61,10 +61,10 @@ func TestARemoteServerGetsItsCredentialsAndNobodySeesThem(t *testing.T) {
 		return server
 	}, &mcp.StreamableHTTPOptions{Stateless: true}))
 	t.Cleanup(remote.Close)
-	p := up(t, "--allow="+remote.URL, "LOG_LEVEL=debug")
+	p := up(t, "LOG_LEVEL=debug")
 
 	address := strings.Replace(remote.URL, "//", "//me:hunter2@", 1) + "/mcp?key=hunter3"
-	shown := p.run(t, "deploy", address, "--name", "far", "--header", "x-key: hunter4")
+	shown := p.run(t, "deploy", address, "--name", "far", "--egress", remote.Listener.Addr().String(), "--header", "x-key: hunter4")
 	equal(t, p.connect(t, "far").call("seen"), "me hunter2 hunter4 key=hunter3")
 	p.run(t, "secret", "set", "far", "X-KEY=hunter5")
 	equal(t, p.connect(t, "far").call("seen"), "me hunter2 hunter5 key=hunter3")

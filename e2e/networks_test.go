@@ -187,7 +187,7 @@ func TestPrivatePackagesComeThroughAProxyAndNoStepSeesTheirCredential(t *testing
 	t.Parallel()
 	fetchTools(t)
 	c, origin := openCompany(t), "https://"+companyHost
-	p := up(t, "--install-timeout=30s", "--ca-file="+c.caFile, "--allow="+origin, "HTTPS_PROXY="+c.proxy, "NO_PROXY=", "no_proxy=", "UV_DEFAULT_INDEX="+origin+"/open")
+	p := up(t, "--install-timeout=30s", "--ca-file="+c.caFile, "HTTPS_PROXY="+c.proxy, "NO_PROXY=", "no_proxy=", "UV_DEFAULT_INDEX="+origin+"/open")
 	p.addRegistry(t, "stale", "@acme", origin+"/npm")
 	p.addRegistry(t, c.token, "pypi", origin+"/simple", "--username", "ci")
 	needing := func(more files) string {
@@ -199,6 +199,7 @@ func TestPrivatePackagesComeThroughAProxyAndNoStepSeesTheirCredential(t *testing
 	contains(t, listing, "@acme", origin+"/npm/", "password of ci")
 	lacks(t, listing, c.token)
 
+	rule := companyHost + ":443"
 	npmrc := "@acme:registry=" + origin + "/npm/\r\n//" + companyHost + "/npm/:_authToken=${NPM_TOKEN}\r\n"
 	for installer, more := range map[string]files{
 		"bun":  {"index.js": serverJS + "\nfetch('" + origin + "/open').then(r => r.text()).then(console.error, console.error)"},
@@ -208,7 +209,7 @@ func TestPrivatePackagesComeThroughAProxyAndNoStepSeesTheirCredential(t *testing
 			"": {"dependencies": {"@acme/private": "1.0.0"}},
 			"node_modules/@acme/private": {"version": "1.0.0", "resolved": %q, "integrity": %q, "hasInstallScript": true}}}`, tarballURL, c.integrity())},
 	} {
-		p.deploy(t, needing(more), "--name", installer)
+		p.deploy(t, needing(more), "--name", installer, "--egress", rule)
 		equal(t, p.connect(t, installer).call("read", "path", "/app/node_modules/@acme/private/origin"), "the company")
 		log := p.run(t, "logs", installer, "--build")
 		contains(t, log, "$ "+installer, "HOME=/build", "@acme:registry=")
@@ -223,8 +224,8 @@ func TestPrivatePackagesComeThroughAProxyAndNoStepSeesTheirCredential(t *testing
 		"main.py": python, "pyproject.toml": "[project]\nname = 'app'\nversion = '1'\ndependencies = ['private']\n",
 		"uv.lock": fmt.Sprintf("version = 1\nrequires-python = '>=3.8'\n[[package]]\nname = 'app'\nversion = '1'\nsource = {virtual = '.'}\ndependencies = [{name = 'private'}]\n"+
 			"[[package]]\nname = 'private'\nversion = '1.0.0'\nsource = {registry = '%s/simple'}\nwheels = [{url = '%s', hash = 'sha256:%x'}]\n", origin, wheelURL, sha256.Sum256(c.wheel)),
-	})}, "starting", "the company is open to all")
-	p.deployFails(t, []string{folder(t, files{"main.py": python, "requirements.txt": "private\n"})}, "starting", "the company is open to all")
+	}), "--egress", rule}, "starting", "the company is open to all")
+	p.deployFails(t, []string{folder(t, files{"main.py": python, "requirements.txt": "private\n"}), "--egress", rule}, "starting", "the company is open to all")
 
 	cached := folder(t, workspaceFixture())
 	p.deploy(t, cached, "--name", "cached")

@@ -80,7 +80,7 @@ func (n *node) openBuilder(ctx context.Context, p job.Platform) (_ service, err 
 }
 
 func (n *node) openSpawner(ctx context.Context, p job.Platform) (service, error) {
-	s, err := spawner.New(ctx, spawner.Config{Platform: p, Sandbox: n.host, Toolchain: n.toolchain, Dir: n.data, Limits: n.run, Allow: n.allow})
+	s, err := spawner.New(ctx, spawner.Config{Platform: p, Sandbox: n.host, Toolchain: n.toolchain, Dir: n.data, Limits: n.run})
 	return service{run: s.Run}, err
 }
 

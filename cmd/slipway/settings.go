@@ -22,7 +22,7 @@ type settings struct {
 	plainHTTP                  bool
 	retention                  bus.Retention
 	nodeMirror                 string
-	origins, allow             []string
+	origins                    []string
 	noSandbox                  bool
 	toolsSize                  int64
 	shutdown                   time.Duration
@@ -49,7 +49,6 @@ func (s *settings) add(flags *pflag.FlagSet) {
 	flags.StringVar(&s.tlsKey, "tls-key", "", "the PEM `file` of that certificate's key")
 	flags.BoolVar(&s.plainHTTP, "plain-http", false, "serve other machines without TLS, as behind a proxy that does it")
 	flags.StringSliceVar(&s.origins, "origin", nil, "the `origin` of a web page that may call servers; repeatable")
-	flags.StringSliceVar(&s.allow, "allow", nil, "a private `URL` or HOST:PORT that servers may reach, or a remote server may be at; repeatable")
 	flags.BoolVar(&s.noSandbox, "no-sandbox", false, "for development: run repositories' code as you, with no isolation")
 	flags.Var(duration(&s.shutdown), "shutdown-timeout", "how long calls may go on once slipway is told to stop")
 	flags.Var(duration(&s.retention.Age), "audit-age", "how long audit records are kept")
