@@ -123,12 +123,13 @@ func (p *plain) signal(send func(*processGroup)) {
 	}
 }
 
-func (p *plain) wait() Exit        { return <-p.exit }
-func (p *plain) terminate()        { p.signal((*processGroup).terminate) }
-func (p *plain) kill()             { p.signal((*processGroup).kill) }
-func (p *plain) freeze(bool) error { return errors.ErrUnsupported }
-func (p *plain) ports() []int      { return nil }
-func (p *plain) denied() []string  { return nil }
+func (p *plain) wait() Exit           { return <-p.exit }
+func (p *plain) terminate()           { p.signal((*processGroup).terminate) }
+func (p *plain) kill()                { p.signal((*processGroup).kill) }
+func (p *plain) freeze(bool) error    { return errors.ErrUnsupported }
+func (p *plain) deleted(string) int64 { return 0 }
+func (p *plain) ports() []int         { return nil }
+func (p *plain) denied() []string     { return nil }
 
 func (p *plain) dial(ctx context.Context, to netip.AddrPort) (net.Conn, error) {
 	return new(net.Dialer).DialContext(ctx, "tcp", to.String())

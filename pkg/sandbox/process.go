@@ -25,6 +25,7 @@ type tree interface {
 	dial(ctx context.Context, to netip.AddrPort) (net.Conn, error)
 	ports() []int
 	denied() []string
+	deleted(folder string) int64
 }
 
 // Process is a started program. When the program exits, its descendants are killed.
@@ -74,6 +75,10 @@ func (p *Process) Ports() []int { return p.tree.ports() }
 
 // Denied lists the latest destinations that egress refused, as host:port.
 func (p *Process) Denied() []string { return p.tree.denied() }
+
+// Deleted is the size of the files on a folder's file system that the tree has deleted but holds open, which no walk
+// of the folder finds. With no sandbox it is 0.
+func (p *Process) Deleted(folder string) int64 { return p.tree.deleted(folder) }
 
 func exitCode(state *os.ProcessState) int {
 	if state == nil {
