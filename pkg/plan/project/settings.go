@@ -60,9 +60,9 @@ func ReadSettings(fsys fs.FS, dir string) (Settings, error) {
 	for _, key := range slices.Sorted(maps.Keys(values)) {
 		field, known := fields[key]
 		if !known {
-			return s, s.Refuse(key, "is not a setting", "the nearest is "+nearest(key, slices.Sorted(maps.Keys(fields))))
+			return s, s.Refuse(key, "is not a setting", "the nearest is "+Nearest(key, slices.Sorted(maps.Keys(fields))))
 		}
-		if want := assign(field, values[key]); want != "" {
+		if want := Assign(field, values[key]); want != "" {
 			return s, s.Refuse(key, "must be "+want, correctIt)
 		}
 	}
@@ -75,13 +75,25 @@ func ReadSettings(fsys fs.FS, dir string) (Settings, error) {
 	return s, s.validate()
 }
 
-// assign stores value in field, or says what it should have been.
-func assign(field, value any) (want string) {
-	if list, ok := field.(*[]string); ok {
+// Assign stores a decoded TOML value in field, or says what it should have been.
+func Assign(field, value any) (want string) {
+	var ok bool
+	switch field := field.(type) {
+	case *bool:
+		if *field, ok = value.(bool); !ok {
+			return "true or false, without quotes"
+		}
+		return ""
+	case *map[string]any:
+		if *field, ok = value.(map[string]any); !ok {
+			return "a table, in single brackets"
+		}
+		return ""
+	case *[]string:
 		items, ok := value.([]any)
 		for _, item := range items {
 			text, isText := item.(string)
-			*list, ok = append(*list, text), ok && isText
+			*field, ok = append(*field, text), ok && isText
 		}
 		if !ok {
 			return `a list of strings, such as ["a", "b"]`
@@ -169,7 +181,8 @@ func Words(command string) []string {
 	return words
 }
 
-func nearest(word string, keys []string) string {
+// Nearest returns the key that a word most likely is a misspelling of.
+func Nearest(word string, keys []string) string {
 	word = strings.ToLower(word[:min(len(word), 64)])
 	return slices.MinFunc(keys, func(a, b string) int { return editDistance(word, a) - editDistance(word, b) })
 }
