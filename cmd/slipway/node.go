@@ -6,14 +6,15 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net"
 	"net/http"
 	"os"
 	"strconv"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/slipway-mcp/slipway/pkg/audit"
 	"github.com/slipway-mcp/slipway/pkg/bus"
 	"github.com/slipway-mcp/slipway/pkg/egress"
 	"github.com/slipway-mcp/slipway/pkg/job"
@@ -27,12 +28,13 @@ import (
 type node struct {
 	settings
 	data      string
-	url       string // of its listener, on this machine
+	url       string // of its API, on this machine
 	log       *slog.Logger
 	metrics   *telemetry.Metrics
 	host      *sandbox.Host
 	toolchain *toolchain.Toolchain
-	listener  net.Listener
+	doors     []door
+	audit     *audit.Recorder
 	connect   connector
 
 	buses    []*bus.Bus
@@ -53,7 +55,7 @@ type (
 	opener    func(ctx context.Context, p job.Platform) (service, error)
 )
 
-// openNode opens what services share, and the listener. Until the node serves, connections wait.
+// openNode opens what services share, and the listeners. Until the node serves, connections wait.
 func openNode(s settings, data string, log *slog.Logger, connect connector) (*node, error) {
 	tmpfs, err := strconv.ParseBool(cmp.Or(os.Getenv("MCP_USE_TMPFS"), "false"))
 	if err != nil {
@@ -66,11 +68,10 @@ func openNode(s settings, data string, log *slog.Logger, connect connector) (*no
 	if n.host, err = sandbox.Open(sandbox.Config{Dir: data, Disabled: s.noSandbox, Tmpfs: tmpfs, Roots: trustedRoots(), Log: log}); err != nil {
 		return nil, err
 	}
-	if n.listener, err = s.bind(n.host.HasCgroups()); err != nil {
+	if err := n.openDoors(); err != nil {
+		n.closeDoors()
 		return nil, errors.Join(err, n.host.Close())
 	}
-	n.url = localURL(*n.listener.Addr().(*net.TCPAddr))
-	n.publicURL = cmp.Or(n.publicURL, n.url)
 	if s.noSandbox {
 		log.Warn("there is no sandbox: whatever is deployed runs as this user, with its files and network")
 	}
@@ -85,10 +86,13 @@ func (n *node) add(ctx context.Context, name string, open opener) error {
 	}
 	n.buses = append(n.buses, b)
 	records, err := store.Open(ctx, b.JS)
+	if err == nil {
+		err = n.openAudit(ctx, b, records)
+	}
 	if err != nil {
 		return err
 	}
-	s, err := open(ctx, job.Platform{Bus: b, Store: records, Log: n.log.With("service", name), Metrics: n.metrics})
+	s, err := open(ctx, job.Platform{Bus: b, Store: records, Log: n.log.With("service", name), Metrics: n.metrics, Audit: n.audit})
 	if err != nil {
 		return err
 	}
@@ -98,7 +102,8 @@ func (n *node) add(ctx context.Context, name string, open opener) error {
 }
 
 func (n *node) close() {
-	n.listener.Close()
+	n.closeDoors()
+	n.closeAudit()
 	if err := n.host.Close(); err != nil {
 		n.log.Warn("left cgroups for the next start to remove", "error", err)
 	}
@@ -125,27 +130,31 @@ func (n *node) serve(ctx, hurry context.Context) error {
 		})
 	}
 	go returnMemory(serving)
-	server := &http.Server{
-		Handler:           n.routes(),
-		ReadHeaderTimeout: 10 * time.Second,
-		IdleTimeout:       2 * time.Minute,
-		MaxHeaderBytes:    64 << 10,
-		ErrorLog:          slog.NewLogLogger(n.log.Handler(), slog.LevelWarn),
-	}
-	group.Go(func() error {
-		if err := server.Serve(n.listener); !errors.Is(err, http.ErrServerClosed) {
-			return err
+	var servers []*http.Server
+	for _, d := range n.doors {
+		server := &http.Server{
+			Handler:           d.routes(),
+			ReadHeaderTimeout: 10 * time.Second,
+			IdleTimeout:       2 * time.Minute,
+			MaxHeaderBytes:    64 << 10,
+			ErrorLog:          slog.NewLogLogger(n.log.Handler(), slog.LevelWarn),
 		}
-		return nil
-	})
+		group.Go(func() error {
+			if err := server.Serve(d); !errors.Is(err, http.ErrServerClosed) {
+				return err
+			}
+			return nil
+		})
+		servers = append(servers, server)
+	}
 
 	<-serving.Done()
-	n.drain(hurry, server)
+	n.drain(hurry, servers)
 	endWork()
 	return group.Wait()
 }
 
-func (n *node) drain(ctx context.Context, server *http.Server) {
+func (n *node) drain(ctx context.Context, servers []*http.Server) {
 	n.log.Info("stopping; a second signal cuts off the calls under way", "timeout", n.shutdown.String())
 	for _, s := range n.services {
 		if s.drain != nil {
@@ -154,8 +163,14 @@ func (n *node) drain(ctx context.Context, server *http.Server) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, n.shutdown)
 	defer cancel()
-	if server.Shutdown(ctx) != nil {
-		n.log.Warn("cut off the calls that had not finished")
-		server.Close()
+	var closing sync.WaitGroup
+	for _, server := range servers {
+		closing.Go(func() {
+			if server.Shutdown(ctx) != nil {
+				n.log.Warn("cut off the calls that had not finished")
+				server.Close()
+			}
+		})
 	}
+	closing.Wait()
 }

@@ -44,13 +44,13 @@ func TestOnlyAHostThatBoundsItsServersListensBeyondLoopback(t *testing.T) {
 	}{
 		{"127.0.0.1:7420", true, false, ""},
 		{"[::1]:7420", false, false, ""},
-		{":7420", false, true, ""},
+		{":7420", false, true, "--plain-http"},
 		{":7420", true, false, "--no-sandbox"},
 		{"", true, false, "--no-sandbox"},
 		{"0.0.0.0:7420", false, false, "Delegate=yes"},
 		{"7420", false, true, "such as 127.0.0.1:7420"},
 	} {
-		_, err := (&settings{listen: c.listen, noSandbox: c.noSandbox}).address(c.cgroups)
+		_, err := (&settings{noSandbox: c.noSandbox}).address("--listen", c.listen, c.cgroups)
 		if (err == nil) != (c.want == "") || err != nil && !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%+v gave %v", c, err)
 		}

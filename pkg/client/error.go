@@ -18,6 +18,7 @@ const (
 	Exists          Code = "exists"
 	SourceDiffers   Code = "source_differs" // the deploy needs Replace
 	TooLarge        Code = "too_large"
+	Limited         Code = "limited"      // by one of the team's limits
 	ServerError     Code = "server_error" // the MCP server gave an error, or no answer
 	Timeout         Code = "timeout"
 	Internal        Code = "internal"
@@ -39,6 +40,8 @@ func (c Code) Status() int {
 		return http.StatusConflict
 	case TooLarge:
 		return http.StatusRequestEntityTooLarge
+	case Limited:
+		return http.StatusTooManyRequests
 	case ServerError:
 		return http.StatusBadGateway
 	case Timeout:

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"time"
 
+	"github.com/slipway-mcp/slipway/pkg/audit"
 	"github.com/slipway-mcp/slipway/pkg/bus"
 	"github.com/slipway-mcp/slipway/pkg/deployment"
 )
@@ -108,9 +109,10 @@ type Instance struct {
 
 // Event is one line of a stream, which is newline-delimited JSON. It has one of its fields.
 type Event struct {
-	Deployment *Deployment `json:"deployment,omitempty"` // it entered another state
-	Lines      []bus.Line  `json:"lines,omitempty"`
-	Error      *Error      `json:"error,omitempty"` // the stream ends early; Client returns it as an error
+	Deployment *Deployment    `json:"deployment,omitempty"` // it entered another state
+	Records    []audit.Record `json:"records,omitempty"`
+	Lines      []bus.Line     `json:"lines,omitempty"`
+	Error      *Error         `json:"error,omitempty"` // the stream ends early; Client returns it as an error
 }
 
 // Upload names a stored bundle, which waits an hour for its deployment.

@@ -51,7 +51,9 @@ func newRig(t testing.TB) rig {
 	r.must(err)
 	t.Cleanup(r.nats.Close)
 	r.bus = r.connect()
-	r.client, err = relay.NewClient(job.Platform{Bus: r.bus})
+	records, err := store.Open(t.Context(), r.bus.JS)
+	r.must(err)
+	r.client, err = relay.NewClient(job.Platform{Bus: r.bus, Store: records})
 	r.must(err)
 	t.Cleanup(r.client.Close)
 	return r

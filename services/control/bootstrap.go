@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/slipway-mcp/slipway/pkg/access"
+	"github.com/slipway-mcp/slipway/pkg/audit"
 	"github.com/slipway-mcp/slipway/pkg/client"
 	"github.com/slipway-mcp/slipway/pkg/store"
 )
@@ -30,6 +31,7 @@ func (c *Control) Bootstrap(ctx context.Context, knownSecret string) (operatorSe
 	case known.Member == member && isMaster(known):
 		return knownSecret, nil
 	}
+	c.cfg.Audit.Add(audit.Record{Kind: audit.Change, Outcome: audit.OK, Action: "operator's token issued", TeamID: team})
 	return access.Mint(ctx, c.store, &store.Token{Name: "client.json", Member: member, Role: store.RoleOperator})
 }
 

@@ -75,6 +75,11 @@ func (c *Control) checkDeploy(ctx context.Context, team store.Team, request clie
 
 // tryDeploy gives ErrConflict if another write to the server came first.
 func (c *Control) tryDeploy(ctx context.Context, caller Caller, team store.Team, request client.DeployRequest) (server deployment.Server, d deployment.Deployment, err error) {
+	done, err := c.makeRoom(ctx, team, request.Name)
+	defer done()
+	if err != nil {
+		return server, d, err
+	}
 	current, err := c.target(ctx, caller, team, request)
 	if err != nil {
 		return server, d, err

@@ -31,6 +31,10 @@ type exchange struct {
 	idle   time.Duration
 	caller Caller
 	begun  bool // the status has been sent
+
+	request any // the body, once it is decoded
+	// settle, if set, hears how the request ended before its client does.
+	settle func(reply any, err error)
 }
 
 // handle authenticates a request, and gives whatever goes wrong the API's one shape.
@@ -53,7 +57,7 @@ func (c *Control) handle(serve func(context.Context, *exchange) error) http.Hand
 		if err == nil {
 			defer c.guard.Hold(who, who.Role, end)()
 			x.caller = Caller{Token: &who.Token, Team: r.PathValue("team")}
-			err = serve(ctx, x)
+			err = c.audited(serve)(ctx, x)
 		}
 		if refusal, ended := errors.AsType[access.Refusal](context.Cause(ctx)); ended && err != nil {
 			err = refusal
@@ -155,6 +159,7 @@ func (x *exchange) decode(request any) error {
 	if err != nil {
 		return client.Errorf(client.Invalid, "cannot read the request: %.200v; send one JSON object", err)
 	}
+	x.request = request
 	return nil
 }
 
@@ -177,6 +182,9 @@ func (x *exchange) encode(value any) error {
 }
 
 func (x *exchange) reply(value any, err error) error {
+	if x.settle != nil {
+		x.settle(value, err)
+	}
 	if err != nil {
 		return err
 	}

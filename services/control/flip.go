@@ -67,12 +67,15 @@ func outrun(server deployment.Server, id string) bool {
 
 // supersede ends a deployment that is unfinished. Its worker notices, and stops.
 func (c *Control) supersede(ctx context.Context, key string) error {
-	_, err := c.store.Deployments.Update(ctx, key, func(d *deployment.Deployment) error {
+	d, err := c.store.Deployments.Update(ctx, key, func(d *deployment.Deployment) error {
 		if d.State.Final() {
 			return errSkip
 		}
 		d.Enter(deployment.Superseded, time.Now())
 		return nil
 	})
+	if err == nil {
+		c.cfg.Record("deployment superseded", d)
+	}
 	return ignore(err, errSkip, store.ErrNotFound)
 }

@@ -63,6 +63,9 @@ func (c *Control) followServer(ctx context.Context, current store.Entry[deployme
 	}
 	if news && err == nil {
 		_, err = c.store.Servers.Swap(ctx, server.ID, server, current.Revision)
+		if err == nil && current.Value.Origin.FullName != "" && server.Origin.FullName != current.Value.Origin.FullName {
+			c.note("repository changed", server)
+		}
 	}
 	return err
 }
@@ -78,7 +81,10 @@ func (c *Control) push(ctx context.Context, server deployment.Server, revision u
 	d := draft(server, deployment.ByPush)
 	d.Origin, d.Commit.SHA, d.Retries = head.Origin, head.SHA, retries
 	server.Resolved = deployment.Resolution{At: head.Asked, Commit: d.Commit}
-	_, err := c.open(ctx, &server, revision, d)
+	d, err := c.open(ctx, &server, revision, d)
+	if err == nil {
+		c.cfg.Record("push", d)
+	}
 	return err
 }
 

@@ -24,6 +24,7 @@ func (s *Spawner) patrol(ctx context.Context) {
 		instances := s.all()
 		sizes = s.measureData(instances, sizes)
 		s.directories.trim(s.Limits.Directories)
+		s.trimTeams(ctx)
 		if shortOfMemory() {
 			evictIdlest(instances)
 		}

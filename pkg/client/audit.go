@@ -1,0 +1,70 @@
+package client
+
+import (
+	"context"
+	"net/http"
+	"net/url"
+	"strconv"
+	"time"
+
+	"github.com/slipway-mcp/slipway/pkg/audit"
+	"github.com/slipway-mcp/slipway/pkg/store"
+)
+
+// AuditRequest chooses audit records.
+type AuditRequest struct {
+	audit.Filter
+	// All asks for those of every team, removed ones too, and of the platform.
+	All bool
+}
+
+// AuditSettings are a team's choices about its audit.
+type AuditSettings struct {
+	Arguments bool `json:"arguments"` // of tool calls are kept
+}
+
+// Limit is one of a team's limits as users see it.
+type Limit struct {
+	Name    store.Limit `json:"name"`
+	Value   int64       `json:"value"`
+	Default int64       `json:"default"`
+}
+
+// LimitRequest sets a limit.
+type LimitRequest struct {
+	Value int64 `json:"value"`
+}
+
+// Audit passes emit the matching records, oldest first, in batches.
+func (c *Client) Audit(ctx context.Context, request AuditRequest, emit func([]audit.Record) error) error {
+	query := url.Values{
+		"member": {request.Member}, "server": {request.Server}, "tool": {request.Tool},
+		"kind": {string(request.Kind)}, "outcome": {string(request.Outcome)}, "all": {strconv.FormatBool(request.All)},
+	}
+	for name, at := range map[string]time.Time{"since": request.Since, "until": request.Until} {
+		if !at.IsZero() {
+			query.Set(name, at.Format(time.RFC3339Nano))
+		}
+	}
+	return c.stream(ctx, route{action: "audit", query: query}, func(event Event) error { return emit(event.Records) })
+}
+
+// ConfigureAudit replaces the team's audit settings.
+func (c *Client) ConfigureAudit(ctx context.Context, settings AuditSettings) (AuditSettings, error) {
+	return post[AuditSettings](ctx, c, route{action: "audit"}, settings)
+}
+
+// Limits returns the team's limits.
+func (c *Client) Limits(ctx context.Context) ([]Limit, error) {
+	return fetch[[]Limit](ctx, c, http.MethodGet, route{action: "limits"}, nil)
+}
+
+// SetLimit gives the team a limit of its own.
+func (c *Client) SetLimit(ctx context.Context, name string, value int64) (Limit, error) {
+	return post[Limit](ctx, c, route{action: "limits", item: &name}, LimitRequest{value})
+}
+
+// ResetLimit puts a limit back to its default.
+func (c *Client) ResetLimit(ctx context.Context, name string) (Limit, error) {
+	return fetch[Limit](ctx, c, http.MethodDelete, route{action: "limits", item: &name}, nil)
+}

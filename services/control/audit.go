@@ -1,0 +1,151 @@
+package control
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"maps"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/slipway-mcp/slipway/pkg/access"
+	"github.com/slipway-mcp/slipway/pkg/audit"
+	"github.com/slipway-mcp/slipway/pkg/client"
+	"github.com/slipway-mcp/slipway/pkg/deployment"
+	"github.com/slipway-mcp/slipway/pkg/store"
+)
+
+const recordsPerEvent = 200
+
+// Audit passes emit a team's matching records, oldest first.
+func (c *Control) Audit(ctx context.Context, caller Caller, request client.AuditRequest, emit func([]audit.Record) error) error {
+	team, err := c.team(ctx, caller, access.Administer)
+	if err == nil && request.All {
+		team.ID, err = "", caller.may(access.Operate, "", "")
+	}
+	if err := cmp.Or(err, invalid(request.Validate())); err != nil {
+		return err
+	}
+	_ = c.cfg.Audit.Flush() // what is stored can be read all the same
+	var batch []audit.Record
+	err = audit.Read(ctx, c.cfg.Bus, team.ID, request.Filter, func(record audit.Record) (err error) {
+		if batch = append(batch, record); len(batch) == recordsPerEvent {
+			batch, err = nil, emit(batch)
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return emit(batch)
+}
+
+// ConfigureAudit replaces a team's audit settings.
+func (c *Control) ConfigureAudit(ctx context.Context, caller Caller, settings client.AuditSettings) (client.AuditSettings, error) {
+	team, err := c.team(ctx, caller, access.Administer)
+	if err == nil {
+		_, err = c.store.Teams.Update(ctx, team.ID, func(team *store.Team) error { team.AuditArguments = settings.Arguments; return nil })
+	}
+	return settings, err
+}
+
+func (c *Control) serveAudit(ctx context.Context, x *exchange) (err error) {
+	query := x.r.URL.Query()
+	request := client.AuditRequest{Filter: audit.Filter{
+		Member: query.Get("member"), Server: query.Get("server"), Tool: query.Get("tool"),
+		Kind: audit.Kind(query.Get("kind")), Outcome: audit.Outcome(query.Get("outcome")),
+	}}
+	for name, at := range map[string]*time.Time{"since": &request.Since, "until": &request.Until} {
+		if text := query.Get(name); text != "" && at.UnmarshalText([]byte(text)) != nil {
+			return client.Errorf(client.Invalid, "%s is %.70q; give a time such as 2006-01-02T15:04:05Z", name, text)
+		}
+	}
+	if request.All, err = x.flag("all"); err != nil {
+		return err
+	}
+	return c.Audit(ctx, x.caller, request, func(records []audit.Record) error { return x.emit(client.Event{Records: records}) })
+}
+
+// audited records every request to a route that may change something, whatever the route does.
+func (c *Control) audited(serve func(context.Context, *exchange) error) func(context.Context, *exchange) error {
+	return func(ctx context.Context, x *exchange) error {
+		if x.r.Method == http.MethodGet || x.r.Method == http.MethodHead || x.r.Pattern == "/" {
+			return serve(ctx, x)
+		}
+		// The names are read first, since the change may remove their records.
+		began, record := time.Now(), c.subject(ctx, x)
+		x.settle = func(reply any, err error) {
+			x.settle = nil
+			if describe(&record, x, reply, err) {
+				c.cfg.Audit.Write(record.By(x.caller.Token, began))
+			}
+		}
+		err := serve(ctx, x)
+		if x.settle != nil {
+			x.settle(nil, err)
+		}
+		return err
+	}
+}
+
+// subject begins a record. An attempt on a team that the token may not see goes to the token's own.
+func (c *Control) subject(ctx context.Context, x *exchange) audit.Record {
+	record := audit.Record{Kind: audit.Change, TeamID: x.caller.Token.Team, Server: x.server()}
+	record.Action = strings.TrimSpace(strings.Replace(strings.Replace(x.r.Pattern, routePrefix+"/", "", 1), "/api/v1/", "", 1))
+	if team, err := c.findTeam(ctx, x.caller); err == nil {
+		record.TeamID, record.Team = team.ID, team.Name
+	}
+	if member := c.members.Peek(x.caller.Token.Member); member != nil {
+		record.Member = member.Value.Name
+	}
+	return record
+}
+
+// describe ends a record, and reports whether it is for control to write.
+func describe(record *audit.Record, x *exchange, reply any, err error) bool {
+	code := cmp.Or(client.CodeOf(err), client.Internal)
+	switch {
+	case err == nil:
+		record.Outcome = audit.OK
+	case code.Status() >= http.StatusInternalServerError:
+		record.Outcome, record.Reason = audit.Failed, string(code)
+	case code == client.Forbidden || code == client.Limited:
+		record.Outcome, record.Reason = audit.Refused, err.Error()
+	default: // the message may quote the request
+		record.Outcome, record.Reason = audit.Refused, string(code)
+	}
+	if call, ok := x.request.(*client.CallRequest); ok {
+		record.Kind, record.Action, record.Tool = audit.Call, "", call.Tool
+		return record.Outcome == audit.Refused // the relay has the others
+	}
+
+	given := map[string]any{"name": x.r.PathValue("name")}
+	for name, values := range x.r.URL.Query() {
+		given[name] = values[0]
+	}
+	record.Details = audit.Describe(given)
+	maps.Copy(record.Details, audit.Describe(x.request))
+	if deploy, ok := x.request.(*client.DeployRequest); ok {
+		record.Server = deploy.Name
+	}
+	if text, failed := json.Marshal(reply); err == nil && failed == nil {
+		if id := gjson.GetBytes(text, "id"); id.Exists() {
+			record.Details["id"] = id.String()
+		}
+		if number := gjson.GetBytes(text, "deployment.number"); number.Exists() {
+			record.Server, record.Details["deployment"] = gjson.GetBytes(text, "name").Str, number.Int()
+		}
+	}
+	return true
+}
+
+// note records a change to a server that no caller made.
+func (c *Control) note(action string, server deployment.Server) {
+	c.cfg.Audit.Add(audit.Record{
+		Kind: audit.Change, Outcome: audit.OK, Action: action, TeamID: server.Team, Server: server.Name,
+		Details: audit.Describe(map[string]any{"source": server.Source}),
+	})
+}
