@@ -69,6 +69,7 @@ Deploying to a name that exists updates that server, and keeps the settings not 
 	flags.StringArrayVar(&env, "env", nil, "a variable for the server, as `NAME=value`; stored encrypted; repeatable")
 	flags.StringVar(&envFile, "env-file", "", "a `file` of NAME=value lines, in which $ is not expanded")
 	flags.StringArrayVar(&headers, "header", nil, "a header for a remote server, as `'Name: value'`; stored encrypted; repeatable")
+	flags.StringSliceVar(&request.Egress, "egress", nil, "where it may connect from its first start, as for slipway egress set: a `RULE`, or none; repeatable")
 	flags.BoolVar(&shared, "shared", false, "run one instance for everyone, not one for each member")
 	flags.BoolVar(&request.Replace, "replace", false, "let a different source take over the name, its secrets and its data")
 	flags.BoolVar(&request.RestoreData, "restore-data", false, "bring back the /data of the removed server of this name")
