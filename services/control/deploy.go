@@ -92,6 +92,9 @@ func (c *Control) tryDeploy(ctx context.Context, caller Caller, team store.Team,
 	if server, err = apply(server, request); err != nil {
 		return server, d, err
 	}
+	if err = deployEgress(caller, &server, request); err != nil {
+		return server, d, err
+	}
 	if err = c.set(ctx, &server, client.SettingsRequest{Env: request.Env, Args: request.Args, Shared: request.Shared}); err != nil {
 		return server, d, err
 	}
