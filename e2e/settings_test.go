@@ -24,7 +24,7 @@ func TestSettingsChangeWithNoBuild(t *testing.T) {
 	equal(t, s.call("env", "name", "KEY"), secret+"\n2")
 
 	contains(t, shared.fail(t, "secret", "rm", name, "KEY"), "KEY is missing", "the change was not kept")
-	equal(t, shared.run(t, "secret", "ls", name), "KEY\n")
+	equal(t, shared.run(t, "secret", "ls", name), "KEY  server\n")
 	contains(t, shared.fail(t, "secret", "set", name, "KEY"), "no value was given")
 	lacks(t, shared.fail(t, "secret", "set", name, "KEY", secret), secret)
 	lacks(t, shared.fail(t, "secret", "set", name, "sk-"+secret), secret)

@@ -22,7 +22,9 @@ func (c *cli) configCommand() *cobra.Command {
   args          the server's arguments; restarts it
   shared        true for one instance for everyone; restarts it
   auto-deploy   push, checks or off
-  hidden-tools  tools that clients can neither list nor call`,
+  hidden-tools  tools that clients can neither list nor call
+  team-keys     the team's secrets that the server gets; restarts it
+  member-keys   variables that each member sets for themselves; restarts it`,
 		Example: "  slipway config set weather auto-deploy checks",
 	}, c.configLsCommand(), c.settingsCommand(&cobra.Command{
 		Use:   "set NAME KEY [--] VALUE...",
@@ -52,6 +54,10 @@ func setConfig(request *client.SettingsRequest, key string, values []string) err
 		request.Args = values
 	case "hidden-tools":
 		request.Hidden = values
+	case "team-keys":
+		request.TeamKeys = values
+	case "member-keys":
+		request.MemberKeys = values
 	case "shared":
 		if len(values) > 1 || len(values) == 1 && values[0] != "true" && values[0] != "false" {
 			return errors.New("shared is true or false")
@@ -65,7 +71,7 @@ func setConfig(request *client.SettingsRequest, key string, values []string) err
 			*request.AutoDeploy = deployment.AutoDeploy(values[0])
 		}
 	default:
-		return fmt.Errorf("there is no setting %.24q; use args, shared, auto-deploy or hidden-tools, and slipway secret for variables", key)
+		return fmt.Errorf("there is no setting %.24q; use args, shared, auto-deploy, hidden-tools, team-keys or member-keys, and slipway secret for variables", key)
 	}
 	return nil
 }
@@ -85,6 +91,7 @@ func (c *cli) configLsCommand() *cobra.Command {
 				return c.out.document(map[string]any{
 					"args": append([]string{}, s.Args...), "shared": s.Shared,
 					"auto-deploy": s.AutoDeploy.Mode, "hidden-tools": append([]string{}, s.Hidden...),
+					"team-keys": append([]string{}, s.TeamKeys...), "member-keys": append([]string{}, s.MemberKeys...),
 				})
 			}
 			c.out.table([][]string{
@@ -92,6 +99,8 @@ func (c *cli) configLsCommand() *cobra.Command {
 				{"shared", strconv.FormatBool(s.Shared) + pendingMark(s, "shared")},
 				{"auto-deploy", string(s.AutoDeploy.Mode)},
 				{"hidden-tools", fmt.Sprintf("%q", s.Hidden)},
+				{"team-keys", fmt.Sprintf("%q", s.TeamKeys)},
+				{"member-keys", fmt.Sprintf("%q", s.MemberKeys) + pendingMark(s, "member-keys")},
 			})
 			return nil
 		}),

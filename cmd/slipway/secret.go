@@ -21,46 +21,28 @@ import (
 
 func (c *cli) secretCommand() *cobra.Command {
 	return withVerbs(&cobra.Command{
-		Use:     "secret",
-		Short:   "List and change a server's variables",
-		Long:    "List and change a server's variables. Each is stored encrypted, and cannot be read back.\nA change restarts the server with no build, once it has started with it.",
+		Use:   "secret",
+		Short: "List and change the variables of a server, of the team, or your own",
+		Long: `List and change variables. Each is stored encrypted, and cannot be read back.
+They come in three layers, each over the last:
+
+  --team-wide   the team's, for the servers that name them in their team-keys
+  NAME          a server's
+  NAME --mine   yours, for the server's member-keys
+
+A change restarts the instances that it concerns, with no build.`,
 		Example: "  slipway secret set weather API_KEY",
-	}, c.secretLsCommand(), c.secretSetCommand(), c.settingsCommand(&cobra.Command{
-		Use:     "rm NAME KEY...",
+	}, c.secretLsCommand(), c.secretSetCommand(), c.secretsCommand(&cobra.Command{
+		Use:     "rm (NAME | --team-wide) KEY...",
 		Short:   "Remove variables",
 		Example: "  slipway secret rm weather API_KEY",
-		Args:    takes(2, math.MaxInt),
-	}, func(request *client.SettingsRequest, keys []string) error {
-		request.Unset = keys
-		return nil
-	}))
-}
-
-func (c *cli) secretLsCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:     "ls NAME",
-		Short:   "List the names of a server's variables",
-		Example: "  slipway secret ls weather",
-		Args:    takes(1, 1),
-		RunE: c.withAPI(func(ctx context.Context, api *client.Client, args []string) error {
-			server, err := api.Status(ctx, args[0])
-			if err != nil {
-				return err
-			}
-			type secret struct {
-				Name    string `json:"name"`
-				Pending bool   `json:"pending"`
-			}
-			var text strings.Builder
-			secrets := []secret{}
-			for _, name := range server.Env {
-				mark := pendingMark(server, name)
-				secrets = append(secrets, secret{name, mark != ""})
-				text.WriteString(name + mark + "\n")
-			}
-			return c.print(secrets, "%s", &text)
-		}),
-	}
+		Args:    takes(1, math.MaxInt),
+	}, func(keys []string) (request client.SecretsRequest, err error) {
+		if request.Unset = keys; len(keys) == 0 {
+			err = errors.New("there is nothing to remove; give a KEY")
+		}
+		return request, err
+	}), c.rotateKeyCommand())
 }
 
 func pendingMark(server client.Server, setting string) string {
@@ -72,20 +54,61 @@ func pendingMark(server client.Server, setting string) string {
 
 func (c *cli) secretSetCommand() *cobra.Command {
 	var file string
-	cmd := c.settingsCommand(&cobra.Command{
-		Use:   "set NAME [KEY | KEY=VALUE...]",
+	var files []string
+	cmd := c.secretsCommand(&cobra.Command{
+		Use:   "set (NAME | --team-wide) [KEY | KEY=VALUE...]",
 		Short: "Set variables",
 		Long:  "Set variables. The value of a KEY on its own is asked for, or read from stdin without its last newline.",
 		Example: `  slipway secret set weather API_KEY
   slipway secret set weather TLS_KEY < key.pem
-  slipway secret set weather --env-file weather.env`,
-		Args: takes(1, math.MaxInt),
-	}, func(request *client.SettingsRequest, args []string) (err error) {
-		request.Env, err = c.readSecrets(file, args)
-		return err
+  slipway secret set weather --env-file weather.env
+  slipway secret set weather --file GOOGLE_APPLICATION_CREDENTIALS=account.json
+  slipway secret set weather GITHUB_TOKEN --mine
+  slipway secret set --team-wide API_KEY`,
+		Args: takes(0, math.MaxInt),
+	}, func(args []string) (request client.SecretsRequest, err error) {
+		if request.Files, err = readFiles(files); err == nil && (len(files) == 0 || len(args) > 0 || file != "") {
+			request.Env, err = c.readSecrets(file, args)
+		}
+		return request, err
 	})
+	cmd.Flags().StringArrayVar(&files, "file", nil, "`KEY=PATH`: the server gets the file read-only, and its path in KEY; - for stdin")
 	cmd.Flags().StringVar(&file, "env-file", "", "a `file` of NAME=value lines, in which $ is not expanded")
 	return cmd
+}
+
+// readFiles quotes no path, since a value may have been given for one.
+func readFiles(flags []string) (map[string][]byte, error) {
+	files := map[string][]byte{}
+	for _, flag := range flags {
+		name, path, _ := strings.Cut(flag, "=")
+		if path == "" || deployment.ValidateKeys([]string{name}) != nil {
+			return nil, errors.New("--file takes KEY=PATH, with a KEY of letters, digits and '_' that is no switch of a loader or a runtime")
+		}
+		content, err := readSecretFile(path)
+		if failed, ok := errors.AsType[*os.PathError](err); ok {
+			err = failed.Err
+		}
+		if err != nil {
+			return nil, fmt.Errorf("cannot read the file for %s: %w; check its path", name, err)
+		}
+		if files[name] = content; len(content) == 0 {
+			return nil, fmt.Errorf("the file for %s is empty; check its path", name)
+		}
+	}
+	return files, nil
+}
+
+// readSecretFile stops just past the limit.
+func readSecretFile(path string) (_ []byte, err error) {
+	file := os.Stdin
+	if path != "-" {
+		if file, err = os.Open(path); err != nil {
+			return nil, err
+		}
+		defer file.Close()
+	}
+	return io.ReadAll(io.LimitReader(file, deployment.MaxFile+1))
 }
 
 // readSecrets does not quote an argument that is no name, since it may be a value.

@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"filippo.io/age"
@@ -21,7 +22,8 @@ type purpose struct {
 	holder, protects string
 }
 
-type key struct{ identity *age.X25519Identity }
+// key has more than one identity only while it is rotated. The first is the newest.
+type key []*age.X25519Identity
 
 func (p purpose) seal(ctx context.Context, s *store.Store, value string) ([]byte, error) {
 	public, _, err := s.Meta.Get(ctx, p.record)
@@ -35,6 +37,10 @@ func (p purpose) seal(ctx context.Context, s *store.Store, value string) ([]byte
 	if err != nil {
 		return nil, err
 	}
+	return sealTo(recipient, value)
+}
+
+func sealTo(recipient age.Recipient, value string) ([]byte, error) {
 	var sealed bytes.Buffer
 	w, err := age.Encrypt(&sealed, recipient)
 	if err != nil {
@@ -60,11 +66,11 @@ func (p purpose) load(ctx context.Context, s *store.Store, file string) (key, er
 	if err != nil {
 		return key{}, fmt.Errorf("cannot read the key to the stored %s: %w; put that file back", p.protects, err)
 	}
-	identity, err := parseKey(string(text))
+	k, err := parseKey(string(text))
 	if err != nil {
 		return key{}, fmt.Errorf("%s does not hold an age key; put the right file there", file)
 	}
-	public := identity.Recipient().String()
+	public := k[0].Recipient().String()
 	if published == "" {
 		published = public
 		if _, err = s.Meta.Swap(ctx, p.record, public, 0); errors.Is(err, store.ErrConflict) {
@@ -74,20 +80,27 @@ func (p purpose) load(ctx context.Context, s *store.Store, file string) (key, er
 			return key{}, err
 		}
 	}
-	if published != public {
+	if !slices.ContainsFunc(k, func(i *age.X25519Identity) bool { return i.Recipient().String() == published }) {
 		return key{}, fmt.Errorf("%s is not the key that the stored %s are sealed to; put the right one there", file, p.protects)
 	}
-	return key{identity}, nil
+	return k, nil
 }
 
 // parseKey also takes the file that age-keygen writes, which begins with comments.
-func parseKey(text string) (*age.X25519Identity, error) {
+func parseKey(text string) (k key, err error) {
 	for line := range strings.Lines(strings.TrimPrefix(text, "\ufeff")) {
 		if line = strings.TrimSpace(line); line != "" && line[0] != '#' {
-			return age.ParseX25519Identity(line)
+			identity, err := age.ParseX25519Identity(line)
+			if err != nil {
+				return nil, err
+			}
+			k = append(k, identity)
 		}
 	}
-	return nil, io.EOF
+	if len(k) == 0 {
+		return nil, io.EOF
+	}
+	return k, nil
 }
 
 // ensureKeyFile never replaces a file, since services that start together may share one.
@@ -99,6 +112,11 @@ func ensureKeyFile(file string) error {
 	if err != nil {
 		return err
 	}
+	return key{identity}.write(file, os.Link)
+}
+
+// write has the whole key on disk before place gives it its name.
+func (k key) write(file string, place func(from, to string) error) error {
 	dir := filepath.Dir(file)
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
@@ -108,11 +126,14 @@ func ensureKeyFile(file string) error {
 		return err
 	}
 	defer os.Remove(f.Name())
-	_, err = fmt.Fprintln(f, identity)
+	for _, identity := range k {
+		_, failed := fmt.Fprintln(f, identity)
+		err = errors.Join(err, failed)
+	}
 	if err := errors.Join(err, f.Sync(), f.Close()); err != nil {
 		return err
 	}
-	if err := os.Link(f.Name(), file); err != nil && !errors.Is(err, os.ErrExist) {
+	if err := place(f.Name(), file); err != nil && !errors.Is(err, os.ErrExist) {
 		return err
 	}
 	// The name must be on disk before anything is sealed to the key.
@@ -125,7 +146,11 @@ func ensureKeyFile(file string) error {
 }
 
 func (k key) open(sealed []byte) (string, error) {
-	r, err := age.Decrypt(bytes.NewReader(sealed), k.identity)
+	var identities []age.Identity
+	for _, identity := range k {
+		identities = append(identities, identity)
+	}
+	r, err := age.Decrypt(bytes.NewReader(sealed), identities...)
 	if err != nil {
 		return "", err
 	}

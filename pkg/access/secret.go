@@ -2,6 +2,9 @@ package access
 
 import (
 	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
 
 	"github.com/slipway-mcp/slipway/pkg/deployment"
 	"github.com/slipway-mcp/slipway/pkg/store"
@@ -9,36 +12,69 @@ import (
 
 func ofSecrets() purpose { return purpose{store.RecipientKey, "spawner", "secrets"} }
 
-// Seal encrypts one of a server's values so that only spawners can read it, and returns its id.
-func Seal(ctx context.Context, s *store.Store, server, value string) (string, error) {
-	sealed, err := ofSecrets().seal(ctx, s, value)
-	if err != nil {
-		return "", err
+// Seal encrypts a value of a team, a server or a member so that only spawners can read it, and returns its id.
+func Seal(ctx context.Context, s *store.Store, owner, value string) (string, error) {
+	return sealAs(ctx, s, owner, deployment.NewID, value)
+}
+
+// SealFile is Seal for a value that servers are given as a file.
+func SealFile(ctx context.Context, s *store.Store, owner string, content []byte) (string, error) {
+	return sealAs(ctx, s, owner, deployment.NewFileID, string(content))
+}
+
+// sealAs makes the record before it reads the public key. A rotation rewrites every record after it
+// has published, so a value that was sealed to the old key is either resealed or never stored.
+func sealAs(ctx context.Context, s *store.Store, owner string, newID func() string, value string) (string, error) {
+	for {
+		id := newID()
+		revision, err := s.Secrets.Swap(ctx, owner+"."+id, nil, 0)
+		if err != nil {
+			return "", err
+		}
+		sealed, err := ofSecrets().seal(ctx, s, value)
+		if err == nil {
+			if _, err = s.Secrets.Swap(ctx, owner+"."+id, sealed, revision); err == nil {
+				return id, nil
+			}
+		}
+		if failed := s.Secrets.Delete(ctx, owner+"."+id); failed != nil || !errors.Is(err, store.ErrConflict) {
+			return "", errors.Join(err, failed)
+		}
 	}
-	id := deployment.NewID()
-	return id, s.Secrets.Put(ctx, server+"."+id, sealed)
 }
 
 // SecretsKey opens sealed values. Only spawners have it, and it never enters NATS.
 type SecretsKey struct {
-	key   key
-	store *store.Store
+	store    *store.Store
+	file     string
+	key      atomic.Pointer[key]
+	rotating sync.Mutex
 }
 
-// LoadSecretsKey reads the key from a file, making one on the first start, and publishes its public half.
+// LoadSecretsKey reads the key from a file, making one on the first start, and publishes its public
+// half. It finishes a rotation that was cut short.
 func LoadSecretsKey(ctx context.Context, s *store.Store, file string) (*SecretsKey, error) {
-	k, err := ofSecrets().load(ctx, s, file)
+	loaded, err := ofSecrets().load(ctx, s, file)
 	if err != nil {
 		return nil, err
 	}
-	return &SecretsKey{k, s}, nil
+	k := &SecretsKey{store: s, file: file}
+	if k.key.Store(&loaded); len(loaded) > 1 {
+		_, err = k.finish(ctx, loaded)
+	}
+	return k, err
 }
 
-// Open returns the value of one of a server's secrets.
-func (k *SecretsKey) Open(ctx context.Context, server, id string) (string, error) {
-	sealed, _, err := k.store.Secrets.Get(ctx, server+"."+id)
-	if err != nil {
-		return "", err
+// Open returns the value of a secret.
+func (k *SecretsKey) Open(ctx context.Context, owner, id string) (string, error) {
+	for {
+		held := k.key.Load()
+		sealed, _, err := k.store.Secrets.Get(ctx, owner+"."+id)
+		if err != nil {
+			return "", err
+		}
+		if value, err := held.open(sealed); err == nil || held == k.key.Load() {
+			return value, err
+		}
 	}
-	return k.key.open(sealed)
 }

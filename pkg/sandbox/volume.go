@@ -49,6 +49,9 @@ func (h *Host) Volume(path string, size int64) (*Volume, error) {
 	return v, nil
 }
 
+// InMemory reports whether the volume is a tmpfs, and not a plain folder.
+func (v *Volume) InMemory() bool { return v.mounted }
+
 // Used is the number of bytes in use.
 func (v *Volume) Used() (used int64) {
 	if v.mounted {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/slipway-mcp/slipway/pkg/bus"
 	"github.com/slipway-mcp/slipway/pkg/deployment"
+	"github.com/slipway-mcp/slipway/pkg/store"
 )
 
 // grace is how long a record may wait for the write that refers to it.
@@ -24,7 +25,8 @@ func (c *Control) collect(ctx context.Context, only string, now time.Time) error
 		return err
 	}
 	secrets, err := c.store.Secrets.List(ctx, cmp.Or(only, "*")+".*")
-	if err := cmp.Or(err, c.sync(ctx)); err != nil {
+	variables, failed := c.store.Variables.List(ctx, ">")
+	if err := cmp.Or(err, failed, c.sync(ctx)); err != nil {
 		return err
 	}
 	servers := map[string]deployment.Server{}
@@ -39,13 +41,18 @@ func (c *Control) collect(ctx context.Context, only string, now time.Time) error
 	for _, server := range servers {
 		used.server(server)
 	}
+	for _, e := range variables {
+		if only == "" || strings.HasPrefix(e.Key, only+".") {
+			errs = append(errs, c.collectVariables(ctx, e, used, now))
+		}
+	}
 	for id, history := range c.histories(only) {
 		for _, d := range used.history(servers[id], history, now) {
 			errs = append(errs, c.deleteDeployment(ctx, d))
 		}
 	}
 	for _, e := range secrets {
-		if owner, id, _ := strings.Cut(e.Key, "."); !used[id] && settled(servers[owner], deployment.Born(id), now) {
+		if owner, id, _ := strings.Cut(e.Key, "."); !used[id] && !used[owner] && settled(servers[owner], deployment.Born(id), now) {
 			errs = append(errs, c.store.Secrets.Delete(ctx, e.Key))
 		}
 	}
@@ -55,6 +62,29 @@ func (c *Control) collect(ctx context.Context, only string, now time.Time) error
 		}
 	}
 	return errors.Join(errs...)
+}
+
+// collectVariables deletes a team's variables if it is gone, or a member's if their server is. Otherwise they are in use.
+func (c *Control) collectVariables(ctx context.Context, e store.Entry[deployment.Variables], used uses, now time.Time) (err error) {
+	server, owner, members := strings.Cut(e.Key, ".")
+	gone := c.known(server).ID == "" || c.known(server).Removed != nil
+	if !members {
+		_, _, err = c.store.Teams.Get(ctx, e.Key)
+		owner, gone = e.Key, errors.Is(err, store.ErrNotFound)
+	}
+	if !gone {
+		used.ids(e.Value.Env)
+		if now.Sub(e.Value.Changed) <= grace { // a process may be starting with the values before
+			used[owner] = true
+		}
+		return err
+	}
+	for _, id := range e.Value.Env {
+		if err := c.store.Secrets.Delete(ctx, owner+"."+id); err != nil {
+			return err
+		}
+	}
+	return ignore(c.store.Variables.DeleteAt(ctx, e.Key, e.Revision), store.ErrConflict)
 }
 
 // deleteDeployment takes the log first, since only the record leads to it.

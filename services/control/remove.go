@@ -48,7 +48,7 @@ func (c *Control) remove(ctx context.Context, id string, purge bool) error {
 		purge := purge || server.Removed != nil && server.Removed.Purge
 		server.Removed = &deployment.Removal{At: time.Now(), Purge: purge}
 		server.Live, server.Newest, server.Settings.Env, server.Stopped = nil, "", nil, false
-		server.Resolved = deployment.Resolution{}
+		server.Resolved, server.Settings.Team = deployment.Resolution{}, nil
 		return nil
 	})
 	if err != nil {
@@ -74,6 +74,9 @@ func (c *Control) purge(ctx context.Context, tombstone *store.Entry[deployment.S
 	server := tombstone.Value
 	server.Removed = &deployment.Removal{At: server.Removed.At, Purge: true}
 	_, err := c.store.Servers.Swap(ctx, server.ID, server, tombstone.Revision)
+	if err == nil {
+		c.note("data purged", server)
+	}
 	return err
 }
 

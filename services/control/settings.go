@@ -1,6 +1,7 @@
 package control
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -27,20 +28,12 @@ func (c *Control) Configure(ctx context.Context, caller Caller, name string, req
 
 // set lays a request over a server, and seals its variables once all of it is found valid.
 func (c *Control) set(ctx context.Context, server *deployment.Server, request client.SettingsRequest) (err error) {
-	env := map[string]string{}
-	maps.Copy(env, server.Settings.Env)
-	request.Env = named(server.Source, request.Env)
-	for _, name := range request.Unset {
-		name = server.Source.Variable(name)
-		if _, has := server.Settings.Env[name]; !has {
-			return client.Errorf(client.NotFound, "%s has no variable %.24q; see slipway secret ls %[1]s", server.Name, name)
-		}
-		delete(env, name)
+	secrets, err := suit(server.Source, request.Secrets())
+	if err := cmp.Or(invalid(request.Validate()), err); err != nil {
+		return err
 	}
-	for name := range request.Env {
-		env[name] = ""
-	}
-	if err := invalid(request.Validate(), deployment.ValidateEnv(env), server.Source.ValidateVariables(request.Env)); err != nil {
+	env, err := overlay(server.Settings.Env, secrets, server.Name)
+	if err != nil {
 		return err
 	}
 	if server.Source.Kind == deployment.Remote && len(request.Args) > 0 {
@@ -61,22 +54,29 @@ func (c *Control) set(ctx context.Context, server *deployment.Server, request cl
 	if request.Shared != nil {
 		server.Settings.Shared = *request.Shared
 	}
-	server.Settings.Env = env
-	for name, value := range request.Env {
-		if env[name], err = access.Seal(ctx, c.store, server.ID, value); err != nil {
+	if request.MemberKeys != nil {
+		server.Settings.MemberKeys = namedKeys(server.Source, request.MemberKeys)
+	}
+	if request.TeamKeys != nil {
+		if err := c.nameTeamSecrets(ctx, server, request.TeamKeys); err != nil {
 			return err
 		}
 	}
-	return nil
+	server.Settings.Env = env
+	if err := checkLayers(*server); err != nil {
+		return err
+	}
+	return c.seal(ctx, server.ID, env, secrets)
 }
 
-// named returns variables under the names that they are stored by.
-func named(source deployment.Source, env map[string]string) map[string]string {
-	stored := map[string]string{}
-	for _, name := range slices.Sorted(maps.Keys(env)) {
-		stored[source.Variable(name)] = env[name]
+// checkLayers checks what concerns a server's variables from all three layers together.
+func checkLayers(server deployment.Server) error {
+	settings := server.Settings
+	if settings.Shared && len(settings.MemberKeys) > 0 {
+		return client.Errorf(client.Invalid, "a shared server has one process for everyone, so it cannot have member keys; run slipway config rm %s shared, or member-keys", server.Name)
 	}
-	return stored
+	all := deployment.Blank(slices.AppendSeq(slices.Clone(settings.MemberKeys), maps.Keys(settings.Variables())))
+	return invalid(deployment.ValidateEnv(all), server.Source.ValidateVariables(all))
 }
 
 // trial drafts the deployment that tries a server's new settings on the latest code that may yet run.

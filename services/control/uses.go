@@ -14,7 +14,8 @@ const (
 	linger = 10 * time.Minute
 )
 
-// uses is the set of what must not be collected: names of blobs, whole folders of them, and ids of secrets.
+// uses is the set of what must not be collected: names of blobs, whole folders of them, and ids of secrets
+// or of their owners.
 type uses map[string]bool
 
 func (u uses) server(server deployment.Server) {
@@ -73,9 +74,14 @@ func (u uses) release(r *deployment.Release) {
 
 func (u uses) settings(s *deployment.Settings) {
 	if s != nil {
-		for _, id := range s.Env {
-			u[id] = true
-		}
+		u.ids(s.Env)
+		u.ids(s.Team)
+	}
+}
+
+func (u uses) ids(variables map[string]string) {
+	for _, id := range variables {
+		u[id] = true
 	}
 }
 

@@ -26,6 +26,8 @@ type attempt struct {
 	said    string
 	missing []string // the variables that it failed for want of
 	final   bool     // other arguments would not help
+	// unauthorized says that a remote server refused the credentials.
+	unauthorized bool
 }
 
 // attempt starts a process, examines it and discards it. The error is slipway's, and not the server's.
@@ -70,13 +72,13 @@ func (s *Spawner) attempt(ctx context.Context, server *deployment.Server, d depl
 
 // diagnose reads a process that has failed and gone.
 func (a *attempt) diagnose(p *process, settings deployment.Settings) {
-	a.said = p.said()
+	a.said, a.unauthorized = p.said(), p.remote != nil && p.remote.unauthorized
 	complaints := a.said
 	if p.refusal != nil {
 		complaints += "\n" + p.output.Mask(p.refusal.Error())
 	}
 	if p.remote == nil && !p.silent && !p.Exit().OutOfMemory {
-		a.missing = missingVariables(complaints, func(name string) bool { return settings.Env[name] != "" })
+		a.missing = missingVariables(complaints, settings.Gives)
 	}
 	a.final = a.final || len(a.missing) > 0 || p.refusal != nil || p.Exit().OutOfMemory || isReadOnlyError(a.said)
 }

@@ -27,7 +27,7 @@ func (s *Spawner) gate(ctx context.Context, j *job.Job) error {
 		j.Handshake = j.Base.Handshake
 		return nil
 	}
-	unset := slices.DeleteFunc(slices.Clone(j.Release.RequiredEnv), func(name string) bool { return j.Settings.Env[name] != "" })
+	unset := slices.DeleteFunc(slices.Clone(j.Release.RequiredEnv), j.Settings.Gives)
 	if len(unset) > 0 {
 		return wantOf(unset, j.Name, "its repository lists that as required")
 	}
@@ -36,6 +36,11 @@ func (s *Spawner) gate(ctx context.Context, j *job.Job) error {
 		return err
 	}
 	a, err := s.findStart(ctx, &server.Value, j.Deployment)
+	if a.unauthorized && j.Base != nil && j.Base.Release.URL == j.Release.URL && len(j.Settings.Lacks(deployment.Variables{})) > 0 {
+		j.Output.Printf("slipway: the remote server refuses placeholders, so what it said before is kept")
+		j.Handshake = j.Base.Handshake
+		return nil
+	}
 	if err != nil {
 		return err
 	}

@@ -29,10 +29,12 @@ type instance struct {
 	mu       sync.Mutex
 	want     *deployment.Server
 	revision uint64 // of want
+	own      own
 
 	current   *process          // takes new calls
 	processes map[*process]bool // current, and those that are draining or stopping
 	starting  *start
+	seat      seat
 	crashes   crashes
 	waiting   map[*waiter]bool
 	listeners map[*listener]bool
@@ -84,7 +86,7 @@ func (i *instance) swap(drain time.Duration) {
 	awake, modern := i.starting != nil || i.current != nil && !i.current.frozen, i.current != nil && i.current.peer.Modern()
 	i.crashes = crashes{}
 	i.retire(drain)
-	if awake {
+	if awake && i.lacking() == nil {
 		i.wake(modern)
 	}
 	i.announce(mcp.ToolsChanged, mcp.PromptsChanged, mcp.ResourcesChanged)
@@ -132,6 +134,8 @@ func (i *instance) close() {
 
 // acquire returns a process that suits the client, starting one if need be. It stays until release.
 func (i *instance) acquire(ctx context.Context, client mcp.Client, m mcp.Message) (*process, error) {
+	i.seat.callers.Add(1)
+	defer i.seat.callers.Add(-1)
 	for {
 		i.mu.Lock()
 		p, started, err := i.choose(client, m)
@@ -158,6 +162,9 @@ func (i *instance) choose(client mcp.Client, m mcp.Message) (*process, *start, e
 		}
 	}
 	if err := i.want.Unavailable(); err != nil {
+		return nil, nil, err
+	}
+	if err := i.lacking(); err != nil {
 		return nil, nil, err
 	}
 	if p := i.current; p != nil && p.suits(client) {

@@ -36,13 +36,16 @@ type launch struct {
 	log     bus.Log
 	heard   func(*process, mcp.Message)
 	hold    func(*process) (release func())
+	// own has the ids of the secrets that are member's. The gate has neither.
+	member string
+	own    map[string]string
 	// transcript, if any, is given its output.
 	transcript *transcript
 }
 
 // launch starts a release's process. It has not shaken hands yet.
 func (s *Spawner) launch(ctx context.Context, l launch) (*process, error) {
-	secrets, err := s.secrets(ctx, l.server.ID, l.pointer.Settings)
+	secrets, err := s.secrets(ctx, l)
 	if err != nil {
 		return nil, err
 	}
@@ -57,15 +60,22 @@ func (s *Spawner) launch(ctx context.Context, l launch) (*process, error) {
 	if err != nil {
 		return nil, err
 	}
+	files, removeFiles, err := s.placeFiles(l, secrets)
+	if err != nil {
+		dir.release()
+		return nil, err
+	}
+	release := func() { dir.release(); removeFiles() }
 	spec, err := s.spec(ctx, l, dir, secrets)
+	spec.Mounts = append(spec.Mounts, files...)
 	if err == nil {
 		err = s.prepareData(ctx, l.data, dir, l.pointer.Release.Writable)
 	}
 	if err == nil {
-		err = s.run(p, spec, dir.release)
+		err = s.run(p, spec, release)
 	}
 	if err != nil {
-		dir.release()
+		release()
 		return nil, err
 	}
 	return p, nil

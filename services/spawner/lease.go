@@ -87,12 +87,17 @@ func (s *Spawner) serve(ctx context.Context, record deployment.Instance) error {
 	if err != nil {
 		return err
 	}
+	own, err := s.readOwn(ctx, &server.Value, record.Key())
+	if err != nil {
+		return err
+	}
 	s.mu.Lock()
 	if ctx.Err() != nil || s.instances[record.Server][record.Member] != nil {
 		s.mu.Unlock()
 		return nil
 	}
 	i := newInstance(s, server, record)
+	i.own = own
 	if i.calls, err = s.relay.Serve(record.Key(), i.handle); err == nil {
 		if s.instances[record.Server] == nil {
 			s.instances[record.Server] = map[string]*instance{}
@@ -102,6 +107,7 @@ func (s *Spawner) serve(ctx context.Context, record deployment.Instance) error {
 	s.mu.Unlock()
 	if latest := s.servers.Peek(record.Server); err == nil && latest != nil {
 		i.follow(latest)
+		i.followOwn(s.variables.Peek(record.Key()))
 	}
 	return err
 }

@@ -11,15 +11,17 @@ type listKey struct {
 	modern bool
 }
 
-// list answers a request for tools or prompts from a process that is awake. It returns nothing when
-// the catalog is to answer. A frozen process is thawed only for a change that nobody has fetched yet.
+// list answers a request for tools or prompts from a process that is awake, or with what it listed
+// with its member's secrets. It returns nothing when the catalog is to answer.
+// A frozen process is thawed only for a change that nobody has fetched yet.
 func (i *instance) list(ctx context.Context, client mcp.Client, m mcp.Message, emit func(string) error) string {
 	key := listKey{m.Method, client.Modern}
 	i.mu.Lock()
 	p := i.current
 	if p == nil || p.frozen && !p.announced.Load() {
+		live, own := i.want.Live, i.ownVariables()
 		i.mu.Unlock()
-		return ""
+		return i.listAsleep(live, own, client, m)
 	}
 	if known, ok := p.lists.Load(key); ok && p.frozen {
 		i.mu.Unlock()

@@ -29,6 +29,7 @@ func (i *instance) state() deployment.InstanceState {
 // report brings the instance's record up to date. The write is off the path of any call.
 func (i *instance) report() {
 	next := i.record
+	next.Variables = i.own.Revision
 	if next.State = i.state(); next.State != i.record.State {
 		next.Since = time.Now()
 	}
@@ -80,7 +81,7 @@ var errTaken = errors.New("the instance is no longer this node's")
 func (i *instance) write(record deployment.Instance, purge bool) error {
 	ctx := context.WithoutCancel(i.ctx)
 	if purge {
-		if err := os.RemoveAll(i.data); err != nil {
+		if err := errors.Join(os.RemoveAll(i.data), os.RemoveAll(i.listsFile())); err != nil {
 			return err
 		}
 		_ = os.Remove(filepath.Dir(i.data)) // it goes with the last member's data

@@ -20,6 +20,8 @@ type remote struct {
 	target link.Target
 	done   chan struct{}
 	once   sync.Once
+
+	unauthorized bool // it answered the handshake with 401
 }
 
 func (r *remote) Done() <-chan struct{} { return r.done }
@@ -70,6 +72,7 @@ func (p *process) dialRemote(ctx context.Context, s *search) (c contact) {
 	for _, transport := range transports {
 		var outcome link.Outcome
 		c, outcome = p.try(ctx, s, p.remote.target, deployment.Start{Transport: transport})
+		p.remote.unauthorized = outcome.Status == http.StatusUnauthorized
 		switch {
 		case errors.Is(outcome.Err, egress.ErrDenied):
 			return contact{err: errors.New("its address is not a public one, and is " + egress.ErrDenied.Error() + "; an operator can allow it with slipway up --allow")}

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/slipway-mcp/slipway/pkg/access"
+	"github.com/slipway-mcp/slipway/pkg/bus"
 	"github.com/slipway-mcp/slipway/pkg/deployment"
 	"github.com/slipway-mcp/slipway/pkg/job"
 	"github.com/slipway-mcp/slipway/pkg/relay"
@@ -43,6 +44,9 @@ type Spawner struct {
 	key         *access.SecretsKey
 	servers     *store.Mirror[deployment.Server]
 	members     *store.Mirror[store.Member]
+	variables   *store.Mirror[deployment.Variables]
+	teams       *store.Mirror[store.Team]
+	seating     sync.Mutex // taken before any other lock
 	directories *directories
 	relay       *relay.Listener
 	// tasks are the goroutines that own a process, a directory or a write to the store.
@@ -57,8 +61,10 @@ func New(ctx context.Context, cfg Config) (*Spawner, error) {
 	s := &Spawner{Config: cfg, instances: map[string]map[string]*instance{}}
 	s.servers = cfg.Store.Servers.Mirror(s.changed)
 	s.members = cfg.Store.Members.Mirror(s.memberChanged)
+	s.variables = cfg.Store.Variables.Mirror(s.variablesChanged)
+	s.teams = cfg.Store.Teams.Mirror(nil)
 	s.directories = newDirectories(cfg)
-	err := errors.Join(os.RemoveAll(s.directories.root), os.RemoveAll(s.gateFolder()))
+	err := errors.Join(os.RemoveAll(s.directories.root), os.RemoveAll(s.gateFolder()), os.RemoveAll(s.filesFolder()))
 	if err == nil {
 		s.allowed, err = allowances(cfg.Allow)
 	}
@@ -73,14 +79,21 @@ func New(ctx context.Context, cfg Config) (*Spawner, error) {
 
 // Run serves until ctx ends, and returns once every process has ended and every directory is gone.
 func (s *Spawner) Run(ctx context.Context) error {
+	rotations, err := s.Bus.Conn.QueueSubscribeSync(bus.RotateSubject, "spawners")
+	if err != nil {
+		return err
+	}
 	s.relay = relay.NewListener(s.Bus)
 	group, running := errgroup.WithContext(ctx)
 	group.Go(func() error { return s.servers.Run(running) })
+	group.Go(func() error { return s.teams.Run(running) })
 	group.Go(func() error { return s.members.Run(running) })
 	group.Go(func() error { return s.Work(running, deployment.Gate, gateWorkers, s.gate) })
+	group.Go(func() error { return s.variables.Run(running) })
+	group.Go(func() error { return s.rotateKeys(running, rotations) })
 	group.Go(func() error { return s.lease(running) })
 	group.Go(func() error { s.patrol(running); return nil })
-	err := group.Wait()
+	err = group.Wait()
 
 	for _, i := range s.all() {
 		i.close()

@@ -2,6 +2,7 @@ package spawner
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -48,25 +49,28 @@ func (i *instance) wake(modern bool) *start {
 	s.ctx, s.cancel = context.WithCancel(i.ctx)
 	s.want = sync.OnceFunc(func() { close(s.wanted) })
 	i.starting = s
-	server, notBefore := i.want, i.crashes.next()
+	server, own, notBefore := i.want, i.ownVariables(), i.crashes.next()
 	i.tasks.Go(func() {
 		if previous != nil {
 			<-previous.done
 		}
 		sleep(s.ctx, time.Until(notBefore))
-		p, err := i.start(s, server, modern)
+		p, err := i.start(s, server, own, modern)
 		i.started(s, p, err, modern)
 	})
 	return s
 }
 
-func (i *instance) start(s *start, server *deployment.Server, modern bool) (*process, error) {
+func (i *instance) start(s *start, server *deployment.Server, own map[string]string, modern bool) (*process, error) {
+	if err := i.takeSeat(s.ctx); err != nil {
+		return nil, err
+	}
 	if err := i.takeData(s); err != nil {
 		return nil, err
 	}
 	p, err := i.launch(s.ctx, launch{
 		server: server, pointer: server.Live, data: i.data, log: bus.RunLog(i.server, i.member),
-		heard: i.heard, hold: i.hold,
+		heard: i.heard, hold: i.hold, member: i.member, own: own,
 	})
 	if err != nil {
 		return nil, err
@@ -84,6 +88,7 @@ func (i *instance) start(s *start, server *deployment.Server, modern bool) (*pro
 		},
 	}, nil)
 	if err == nil {
+		i.remember(s.ctx, p, own)
 		p.peer.Subscribe(s.ctx, func() []string { return i.subscriptions("") })
 	}
 	return p, err
@@ -125,8 +130,10 @@ func (i *instance) started(s *start, p *process, err error, modern bool) {
 	if i.starting == s {
 		i.starting = nil
 	}
-	switch {
+	switch full, refused := errors.AsType[teamFull](err); {
 	case s.ctx.Err() != nil:
+	case refused:
+		s.err = full.error
 	case err != nil:
 		s.err = mcp.Errorf(mcp.CodeUnavailable, "%s did not start: %v", i.want.Name, err)
 		i.crashed(fmt.Sprint(err), modern)
