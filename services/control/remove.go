@@ -63,6 +63,9 @@ func (c *Control) free(ctx context.Context, server deployment.Server) error {
 	if err := c.collect(ctx, server.ID, time.Now()); err != nil {
 		return err
 	}
+	if err := c.store.Traffic.Delete(ctx, server.ID); err != nil {
+		return err
+	}
 	if err := c.cfg.Bus.DeleteLog(ctx, bus.ServerLogs(server.ID)); err != nil {
 		return err
 	}
