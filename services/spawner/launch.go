@@ -99,6 +99,10 @@ func (s *Spawner) spec(ctx context.Context, l launch, dir *directory, secrets ma
 	if here := runtime.GOOS + "/" + runtime.GOARCH; release.Runtime.Platform != here {
 		return sandbox.Spec{}, fmt.Errorf("the release was built for %s, and this machine is %s; deploy it again", release.Runtime.Platform, here)
 	}
+	policy, err := s.policy(l.server)
+	if err != nil {
+		return sandbox.Spec{}, err
+	}
 	program, err := s.Toolchain.Runtime(ctx, release.Runtime.Name, release.Runtime.Version)
 	if err != nil {
 		return sandbox.Spec{}, err
@@ -123,13 +127,13 @@ func (s *Spawner) spec(ctx context.Context, l launch, dir *directory, secrets ma
 	}
 	return sandbox.Spec{
 		Args: args, Dir: path.Join(appPath, release.Dir), Env: environment(append(own, release.Env...), secrets),
-		Mounts: mounts, Limits: s.Limits.Process, Network: s.policy(),
+		Mounts: mounts, Limits: s.Limits.Process, Network: policy,
 	}, nil
 }
 
 func (s *Spawner) newProcess(l launch, secrets map[string]string) *process {
 	p := &process{
-		pointer: l.pointer, limits: s.Limits, output: s.Bus.WriteLog(l.log), transcript: l.transcript,
+		server: l.server.Name, pointer: l.pointer, limits: s.Limits, output: s.Bus.WriteLog(l.log), transcript: l.transcript,
 		stopping: make(chan struct{}), gone: make(chan struct{}), thawed: make(chan struct{}, 1),
 	}
 	p.output.Mask = masker(secrets)

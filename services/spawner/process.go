@@ -51,6 +51,7 @@ type process struct {
 	silent  bool
 	refusal error
 
+	server  string // its name
 	pointer *deployment.Pointer
 	limits  Limits
 	output  *bus.LogWriter
@@ -179,9 +180,7 @@ func (p *process) describeExit() string {
 	} else if exit.OutOfMemory {
 		how = "it ran out of memory; the limit is " + humanize.IBytes(uint64(p.limits.Process.Memory))
 	}
-	if denied := p.Denied(); len(denied) > 0 {
-		how += "; it was denied a connection to " + strings.Join(denied, ", ")
-	}
+	how += p.describeDenials()
 	if !p.muted.Load() {
 		p.output.Printf("slipway: %s", how)
 	}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"net/http"
 	"net/url"
-	"strconv"
 	"strings"
 	"sync"
 
@@ -45,7 +44,7 @@ func (s *Spawner) relayTo(l launch, secrets map[string]string) (*process, error)
 	}
 	p := s.newProcess(l, secrets)
 	p.remote = &remote{done: make(chan struct{}), target: link.Target{
-		URL: u, Header: header, Dial: s.policy().DialContext,
+		URL: u, Header: header, Dial: egress.Policy{Fence: s.fences.of(l.server.ID)}.DialContext,
 		Unauthorized: "give it the credentials that it wants by deploying it with --header 'Authorization: Bearer …'",
 	}}
 	p.program = p.remote
@@ -73,9 +72,9 @@ func (p *process) dialRemote(ctx context.Context, s *search) (c contact) {
 		var outcome link.Outcome
 		c, outcome = p.try(ctx, s, p.remote.target, deployment.Start{Transport: transport})
 		p.remote.unauthorized = outcome.Status == http.StatusUnauthorized
-		switch {
-		case errors.Is(outcome.Err, egress.ErrDenied):
-			return contact{err: errors.New("its address is not a public one, and is " + egress.ErrDenied.Error() + "; an operator can allow it with slipway up --allow")}
+		switch denial, denied := errors.AsType[egress.Denial](outcome.Err); {
+		case denied:
+			return contact{err: errors.New(denial.Error() + " (" + egress.Advice(p.server, denial.Destination) + ")")}
 		case c.err == nil || outcome.Status == 0 || outcome.Status == http.StatusUnauthorized:
 			return c
 		case first == nil:
@@ -83,30 +82,4 @@ func (p *process) dialRemote(ctx context.Context, s *search) (c contact) {
 		}
 	}
 	return contact{err: first}
-}
-
-// policy is where a server may connect, and where a remote one may be.
-func (s *Spawner) policy() egress.Policy { return egress.Policy{Public: true, Registries: s.allowed} }
-
-// allowances turns Config.Allow into URLs.
-func allowances(allow []string) (urls []string, err error) {
-	for _, entry := range allow {
-		if !strings.Contains(entry, "://") {
-			entry = "tcp://" + entry
-		}
-		u, err := url.Parse(entry)
-		if err != nil || u.Hostname() == "" || !validPort(u) {
-			return nil, errors.New("--allow takes a URL or HOST:PORT, such as http://10.0.0.5:8080")
-		}
-		urls = append(urls, entry)
-	}
-	return urls, nil
-}
-
-func validPort(u *url.URL) bool {
-	if u.Port() == "" {
-		return u.Scheme == "http" || u.Scheme == "https"
-	}
-	port, err := strconv.ParseUint(u.Port(), 10, 16)
-	return err == nil && port > 0
 }

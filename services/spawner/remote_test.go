@@ -50,6 +50,15 @@ func guarded(t *testing.T) (url string, sessions func() int) {
 	}
 }
 
+// allow has the server reach these origins and nothing else.
+func (r *rig) allow(urls ...string) {
+	_, err := r.Store.Servers.Update(r.Context(), r.server, func(server *deployment.Server) error {
+		server.Egress = strings.Fields(strings.ReplaceAll(strings.Join(urls, " "), "http://", ""))
+		return nil
+	})
+	r.must(err)
+}
+
 func (r *rig) remote(url, authorization string) deployment.Deployment {
 	d := deployment.Deployment{ID: deployment.NewID(), Server: r.server, Name: "fixture", Job: deployment.Gate, Release: &deployment.Release{Number: 1, URL: url}}
 	d.Settings.Env = r.sealed("Authorization", authorization)
@@ -61,8 +70,9 @@ func TestARemoteServerHasOneSessionUntilItIsDormant(t *testing.T) {
 		t.Run(path, func(t *testing.T) {
 			url, sessions := guarded(t)
 			r := startWith(t, func(cfg *spawner.Config, _ *sandbox.Config) {
-				cfg.Allow, cfg.Limits.DormantAfter = []string{strings.TrimPrefix(url, "http://")}, 3*time.Second
+				cfg.Limits.DormantAfter = 3 * time.Second
 			})
+			r.allow(url)
 			equal(r, "transport", r.deploy(r.remote(url+path, credential)).Handshake.Start.Transport, transport)
 			r.eventually("the gate's session closed", func() bool { return sessions() == 0 })
 			first := r.connect("legacy").call("who", "")
@@ -90,10 +100,11 @@ func TestARemoteServerIsReachedOnlyAsThePolicyAndItsOriginAllow(t *testing.T) {
 		http.Redirect(w, r, r.URL.Query().Get("to"), http.StatusTemporaryRedirect)
 	})
 	url, _ := guarded(t)
-	r := startWith(t, func(cfg *spawner.Config, _ *sandbox.Config) { cfg.Allow = []string{url, mover, other} })
+	r := start(t)
+	r.allow(url, mover, other)
 
 	for _, denied := range []string{private, strings.Replace(private, "127.0.0.1", "localhost", 1), mover + "?to=" + private} {
-		r.contains(r.gate(r.remote(denied, credential)).Error.Error(), "egress policy", "--allow")
+		r.contains(r.gate(r.remote(denied, credential)).Error.Error(), "egress policy", "an operator can run slipway egress add fixture ")
 	}
 	equal(r, "reached a server that is not allowed", reached.Load(), false)
 
@@ -115,7 +126,8 @@ func TestACredentialThatExpiresIsReportedAndNotShown(t *testing.T) {
 		}
 		handler.ServeHTTP(w, r)
 	})
-	r := startWith(t, func(cfg *spawner.Config, _ *sandbox.Config) { cfg.Allow = []string{url} })
+	r := start(t)
+	r.allow(url)
 	r.deploy(r.remote(url, credential))
 	c := r.connect("legacy")
 	r.contains(c.call("none", ""), "unknown tool")

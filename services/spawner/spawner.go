@@ -32,15 +32,13 @@ type Config struct {
 	Toolchain *toolchain.Toolchain
 	Dir       string // the data folder
 	Limits    Limits
-	// Allow lists private destinations, each a URL or HOST:PORT, that servers may reach and remote servers may be at.
-	Allow []string
 }
 
 // Spawner is the service.
 type Spawner struct {
 	Config
 	node        string
-	allowed     []string // Allow, as URLs
+	fences      *fences
 	key         *access.SecretsKey
 	servers     *store.Mirror[deployment.Server]
 	members     *store.Mirror[store.Member]
@@ -63,11 +61,9 @@ func New(ctx context.Context, cfg Config) (*Spawner, error) {
 	s.members = cfg.Store.Members.Mirror(s.memberChanged)
 	s.variables = cfg.Store.Variables.Mirror(s.variablesChanged)
 	s.teams = cfg.Store.Teams.Mirror(nil)
+	s.fences = newFences(s.servers)
 	s.directories = newDirectories(cfg)
 	err := errors.Join(os.RemoveAll(s.directories.root), os.RemoveAll(s.gateFolder()), os.RemoveAll(s.filesFolder()))
-	if err == nil {
-		s.allowed, err = allowances(cfg.Allow)
-	}
 	if err == nil {
 		s.node, err = nodeID(filepath.Join(cfg.Dir, "node"))
 	}
@@ -107,8 +103,9 @@ func (s *Spawner) Run(ctx context.Context) error {
 	return err
 }
 
-// changed has a server's instances and directories follow its record.
+// changed has a server's fence, instances and directories follow its record.
 func (s *Spawner) changed(entry store.Entry[deployment.Server]) {
+	s.fences.of(entry.Key)
 	if entry.Deleted {
 		entry.Value.Removed = &deployment.Removal{}
 	}

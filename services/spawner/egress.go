@@ -1,0 +1,120 @@
+package spawner
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/slipway-mcp/slipway/pkg/deployment"
+	"github.com/slipway-mcp/slipway/pkg/egress"
+	"github.com/slipway-mcp/slipway/pkg/store"
+)
+
+// trafficEvery is the least time between two writes of a server's traffic.
+const trafficEvery = 2 * time.Second
+
+// fences keep each server's processes to the rules in its record, and store where they went.
+type fences struct {
+	servers *store.Mirror[deployment.Server]
+	waiting chan struct{} // traffic is
+
+	mu       sync.Mutex
+	byServer map[string]*egress.Fence
+	unsaved  map[string]deployment.Traffic
+}
+
+func newFences(servers *store.Mirror[deployment.Server]) *fences {
+	return &fences{servers: servers, waiting: make(chan struct{}, 1), byServer: map[string]*egress.Fence{}, unsaved: map[string]deployment.Traffic{}}
+}
+
+// of returns a server's fence, with its newest rules. Those of a launch's own copy of the record may be older.
+func (f *fences) of(id string) *egress.Fence {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	fence := f.byServer[id]
+	if fence == nil {
+		fence = egress.NewFence(func(destination string, denied bool) { f.note(id, destination, denied) })
+		f.byServer[id] = fence
+	}
+	var rules egress.Rules
+	if entry := f.servers.Peek(id); entry != nil && entry.Value.Removed == nil {
+		rules, _ = egress.ParseRules(entry.Value.Egress) // rules that cannot be read allow nothing
+	} else {
+		delete(f.byServer, id)
+	}
+	fence.Set(rules)
+	return fence
+}
+
+func (f *fences) note(id, destination string, denied bool) {
+	once := []deployment.Destination{{Address: destination, Count: 1, Last: time.Now()}}
+	if denied {
+		f.add(id, deployment.Traffic{Denied: once})
+	} else {
+		f.add(id, deployment.Traffic{Reached: once})
+	}
+}
+
+func (f *fences) add(id string, more deployment.Traffic) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	traffic := f.unsaved[id]
+	traffic.Add(more)
+	f.unsaved[id] = traffic
+	select {
+	case f.waiting <- struct{}{}:
+	default:
+	}
+}
+
+// save writes traffic in batches until ctx ends.
+func (f *fences) save(ctx context.Context, bucket store.Bucket[deployment.Traffic]) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-f.waiting:
+		}
+		f.mu.Lock()
+		batch := maps.Clone(f.unsaved)
+		clear(f.unsaved)
+		f.mu.Unlock()
+		for id, more := range batch {
+			if entry := f.servers.Peek(id); entry != nil && entry.Value.Removed == nil && addTraffic(ctx, bucket, id, more) != nil {
+				f.add(id, more) // for the next batch
+			}
+		}
+		sleep(ctx, trafficEvery)
+	}
+}
+
+func addTraffic(ctx context.Context, bucket store.Bucket[deployment.Traffic], id string, more deployment.Traffic) error {
+	traffic, revision, err := bucket.Get(ctx, id)
+	if err != nil && !errors.Is(err, store.ErrNotFound) {
+		return err
+	}
+	traffic.Add(more)
+	_, err = bucket.Swap(ctx, id, traffic, revision)
+	return err
+}
+
+// policy is where a server's process may connect. Rules that cannot be enforced are not ignored.
+func (s *Spawner) policy(server *deployment.Server) (egress.Policy, error) {
+	fence := s.fences.of(server.ID)
+	if !s.Sandbox.Isolated() && !fence.Rules().Open() {
+		return egress.Policy{}, errors.New("its egress rules cannot be enforced with --no-sandbox; drop that flag, or run slipway egress set " + server.Name + " public")
+	}
+	return egress.Policy{Fence: fence}, nil
+}
+
+// describeDenials continues the account of how a process ended.
+func (p *process) describeDenials() string {
+	denied := p.Denied()
+	if len(denied) == 0 {
+		return ""
+	}
+	return "; it was denied a connection to " + strings.Join(denied, ", ") + " (" + egress.Advice(p.server, denied...) + ")"
+}
