@@ -72,6 +72,7 @@ func (s *Spawner) launch(ctx context.Context, l launch) (*process, error) {
 		err = s.prepareData(ctx, l.data, dir, l.pointer.Release.Writable)
 	}
 	if err == nil {
+		p.dataAtStart = sizeOf(os.DirFS(l.data))
 		err = s.run(p, spec, release)
 	}
 	if err != nil {

@@ -45,11 +45,14 @@ func (s *Spawner) measureData(instances []*instance, before map[*process]int64) 
 		if p == nil {
 			continue
 		}
-		if now[p] = last; frozen && known {
+		if !known {
+			last = p.dataAtStart
+		}
+		if now[p] = last; p.sandbox == nil || frozen && known {
 			continue
 		}
 		tree := os.DirFS(i.data)
-		if now[p] = sizeOf(tree); known && now[p] > max(last, s.Limits.Data) {
+		if now[p] = sizeOf(tree) + p.sandbox.Deleted(i.data); now[p] > max(last, s.Limits.Data) {
 			p.abort(overQuota(dataPath, tree, s.Limits.Data).Error())
 		}
 	}

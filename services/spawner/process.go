@@ -46,6 +46,8 @@ type process struct {
 	link    atomic.Pointer[link.Link]
 	peering peer.Config
 
+	dataAtStart int64 // the size of its /data
+
 	transcript *transcript
 	// How its handshake failed, unless by its exit.
 	silent  bool
