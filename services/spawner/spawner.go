@@ -88,6 +88,7 @@ func (s *Spawner) Run(ctx context.Context) error {
 	group.Go(func() error { return s.variables.Run(running) })
 	group.Go(func() error { return s.rotateKeys(running, rotations) })
 	group.Go(func() error { return s.lease(running) })
+	group.Go(func() error { s.fences.save(running, s.Store.Traffic); return nil })
 	group.Go(func() error { s.patrol(running); return nil })
 	err = group.Wait()
 
