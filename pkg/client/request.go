@@ -28,6 +28,10 @@ type DeployRequest struct {
 	AutoDeploy deployment.AutoDeploy `json:"auto_deploy,omitempty"`
 	// Egress replaces the server's rules unless empty, before anything of this deployment runs.
 	Egress []string `json:"egress,omitempty"`
+	// Exact takes Source as it is: a ref, dir, command or requirement that it leaves out is not kept.
+	Exact bool `json:"exact,omitempty"`
+	// Settings are changed in the same write. They take an admin.
+	Settings *SettingsRequest `json:"settings,omitempty"`
 	// Replace lets another source inherit the server's secrets and data.
 	Replace bool `json:"replace,omitempty"`
 	// RestoreData brings back the data of the server of this name that was removed last.

@@ -120,7 +120,7 @@ func parseURL(text string) (Source, error) {
 
 // Validate refuses a source that is incomplete, or unsafe in a path or a URL.
 func (s Source) Validate() error {
-	for _, field := range []string{s.Ref, s.Dir, s.Tree, s.Path, s.Upload, s.Package, s.Version, s.Command, s.Extras, s.With, s.URL} {
+	for _, field := range []string{s.Ref, s.Dir, s.Tree, s.Path, s.Upload, s.Digest, s.Package, s.Version, s.Command, s.Extras, s.With, s.URL} {
 		if len(field) > maxSource || !utf8.ValidString(field) || strings.ContainsFunc(field, unicode.IsControl) {
 			return fmt.Errorf("each part of a source must be plain text of %d bytes at most", maxSource)
 		}

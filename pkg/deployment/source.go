@@ -24,6 +24,8 @@ type Source struct {
 	// Path is a folder or an archive on the user's machine, and Upload its name in the store's uploads.
 	Path   string `json:"path,omitempty"`
 	Upload string `json:"upload,omitempty"`
+	// Digest is what slipway apply found Path to hold, by which it knows whether to upload it again.
+	Digest string `json:"digest,omitempty"`
 
 	// Package is a name in a registry, and Version what was asked for: a release has the one that was installed.
 	Package string `json:"package,omitempty"`

@@ -98,6 +98,9 @@ func (c *Control) tryDeploy(ctx context.Context, caller Caller, team store.Team,
 	if err = c.set(ctx, &server, client.SettingsRequest{Env: request.Env, Args: request.Args, Shared: request.Shared}); err != nil {
 		return server, d, err
 	}
+	if err = c.deploySettings(ctx, caller, &server, request); err != nil {
+		return server, d, err
+	}
 	if d, err = c.open(ctx, &server, current.Revision, draft(server, deployment.ByDeploy)); err == nil && (request.RestoreData || current.Revision == 0) {
 		err = c.keepName(ctx, server)
 	}
@@ -132,6 +135,8 @@ func (c *Control) target(ctx context.Context, caller Caller, team store.Team, re
 func apply(server deployment.Server, request client.DeployRequest) (deployment.Server, error) {
 	old := server.Source
 	switch {
+	case server.Source.Same(request.Source) && request.Exact:
+		server.Source = request.Source
 	case server.Source.Same(request.Source):
 		server.Source = keepUnsaid(server.Source, request.Source)
 	case server.Count > 0 && (old.Kind == deployment.Remote) != (request.Source.Kind == deployment.Remote):
