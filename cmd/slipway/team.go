@@ -44,7 +44,7 @@ func (c *cli) teamCommand() *cobra.Command {
 			}
 			return c.print(team, "Removed %s and its members.\n", team.Name)
 		}),
-	}, c.teamSetCommand(), listCommand(c, "team", "List the teams that you may see", (*client.Client).Teams,
+	}, c.teamSetCommand(), c.limitCommand(), listCommand(c, "team", "List the teams that you may see", (*client.Client).Teams,
 		[]string{"NAME", "GITHUB OWNERS", "GROUPS"}, func(t client.Team) []string { return []string{t.Name, owners(t), teamGroups(t)} }))
 }
 

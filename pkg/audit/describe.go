@@ -19,8 +19,8 @@ const (
 // request gains later, is recorded as having been given, and no more.
 func public(field string) bool {
 	return slices.Contains(strings.Fields(`
-		name member role scope server servers expires username group groups
-		source kind owner repo ref dir tree path package version command extras url
+		name member role scope server servers expires username team groups admin_groups
+		kind owner repo ref dir tree path package version command extras url
 		unset auto_deploy hidden_tools purge limits reset mode egress set add remove layer member_keys`), field)
 }
 
@@ -40,7 +40,10 @@ func Describe(request any) map[string]any {
 func describeFields(fields map[string]any) map[string]any {
 	details := map[string]any{}
 	for field, value := range fields {
-		if value != nil && value != "" {
+		// The keys of any other object may be a user's, and so happen to be those of public fields.
+		if source, ok := value.(map[string]any); ok && field == "source" {
+			details[field] = describeFields(source)
+		} else if value != nil && value != "" {
 			details[cut(field, maxName)] = describe(value, public(field))
 		}
 	}
@@ -55,10 +58,7 @@ func describe(value any, shown bool) any {
 		}
 		return cut(withoutCredentials(value), maxName)
 	case map[string]any:
-		if !shown {
-			return names(value)
-		}
-		return describeFields(value)
+		return names(value)
 	case []any:
 		if !shown {
 			return fmt.Sprintf("(%d withheld)", len(value))

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"net/http"
 	"strings"
+	"time"
 
 	"github.com/tidwall/gjson"
 
@@ -30,7 +31,9 @@ func (c *call) batch(body string) error {
 		var responses []string
 		status, size := http.StatusAccepted, 0
 		for _, item := range items {
+			began := time.Now()
 			m, err := parse(item)
+			c.expect(m)
 			if err == nil && m.IsRequest() && size > mcp.MaxMessage {
 				err = mcp.Errorf(mcp.CodeTooMany, "the batch's responses have passed %d MiB; send this request again", mcp.MaxMessage>>20)
 			}
@@ -43,6 +46,7 @@ func (c *call) batch(body string) error {
 			} else if response := c.answerLegacy(m); response != "" {
 				responses, size = append(responses, response), size+len(response)
 			}
+			c.recordRefusal(began, err)
 		}
 		if len(responses) == 0 {
 			c.reply.finish(status, "")

@@ -94,9 +94,7 @@ func (c *call) post() error {
 	if m.IsRequest() {
 		c.id = m.ID
 	}
-	if m.Method == mcp.CallTool {
-		c.tool = m.Param("name").String()
-	}
+	c.expect(m)
 	if err != nil {
 		return err
 	}

@@ -1,0 +1,37 @@
+package main
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/slipway-mcp/slipway/pkg/audit"
+)
+
+func TestEveryRouteThatChangesAnythingIsRecorded(t *testing.T) {
+	f, table := newFirm(t), permissions()
+	for _, pattern := range f.patterns() {
+		if strings.HasPrefix(pattern, "GET ") || !strings.Contains(pattern, " /api/") {
+			continue
+		}
+		if table[pattern].may == anyone { // nobody is signed in yet
+			continue
+		}
+		began := time.Now()
+		status, _ := f.send(operator, pattern, table[pattern].body)
+		sure(0, f.node.audit.Flush())
+		var records []audit.Record
+		sure(0, audit.Read(t.Context(), f.node.buses[0], "", audit.Filter{Since: began, Member: "admin"}, func(r audit.Record) error {
+			records = append(records, r)
+			return nil
+		}))
+		if len(records) != 1 || (records[0].Outcome == audit.OK) != (status == 200) || records[0].Token != "client.json" || cmp.Or(records[0].Action, records[0].Tool) == "" {
+			t.Errorf("%s gave %d, and left %+v", pattern, status, records)
+		}
+		if status == 200 && slices.Contains(strings.Fields(pattern), "DELETE") {
+			f.furnish()
+		}
+	}
+}
