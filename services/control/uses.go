@@ -46,7 +46,9 @@ func (u uses) history(server deployment.Server, history []deployment.Deployment,
 			u[d.Snapshot.Name] = true
 			u.release(d.Release)
 			u.settings(&d.Settings)
-			u.settings(d.Undo)
+			if d.State != deployment.Live {
+				u.settings(d.Undo)
+			}
 		case i >= keepDeployments && !kept[d.ID]:
 			spent = append(spent, d)
 			continue
