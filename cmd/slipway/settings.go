@@ -67,6 +67,7 @@ func (s *settings) add(flags *pflag.FlagSet) {
 	flags.Var(duration(&s.build.CPU), "build-cpu", "processor time of one step of a build")
 	flags.Var(size(&s.build.Workspace), "workspace-size", "of a build's source, dependencies, caches and output")
 	flags.Var(size(&s.build.Memory), "build-memory", "of a build, beside its workspace")
+	flags.Var(number(&s.build.Processes), "build-processes", "processes and threads of one step of a build")
 	flags.Var(size(&s.toolsSize), "tools-size", "of the installers and runtimes that slipway fetches")
 	flags.Var(size(&s.run.Release), "release-size", "of a release")
 

@@ -33,6 +33,7 @@ type Config struct {
 	CPU            time.Duration // processor time of one step; 60 s for each core
 	Workspace      int64         // source, dependencies, caches and output; 2 GiB
 	Memory         int64         // beside the workspace; 2 GiB
+	Processes      int           // and threads, of one step; 1,000
 	Quota          int64         // of a release, and of a workspace kept after a failure; 300 MiB
 }
 
@@ -52,6 +53,7 @@ func (cfg Config) WithDefaults() Config {
 	cfg.CPU = cmp.Or(cfg.CPU, time.Duration(runtime.NumCPU())*time.Minute)
 	cfg.Workspace = cmp.Or(cfg.Workspace, 2<<30)
 	cfg.Memory = cmp.Or(cfg.Memory, 2<<30)
+	cfg.Processes = cmp.Or(cfg.Processes, 1000)
 	cfg.Quota = cmp.Or(cfg.Quota, 300<<20)
 	return cfg
 }

@@ -17,7 +17,6 @@ const (
 	home       = "/build"
 	systemPath = "/usr/local/bin:/usr/bin:/bin"
 
-	maxProcesses = 1000
 	maxOpenFiles = 8192
 )
 
@@ -35,7 +34,7 @@ func (b *build) spec(ph phase, step deployment.Step) sandbox.Spec {
 			// What a step writes to the workspace is charged to it as memory.
 			Memory:    b.cfg.Memory + max(0, b.workspace.Size-b.workspace.Used()),
 			Tmp:       b.cfg.Memory,
-			Processes: maxProcesses,
+			Processes: b.cfg.Processes,
 			Files:     maxOpenFiles,
 			CPU:       b.cfg.CPU,
 		},
