@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -13,10 +12,8 @@ import (
 func TestEveryRouteThatChangesAnythingIsRecorded(t *testing.T) {
 	f, table := newFirm(t), permissions()
 	for _, pattern := range f.patterns() {
-		if strings.HasPrefix(pattern, "GET ") || !strings.Contains(pattern, " /api/") {
-			continue
-		}
-		if table[pattern].may == anyone { // nobody is signed in yet
+		// The relay records calls at /t/, and a route that takes no token has no caller to record.
+		if strings.HasPrefix(pattern, "GET ") || strings.HasPrefix(pattern, "/t/") || table[pattern].may == anyone {
 			continue
 		}
 		began := time.Now()
@@ -30,7 +27,7 @@ func TestEveryRouteThatChangesAnythingIsRecorded(t *testing.T) {
 		if len(records) != 1 || (records[0].Outcome == audit.OK) != (status == 200) || records[0].Token != "client.json" || cmp.Or(records[0].Action, records[0].Tool) == "" {
 			t.Errorf("%s gave %d, and left %+v", pattern, status, records)
 		}
-		if status == 200 && slices.Contains(strings.Fields(pattern), "DELETE") {
+		if status == 200 && strings.HasPrefix(pattern, "DELETE") {
 			f.furnish()
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/slipway-mcp/slipway/pkg/audit"
 	"github.com/slipway-mcp/slipway/pkg/bus"
@@ -18,6 +19,9 @@ const unflushedFile = "audit.open"
 func (n *node) openAudit(ctx context.Context, b *bus.Bus, records *store.Store) (err error) {
 	if n.audit != nil {
 		return nil
+	}
+	if keep := n.retention; keep.Age < time.Minute || min(keep.Calls, keep.Changes) < 1<<20 {
+		return errors.New("the audit could keep next to nothing; give --audit-age at least 1m, and --audit-calls-size and --audit-changes-size at least 1MiB")
 	}
 	if n.audit, err = audit.Open(ctx, b, records, n.retention, n.log); err != nil {
 		return err

@@ -21,7 +21,7 @@ func public(field string) bool {
 	return slices.Contains(strings.Fields(`
 		name member role scope server servers expires username team groups admin_groups
 		kind owner repo ref dir tree path package version command extras url
-		unset auto_deploy hidden_tools purge limits reset mode egress set add remove layer member_keys`), field)
+		unset auto_deploy hidden_tools purge egress set add remove team_keys member_keys`), field)
 }
 
 // Describe says what a request asks for, with no secret's value in it.

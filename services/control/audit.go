@@ -149,3 +149,10 @@ func (c *Control) note(action string, server deployment.Server) {
 		Details: audit.Describe(map[string]any{"source": server.Source}),
 	})
 }
+
+// noteSignIn records the one change that is asked for with no token.
+func (c *Control) noteSignIn(member store.Member, token client.Token) {
+	c.cfg.Audit.Write(audit.Record{
+		Kind: audit.Change, Outcome: audit.OK, Action: "sign-in", TeamID: member.Team, MemberID: member.ID, Token: token.Name, TokenID: token.ID,
+	})
+}

@@ -69,7 +69,9 @@ func (c *Control) SignIn(ctx context.Context, _ Caller, request client.SignInReq
 	}
 	token := store.Token{Name: "login", Member: member.ID, Team: team.ID, Role: team.RoleOf(profile.Groups), Expires: time.Now().Add(tokenLifetime)}
 	reply = client.SignedIn{Teams: names, Renewable: person.Refresh != nil}
-	reply.Token, err = c.mint(ctx, team, member, token)
+	if reply.Token, err = c.mint(ctx, team, member, token); err == nil {
+		c.noteSignIn(member, reply.Token)
+	}
 	return reply, err
 }
 

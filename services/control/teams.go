@@ -96,7 +96,7 @@ func (c *Control) emptyTeam(ctx context.Context, team store.Team) (err error) {
 			err = errors.Join(err, c.store.Tokens.Delete(ctx, e.Key))
 		}
 	}
-	return errors.Join(err, c.store.Registries.Delete(ctx, team.ID))
+	return errors.Join(err, c.store.Builds.Delete(ctx, team.ID), c.store.Registries.Delete(ctx, team.ID))
 }
 
 // Link lets the team read an owner's repositories with slipway's GitHub credentials.
