@@ -46,7 +46,7 @@ func nosy(t *testing.T, probings []probing) string {
 func TestANosyServerFindsNothing(t *testing.T) {
 	t.Parallel()
 	variable, marker := unique(), unique()
-	p := up(t, "CANARY="+variable, "--memory=160MB", "--processes=48", "--tmp-size=4MB", "--data-size=4MB", "--build-memory=256MB", "--workspace-size=16MB")
+	p := up(t, "CANARY="+variable, "--memory=160MB", "--processes=48", "--tmp-size=4MB", "--data-size=4MB", "--build-memory=256MB", "--build-processes=64", "--workspace-size=16MB")
 	address, err := url.Parse(p.URL)
 	check(t, err)
 	ownPort, err := strconv.Atoi(address.Port())
@@ -133,13 +133,13 @@ func TestANosyServerFindsNothing(t *testing.T) {
 
 		greedy := []probing{
 			{"a few processes", "flood", arguments{"count": 3}},
+			{"a flood", "flood", arguments{"count": 80}},
 			{"memory", "memory", arguments{"megabytes": 400}},
 		}
 		p.deploy(t, nosy(t, greedy), "--name", "greedy")
-		contains(t, p.run(t, "logs", "greedy", "--build"), "a few processes: found", "memory: nothing")
-		for folder, megabytes := range map[string]int{"/tmp": 400} {
-			p.deployFails(t, []string{nosy(t, []probing{{"files", "fill", arguments{"folder": folder, "megabytes": megabytes}}})}, "building", "memory")
-		}
+		contains(t, p.run(t, "logs", "greedy", "--build"), "a few processes: found", "a flood: nothing", "memory: nothing")
+		filling := nosy(t, []probing{{"files", "fill", arguments{"folder": "/tmp", "megabytes": 400}}})
+		p.deployFails(t, []string{filling}, "building", "out of memory")
 		neighbour.greets()
 	})
 }

@@ -39,13 +39,12 @@ func (f *fences) of(id string) *egress.Fence {
 		fence = egress.NewFence(func(destination string, denied bool) { f.note(id, destination, denied) })
 		f.byServer[id] = fence
 	}
-	var rules egress.Rules
 	if entry := f.servers.Peek(id); entry != nil && entry.Value.Removed == nil {
-		rules, _ = egress.ParseRules(entry.Value.Egress) // rules that cannot be read allow nothing
+		rules, _ := egress.ParseRules(entry.Value.Egress) // rules that cannot be read allow nothing
+		fence.Set(rules)
 	} else {
-		delete(f.byServer, id)
+		delete(f.byServer, id) // its processes keep their rules while they end, to close a remote session
 	}
-	fence.Set(rules)
 	return fence
 }
 
