@@ -72,16 +72,17 @@ func (c *cli) compare(ctx context.Context, api *client.Client, name string, opti
 		return nil, err
 	}
 	token := &store.Token{Team: me.Team, Role: me.Role, Scope: me.Scope, Servers: me.Servers}
-	if !dryRun && !access.May(token, access.Administer, me.Team, "") {
+	admin := access.May(token, access.Administer, me.Team, "")
+	if !admin && !dryRun {
 		return nil, errors.New("applying a file takes an admin's token that is not limited to a scope or to servers; a member's will do for --dry-run")
 	}
 	options.Operator = access.May(token, access.Operate, "", "")
 	options.Inspect = func(path string) (string, string, error) { return inspectUpload(ctx, filepath.Dir(name), path) }
-	team := definitions.Team{Name: c.team}
+	team := definitions.Team{Name: c.team, KnowsSecrets: admin}
 	if team.Servers, err = currentServers(ctx, api); err != nil {
 		return nil, err
 	}
-	if slices.ContainsFunc(file.Servers, func(s definitions.Server) bool { return s.TeamKeys != nil }) {
+	if admin {
 		secrets, err := api.TeamSecrets(ctx)
 		if err != nil {
 			return nil, err

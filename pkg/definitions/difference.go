@@ -29,7 +29,9 @@ const (
 type Team struct {
 	Name    string
 	Servers []Current
-	Secrets []string // needed only if the file has team keys
+	// Secrets are the names of the team's own, which only an admin knows.
+	Secrets      []string
+	KnowsSecrets bool
 }
 
 // Options say what the caller has asked for, and may do.
@@ -213,7 +215,7 @@ func permit(have, want Server, team Team, o Options) (key string, err error) {
 			return "egress", fmt.Errorf("%s is private, so only an operator may open it to %s; leave it out, or ask one to apply this file", text, want.Name)
 		}
 	}
-	if lacking := without(without(want.TeamKeys, have.TeamKeys), team.Secrets); lacking != nil {
+	if lacking := without(without(want.TeamKeys, have.TeamKeys), team.Secrets); lacking != nil && team.KnowsSecrets {
 		return "team_keys", fmt.Errorf("the team has no secret %s; first run slipway secret set --team-wide %[1]s --team %s", lacking[0], team.Name)
 	}
 	return "", nil

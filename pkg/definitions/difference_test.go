@@ -38,6 +38,7 @@ func drawServer(t *rapid.T, name string) definitions.Current {
 	if s.Source.Kind != deployment.Remote {
 		s.Args = rapid.SliceOfN(rapid.StringMatching(`[^\x00]*`), 0, 8).Draw(t, "args")
 	}
+	s.Shared = s.Shared && len(s.MemberKeys) == 0
 	s.AutoDeploy.Chosen = rapid.SampledFrom([]deployment.AutoDeploy{"", deployment.Off, deployment.OnChecks}).Draw(t, "mode")
 	rules := rapid.SampledFrom([][]string{{"public"}, {"none"}, {"*.example.com:443", "db.corp:5432"}, {"db.corp:1", "public"}})
 	return definitions.Current{Server: s, Egress: rules.Draw(t, "egress")}
@@ -67,7 +68,7 @@ func TestAnExportReadsBackAndChangesNothing(t *testing.T) {
 }
 
 func TestEachDifferenceMakesTheLeastRequest(t *testing.T) {
-	team := definitions.Team{Name: "default", Secrets: []string{"T"}, Servers: []definitions.Current{{Egress: []string{"db.corp:1"}, Server: client.Server{
+	team := definitions.Team{Name: "default", Secrets: []string{"T"}, KnowsSecrets: true, Servers: []definitions.Current{{Egress: []string{"db.corp:1"}, Server: client.Server{
 		Name: "x", Env: []string{"A"}, Args: []string{"-v"},
 		Source: deployment.Source{Kind: deployment.GitHub, Owner: "acme", Repo: "x", Ref: "a/b", Dir: "c"},
 	}}}}

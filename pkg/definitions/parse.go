@@ -16,8 +16,9 @@ import (
 	"github.com/slipway-mcp/slipway/pkg/plan/project"
 )
 
-// maxLines bounds the time of decoding, which grows with the square of the number of keys.
-const maxLines = 20_000
+// maxKeys bounds the time of decoding, which grows with the square of their number. Lines and equals
+// signs stand for them, as those can be counted beforehand.
+const maxKeys = 20_000
 
 // Parse reads and checks a whole file. Its errors begin with the name and a line.
 func Parse(name string, r io.Reader) (File, error) {
@@ -60,8 +61,8 @@ func (f *File) decode(r io.Reader) (values map[string]any, err error) {
 	}
 	// No-break spaces come with text copied from a web page. One that is meant is written as an escape.
 	f.text = strings.NewReplacer("\r\n", "\n", "\u00a0", " ").Replace(string(text))
-	if len(raw) > MaxSize || strings.Count(f.text, "\n") > maxLines {
-		return nil, fmt.Errorf("%s is over the limit of %d MiB or %d lines; make it smaller", f.name, MaxSize>>20, maxLines)
+	if len(raw) > MaxSize || max(strings.Count(f.text, "\n"), strings.Count(f.text, "=")) > maxKeys {
+		return nil, fmt.Errorf("%s is over the limit of %d MiB or %d lines or keys; make it smaller", f.name, MaxSize>>20, maxKeys)
 	}
 	if failure, ok := errors.AsType[*deployment.Failure](project.DecodeTOML(f.name, []byte(f.text), &values)); ok {
 		return nil, errors.New(failure.Cause)
@@ -113,6 +114,9 @@ func parseServer(name string, value any) (s Server, key string, err error) {
 	if s.Source.Kind == deployment.Remote && len(s.Args) > 0 {
 		return s, "args", errors.New("a remote server takes no arguments; leave them out")
 	}
+	if s.Shared && len(s.MemberKeys) > 0 {
+		return s, "member_keys", errors.New("a shared server has one process for everyone, so it cannot have member keys; leave out one of the two")
+	}
 	problems := map[string]error{
 		"egress": err, "args": deployment.ValidateArgs(s.Args), "hidden_tools": deployment.ValidateHidden(s.Hidden),
 		"auto_deploy": deployment.ValidateAutoDeploy(s.AutoDeploy, s.Source), "secrets": storedNames(s.Secrets, s.Source),
@@ -123,7 +127,7 @@ func parseServer(name string, value any) (s Server, key string, err error) {
 			return s, key, problems[key]
 		}
 	}
-	return s.tidy(), "", nil
+	return s.tidy(), "", deployment.ValidateKeys(slices.Concat(s.Secrets, s.TeamKeys, s.MemberKeys)) // their limit is shared
 }
 
 // storedNames checks the names of variables, and respells them as the platform does.

@@ -74,6 +74,7 @@ func TestMistakesAreNamedWithTheirLine(t *testing.T) {
 		repo + "shared = 'true'":                    "f.toml:5: shared must be true or false",
 		repo + "args = '-v'":                        "f.toml:5: args must be a list",
 		repo + repo:                                 "f.toml:5: not valid TOML",
+		repo + "member_keys = ['A']\nshared = true": "f.toml:5: a shared server has one process",
 		repo + "egress = []":                        "f.toml:5: an empty egress",
 		repo + "egress = ['none', 'public']":        "f.toml:5: none cannot stand",
 		repo + "auto_deploy = 'on'":                 `f.toml:5: "on" is not a mode`,
@@ -90,6 +91,7 @@ func TestMistakesAreNamedWithTheirLine(t *testing.T) {
 		"source = '/home/x'":                        "f.toml:4: a folder or an archive must lie within",
 		`source = 'C:\x'`:                           "f.toml:4: a folder or an archive must lie within",
 		"source = './x/../../y'":                    "f.toml:4: a folder or an archive must lie within",
+		"a = {" + strings.Repeat("b=1,", 20_000):    "f.toml is over the limit",
 		strings.Repeat("\n", 20_000):                "f.toml is over the limit",
 		strings.Repeat(" ", definitions.MaxSize):    "f.toml is over the limit",
 	} {
