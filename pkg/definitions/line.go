@@ -8,6 +8,9 @@ import (
 	"github.com/pelletier/go-toml/v2/unstable"
 )
 
+// maxDepth is that of servers.NAME.KEY. Copying more for each key of a table would be slow.
+const maxDepth = 3
+
 // refuse puts the file's name and a key's line before a problem.
 func (f File) refuse(problem error, key ...string) error {
 	line, matched := 1, 0
@@ -46,7 +49,7 @@ func (f File) places() (places []place) {
 		if e.Kind == unstable.KeyValue {
 			key = slices.Concat(table, key)
 		} else {
-			table = key
+			table = key[:min(len(key), maxDepth)]
 		}
 		places = append(places, place{key, line})
 	}
