@@ -39,8 +39,8 @@ func (p platform) audited(t *testing.T, filters ...string) (summary string) {
 
 func TestTheAuditAndTheLimitsOfATeam(t *testing.T) {
 	t.Parallel()
-	p := up(t)
-	repo := push(t, fixture(files{"index.js": moody}), githubtest.Options{})
+	p := up(t, append(github.AppEnv(), "--poll-interval=200ms")...)
+	repo := push(t, fixture(files{"index.js": moody}), githubtest.Options{Installed: true})
 	name := p.deploy(t, repo.source, "--env", "API_KEY=hush-hush").Name
 	p.run(t, "member", "add", "staff")
 	mine, theirs := p.connect(t, name), p.connect(t, name, "--member", "staff")
@@ -53,7 +53,6 @@ func TestTheAuditAndTheLimitsOfATeam(t *testing.T) {
 	equal(t, p.audited(t, "--member", "staff"), "staff ok greet; staff tool_error sulk; staff refused POST servers/{server}/stop; staff refused nowhere; ")
 	p.run(t, "call", name, "greet", `{"name":"shown"}`)
 	all := p.run(t, "audit")
-	t.Log(all)
 	contains(t, all, `{"name":"shown"}`, `"env":["API_KEY"]`, `"repo":"`+name+`"`, "deployment live")
 	lacks(t, all, "hush-hush", "wörld")
 
@@ -72,10 +71,10 @@ func TestTheAuditAndTheLimitsOfATeam(t *testing.T) {
 	contains(t, mine.refused("greet"), "limit on instances (1)")
 	theirs.call("release")
 	holding.Wait()
-	for range 2 { // a swap at the limit
-		p.run(t, "restart", name)
-		theirs.greets()
-	}
+
+	repo.commit(t, "main", files{"index.js": strings.Replace(moody, "Hello", "Welcome", 1)})
+	eventually(t, "a swap at the limit, with no call failing", func() bool { return theirs.call("greet", "name", "you") == "Welcome, you!" })
+	contains(t, p.audited(t, "--kind", "change"), " ok push; ")
 
 	if p.run(t, "team", "limit", "set", "memory", "1MiB"); !strings.Contains(p.log(), "no writable cgroup") {
 		eventually(t, "no instance awake", func() bool { return !strings.Contains(fmt.Sprint(p.status(t, name).Instances), "running") })

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -50,7 +51,7 @@ func (s *settings) tlsConfig(log *slog.Logger) (*tls.Config, error) {
 func (c *certificate) load() error {
 	chain, chainErr := readPEM(c.certFile)
 	key, keyErr := readPEM(c.keyFile)
-	if err := errors.Join(chainErr, keyErr); err != nil {
+	if err := cmp.Or(chainErr, keyErr); err != nil {
 		return err
 	}
 	pair, err := tls.X509KeyPair(chain, key)

@@ -71,7 +71,7 @@ func (c *Control) makeRoom(ctx context.Context, team store.Team, name string) (d
 	v, names := &c.vacancies, map[string]bool{}
 	v.mu.Lock()
 	for other, itsTeam := range v.adding {
-		if itsTeam == team.ID {
+		if itsTeam == team.ID && *other != name {
 			names[*other] = true
 		}
 	}
