@@ -159,8 +159,8 @@ func (n *Network) Ports() (ports []int) {
 		if err != nil {
 			return err
 		}
-		v4, _ := proc.NetTCP()
-		v6, _ := proc.NetTCP6() // the kernel may lack IPv6
+		v4, _ := proc.NetTCP()  //nolint:staticcheck // netlink would need a kernel module
+		v6, _ := proc.NetTCP6() //nolint:staticcheck // likewise; and the kernel may lack IPv6
 		for _, socket := range append(v4, v6...) {
 			lent := slices.ContainsFunc(n.lent, func(at netip.AddrPort) bool { return uint64(at.Port()) == socket.LocalPort })
 			if socket.St == unix.BPF_TCP_LISTEN && socket.LocalPort != proxyPort && !lent {
