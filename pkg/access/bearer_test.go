@@ -170,6 +170,17 @@ func TestAPersonIsOneMemberWhateverTheyAreCalled(t *testing.T) {
 	}
 }
 
+func TestAMemberAddedDuringAFirstSignInStaysAnother(t *testing.T) {
+	t.Parallel()
+	p, _, _ := guarded(t, store.Token{})
+	profile := access.Profile{Person: store.PersonKey("issuer", "1"), Name: "lead"}
+	must(t, p.Store.Names.Put(t.Context(), store.SeatKey("t", profile.Person), "m"), p.Store.Names.Put(t.Context(), store.MemberKey("t", "lead"), "m"))
+	member, err := access.Enrol(t.Context(), p.Store, "t", profile)
+	if err != nil || member.Person != profile.Person || !strings.HasPrefix(member.Name, "lead-") {
+		t.Errorf("got %+v, %v, want a new member", member, err)
+	}
+}
+
 func TestTokensLapseWhenTheProviderIsSilent(t *testing.T) {
 	t.Parallel()
 	i := newIssuer(t, time.Hour)

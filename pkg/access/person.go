@@ -44,9 +44,9 @@ func Enrol(ctx context.Context, s *store.Store, team string, profile Profile) (s
 			if !errors.Is(err, store.ErrConflict) {
 				return member, err
 			}
-		case err != nil || member.Removed.IsZero():
+		case err != nil || member.Removed.IsZero() && member.Person == profile.Person:
 			return member, err
-		default:
+		default: // it was removed, or member add took the id along with its name
 			if err := s.Release(ctx, seat, id); err != nil {
 				return member, err
 			}

@@ -88,7 +88,7 @@ func TestBootstrapKeepsOnlyAnOperatorsToken(t *testing.T) {
 	for _, known := range []string{"", "slip_stale", h.token(client.ConnectRequest{})} {
 		secret := must(h.control.Bootstrap(h.ctx, known))
 		equal(t, secret != known && secret != h.secret, true)
-		equal(t, fmt.Sprint(must(client.New(h.url, secret, "default").Members(h.ctx))), "[{admin operator}]")
+		equal(t, fmt.Sprint(must(client.New(h.url, secret, "default").Members(h.ctx))), "[{admin operator false}]")
 	}
 	equal(t, count(h, h.Store.Teams), 1)
 }
@@ -100,7 +100,7 @@ func TestMembersAndConnections(t *testing.T) {
 	refused(t, failure(h.api.AddMember(h.ctx, client.Member{Name: "aa"})), client.Exists, "already")
 	refused(t, failure(h.api.AddMember(h.ctx, client.Member{Name: "A A"})), client.Invalid, "not a valid name")
 	refused(t, failure(h.api.AddMember(h.ctx, client.Member{Name: "everyone"})), client.Invalid, "shared")
-	equal(t, fmt.Sprint(must(h.api.Members(h.ctx))), "[{aa member} {admin operator}]")
+	equal(t, fmt.Sprint(must(h.api.Members(h.ctx))), "[{aa member false} {admin operator false}]")
 
 	equal(t, must(h.api.Connect(h.ctx, client.ConnectRequest{Server: "admin"})).Servers["admin"].URL, publicURL+"/t/default/admin/mcp")
 	equal(t, must(h.api.Connect(h.ctx, client.ConnectRequest{})).Servers["default"].URL, publicURL+"/t/default/mcp")

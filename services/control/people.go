@@ -68,13 +68,16 @@ func (c *Control) keepRechecking(ctx context.Context) {
 			return
 		case <-ticks:
 		}
-		seated := map[string]bool{}
+		people, seated := c.guard.People(), map[string]bool{}
+		if c.members.Sync(ctx) != nil { // a member that is missed would cost a person their sign-in
+			continue
+		}
 		for _, e := range c.members.All() {
 			seated[e.Value.Person] = seated[e.Value.Person] || e.Value.Removed.IsZero()
 		}
 		var group errgroup.Group
 		group.SetLimit(recheckWorkers)
-		for _, e := range c.guard.People() {
+		for _, e := range people {
 			if time.Since(e.Value.Asked) >= interval*9/10 && ctx.Err() == nil {
 				group.Go(func() error {
 					return ignore(c.recheck(ctx, e, seated[e.Key]), store.ErrConflict, store.ErrNotFound, errSkip)
