@@ -18,9 +18,9 @@ run: setup
 	LOG_LEVEL=$${LOG_LEVEL:-warn} bin/slipway up --deploy ./examples/hello
 
 # "work" is every package of every module in go.work. Results are not cached,
-# because tests depend on programs that Go does not track.
+# because tests depend on programs that Go does not track. Many of them mostly wait.
 test: setup node22
-	go test -race -count=1 work
+	go test -race -count=1 -p 3 -parallel 3 work
 
 # Part of `make test`; alone, it prints the scores.
 conformance: setup node22

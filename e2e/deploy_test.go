@@ -28,9 +28,15 @@ func TestEveryExampleGoesFromGitHubToACall(t *testing.T) {
 			server := shared.deploy(t, "acme/"+name, "--env", "COLOUR=sea green")
 			equal(t, server.Commit, head)
 			equal(t, server.URL, shared.URL+"/t/default/"+name+"/mcp")
+			if example.Name() == "python-package" {
+				equal(t, server.Spec, "git+https://github.com/acme/"+name+".git@"+head)
+			}
 			s := shared.connect(t, name)
 			s.greets()
-			equal(t, s.call("env", "name", "COLOUR"), "sea green")
+			// The examples of further layouts have only the one tool.
+			if slices.Contains([]string{"hello", "node-plain", "python-package", "python-script", "python-legacy"}, example.Name()) {
+				equal(t, s.call("env", "name", "COLOUR"), "sea green")
+			}
 		})
 	}
 }

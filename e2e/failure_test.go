@@ -91,7 +91,7 @@ func TestBadArchivesAreRefused(t *testing.T) {
 
 func TestAScriptThatFailsTheCheckNeverRuns(t *testing.T) {
 	t.Parallel()
-	contains(t, shared.fail(t, "deploy", folder(t, building("printenv"))), "failed while fetching", "`printenv`; remove that")
+	contains(t, shared.fail(t, "deploy", folder(t, building("printenv"))), "failed while fetching", "`printenv`\nNext: remove that")
 }
 
 func TestAFailedInstallShowsItsOutput(t *testing.T) {

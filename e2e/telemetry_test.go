@@ -55,6 +55,6 @@ func TestTheDefaultLevelLeavesDetailsOut(t *testing.T) {
 	t.Parallel()
 	p := up(t)
 	commit := p.deploy(t, push(t, building("echo compiled it"), githubtest.Options{}).source).Commit
-	contains(t, p.log(), "github_deployment_built")
+	contains(t, p.log(), "github_deployment_built", "github_args_reconstructed")
 	lacks(t, p.log(), commit, "compiled it")
 }

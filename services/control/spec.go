@@ -3,6 +3,7 @@ package control
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"slices"
 
 	"github.com/slipway-mcp/slipway/pkg/deployment"
@@ -28,7 +29,11 @@ func (c *Control) spec(ctx context.Context, server deployment.Server) string {
 	if skipped != "" {
 		c.cfg.Log.InfoContext(ctx, "no spec", "operation", "github_args_reconstruction_skipped", "server", server.Name, "reason", skipped)
 	} else {
-		c.cfg.Log.InfoContext(ctx, "spec worked out", "operation", "github_args_reconstructed", "server", server.Name, "spec", spec)
+		attrs := []any{"operation", "github_args_reconstructed", "server", server.Name}
+		if c.cfg.Log.Enabled(ctx, slog.LevelDebug) { // as with deployments, only debug names the repository and the commit
+			attrs = append(attrs, "spec", spec)
+		}
+		c.cfg.Log.InfoContext(ctx, "spec worked out", attrs...)
 	}
 	return spec
 }
