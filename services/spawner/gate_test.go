@@ -61,3 +61,9 @@ func TestAMissingRequiredVariableIsNamed(t *testing.T) {
 	r.contains(failure, "API_KEY")
 	equal(r, "names the given one", strings.Contains(failure, "GIVEN"), false)
 }
+
+func TestTheGatesDataHasTheQuotaToo(t *testing.T) {
+	r := start(t, func(l *spawner.Limits) { l.Data = 1 << 20 })
+	d := r.built("hoarding", "v1")
+	r.contains(r.gate(d).Error.Cause, "over quota", "1.0 MiB")
+}

@@ -10,6 +10,8 @@ import (
 	"github.com/slipway-mcp/slipway/services/spawner/peer"
 )
 
+const maxErrorSize = 2 << 10
+
 // waiter is a legacy client's request, which only a message of that client's cancels.
 type waiter struct {
 	connection, id string
@@ -72,6 +74,9 @@ func (i *instance) call(ctx context.Context, client mcp.Client, m mcp.Message, e
 			return "", err
 		}
 		response, err := p.peer.Call(ctx, client, m, emit)
+		if len(response) < maxErrorSize { // most SDKs put a tool's exception in its result, and log nothing
+			p.advise(response)
+		}
 		unsent, ended := errors.Is(err, peer.ErrNotSent), errors.Is(err, peer.ErrEnded)
 		if unsent || ended {
 			<-p.gone
@@ -113,7 +118,7 @@ func (i *instance) pass(client mcp.Client, m mcp.Message) {
 				w.cancel(cancellation(cmp.Or(m.Param("reason").Str, "the client cancelled the call")))
 			}
 		}
-	case p != nil && !p.frozen:
+	case p != nil && !p.frozen.Load():
 		p.peer.Notify(m)
 	}
 }

@@ -33,12 +33,12 @@ func (i *instance) rest(p *process) time.Duration {
 	case idle < freezeAfter:
 		return min(freezeAfter, dormantAfter) - idle
 	}
-	if !p.frozen && p.remote == nil && i.Sandbox.HasCgroups() {
+	if !p.frozen.Load() && p.remote == nil && i.Sandbox.HasCgroups() {
 		if err := p.Freeze(); err != nil {
 			i.Log.Warn("an idle instance was not frozen", "server", i.want.Name, "error", err)
 			_ = p.Thaw() // in case part of it was
 		} else {
-			p.frozen = true
+			p.frozen.Store(true)
 			i.report()
 		}
 	}
@@ -49,7 +49,7 @@ func (i *instance) thaw(p *process) {
 	if err := p.Thaw(); err != nil {
 		p.abort("it could not be thawed: " + err.Error())
 	}
-	p.frozen = false
+	p.frozen.Store(false)
 	select {
 	case p.thawed <- struct{}{}:
 	default:

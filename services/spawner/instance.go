@@ -83,7 +83,7 @@ func (i *instance) swap(drain time.Duration) {
 		i.vacate(drain)
 		return
 	}
-	awake, modern := i.starting != nil || i.current != nil && !i.current.frozen, i.current != nil && i.current.peer.Modern()
+	awake, modern := i.starting != nil || i.current != nil && !i.current.frozen.Load(), i.current != nil && i.current.peer.Modern()
 	i.crashes = crashes{}
 	i.retire(drain)
 	if awake && i.lacking() == nil {
@@ -181,7 +181,7 @@ func (i *instance) choose(client mcp.Client, m mcp.Message) (*process, *start, e
 }
 
 func (i *instance) use(p *process) {
-	if p.calls++; p.frozen {
+	if p.calls++; p.frozen.Load() {
 		i.thaw(p)
 	}
 }

@@ -72,8 +72,8 @@ func (s *Spawner) launch(ctx context.Context, l launch) (*process, error) {
 		err = s.prepareData(ctx, l.data, dir, l.pointer.Release.Writable)
 	}
 	if err == nil {
-		p.dataAtStart = sizeOf(os.DirFS(l.data))
-		err = s.run(p, spec, release)
+		p.dataSize = sizeOf(os.DirFS(l.data))
+		err = s.run(p, spec, l.data, release)
 	}
 	if err != nil {
 		release()
@@ -148,7 +148,7 @@ func (s *Spawner) newProcess(l launch, secrets map[string]string) *process {
 	return p
 }
 
-func (s *Spawner) run(p *process, spec sandbox.Spec, release func()) error {
+func (s *Spawner) run(p *process, spec sandbox.Spec, data string, release func()) error {
 	var stdout, stderr *os.File
 	var errs [3]error
 	spec.Stdin, p.stdin, errs[0] = os.Pipe()
@@ -167,6 +167,10 @@ func (s *Spawner) run(p *process, spec sandbox.Spec, release func()) error {
 	pipes.Stdin, pipes.Stdout = p.stdin, stdout
 	p.program, p.stdio = p.sandbox, peer.New(pipes)
 	p.peer = p.stdio
-	s.tasks.Go(func() { p.supervise(stdout, stderr, release) })
+	s.sandboxed.Store(p, data)
+	s.tasks.Go(func() {
+		defer s.sandboxed.Delete(p)
+		p.supervise(stdout, stderr, release)
+	})
 	return nil
 }

@@ -18,12 +18,12 @@ func (i *instance) list(ctx context.Context, client mcp.Client, m mcp.Message, e
 	key := listKey{m.Method, client.Modern}
 	i.mu.Lock()
 	p := i.current
-	if p == nil || p.frozen && !p.announced.Load() {
+	if p == nil || p.frozen.Load() && !p.announced.Load() {
 		live, own := i.want.Live, i.ownVariables()
 		i.mu.Unlock()
 		return i.listAsleep(live, own, client, m)
 	}
-	if known, ok := p.lists.Load(key); ok && p.frozen {
+	if known, ok := p.lists.Load(key); ok && p.frozen.Load() {
 		i.mu.Unlock()
 		return known.(mcp.Message).WithID(m.ID)
 	}

@@ -156,7 +156,7 @@ func (i *instance) resubscribe(ctx context.Context, client mcp.Client, uri strin
 func (i *instance) unsubscribe() {
 	i.mu.Lock()
 	p := i.current
-	awake := p != nil && !p.frozen
+	awake := p != nil && !p.frozen.Load()
 	if awake {
 		i.use(p)
 	}

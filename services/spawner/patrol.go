@@ -15,18 +15,16 @@ const (
 	blockSize = 4096
 )
 
-// patrol holds instances to their quota on /data, and frees memory when the machine is short of it.
+// patrol holds processes to their quota on /data, and frees memory when the machine is short of it.
 func (s *Spawner) patrol(ctx context.Context) {
-	sizes := map[*process]int64{}
 	for pause := patrolEvery; ctx.Err() == nil; {
 		sleep(ctx, pause)
 		began := time.Now()
-		instances := s.all()
-		sizes = s.measureData(instances, sizes)
+		s.measureData()
 		s.directories.trim(s.Limits.Directories)
 		s.trimTeams(ctx)
 		if shortOfMemory() {
-			evictIdlest(instances)
+			evictIdlest(s.all())
 		}
 		pause = max(patrolEvery, 10*time.Since(began))
 	}
@@ -34,29 +32,17 @@ func (s *Spawner) patrol(ctx context.Context) {
 
 // measureData kills each process whose /data is over the quota and has grown since it was last
 // measured. One that starts over the quota can thus still delete things.
-func (s *Spawner) measureData(instances []*instance, before map[*process]int64) map[*process]int64 {
-	now := map[*process]int64{}
-	for _, i := range instances {
-		i.mu.Lock()
-		p := i.current
-		frozen := p != nil && p.frozen
-		i.mu.Unlock()
-		last, known := before[p]
-		if p == nil {
+func (s *Spawner) measureData() {
+	for key, folder := range s.sandboxed.Range {
+		p, tree := key.(*process), os.DirFS(folder.(string))
+		if p.frozen.Load() {
 			continue
 		}
-		if !known {
-			last = p.dataAtStart
-		}
-		if now[p] = last; p.sandbox == nil || frozen && known {
-			continue
-		}
-		tree := os.DirFS(i.data)
-		if now[p] = sizeOf(tree) + p.sandbox.Deleted(i.data); now[p] > max(last, s.Limits.Data) {
+		last := p.dataSize
+		if p.dataSize = sizeOf(tree) + p.sandbox.Deleted(folder.(string)); p.dataSize > max(last, s.Limits.Data) {
 			p.abort(overQuota(dataPath, tree, s.Limits.Data).Error())
 		}
 	}
-	return now
 }
 
 func sizeOf(tree fs.FS) (size int64) {

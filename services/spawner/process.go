@@ -46,7 +46,7 @@ type process struct {
 	link    atomic.Pointer[link.Link]
 	peering peer.Config
 
-	dataAtStart int64 // the size of its /data
+	dataSize int64 // of its /data, when last measured
 
 	transcript *transcript
 	// How its handshake failed, unless by its exit.
@@ -59,6 +59,7 @@ type process struct {
 	output  *bus.LogWriter
 	muted   atomic.Bool
 	advised atomic.Bool
+	frozen  atomic.Bool
 	stdin   *os.File
 
 	stopping chan struct{}
@@ -73,7 +74,6 @@ type process struct {
 	// Guarded by the instance's lock.
 	calls  int
 	used   time.Time
-	frozen bool
 	thawed chan struct{}
 }
 
@@ -85,12 +85,15 @@ func (p *process) Write(b []byte) (int, error) {
 	if p.transcript != nil {
 		p.transcript.add(b)
 	}
-	defer func() {
-		if isReadOnlyError(mcp.Text(b)) && !p.advised.Swap(true) {
-			p.output.Printf("slipway: %s", readOnlyAdvice)
-		}
-	}()
+	defer p.advise(mcp.Text(b))
 	return p.output.Write(b)
+}
+
+// advise points to the setting for a read-only error in what the process said, once.
+func (p *process) advise(said string) {
+	if isReadOnlyError(said) && !p.advised.Swap(true) {
+		p.output.Printf("slipway: %s", readOnlyAdvice)
+	}
 }
 
 const readOnlyAdvice = "/app is read-only: write to /data, or list the path under writable in slipway.toml"

@@ -14,7 +14,7 @@ import (
 // state is what the instance is doing.
 func (i *instance) state() deployment.InstanceState {
 	switch {
-	case i.current != nil && i.current.frozen:
+	case i.current != nil && i.current.frozen.Load():
 		return deployment.Frozen
 	case len(i.processes) > 0:
 		return deployment.Running

@@ -49,6 +49,8 @@ type Spawner struct {
 	relay       *relay.Listener
 	// tasks are the goroutines that own a process, a directory or a write to the store.
 	tasks sync.WaitGroup
+	// sandboxed has the folder behind /data of every *process, those at the gate or draining included.
+	sandboxed sync.Map
 
 	mu        sync.Mutex
 	instances map[string]map[string]*instance // by server, then member

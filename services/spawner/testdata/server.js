@@ -79,8 +79,9 @@ const methods = {
   },
 };
 
-if (era === "broken") throw new Error("no database at " + process.env.DATABASE);
-if (era === "silent") setInterval(() => {}, 1000);
+if (era === "hoarding") actions.fill();
+else if (era === "broken") throw new Error("no database at " + process.env.DATABASE);
+if (era === "silent" || era === "hoarding") setInterval(() => {}, 1000);
 else if (process.env.WEB) write = require("./web.js")(receive, JSON.parse(process.env.WEB));
 else require("node:readline").createInterface({ input: process.stdin }).on("close", () => waiting.forEach((resolve) => resolve())).on("line", (line) => receive(JSON.parse(line)));
 
@@ -93,7 +94,6 @@ async function receive(message) {
   try {
     send({ result: await methods[method](params, id), id });
   } catch (error) {
-    console.error(error.message);
     send({ id, error: { code: -32603, message: error.message } });
   }
 }
