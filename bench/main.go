@@ -16,7 +16,7 @@ import (
 	"time"
 )
 
-func rows() []row { return slices.Concat(deployRows(), pushRows(), wakeRows(), gatewayRows()) }
+func rows() []row { return slices.Concat(deployRows(), pushRows(), wakeRows(), uploadRows(), gatewayRows()) }
 
 // options are the command's flags.
 type options struct {

@@ -28,7 +28,7 @@ func (c *cli) connectCommand() *cobra.Command {
 		if app == "" {
 			return c.out.document(connection)
 		}
-		setup, err := app.setup(connection, c.team, request.Server)
+		setup, err := app.setup(connection, c.team, request)
 		if err != nil {
 			return err
 		}
@@ -40,12 +40,14 @@ func (c *cli) connectCommand() *cobra.Command {
 		return nil
 	})
 	cmd := &cobra.Command{
-		Use:   "connect [NAME]",
+		Use:   "connect [NAME | --agent]",
 		Short: "Print a configuration to paste into an MCP client",
 		Long: `Print a configuration to paste into an MCP client. It holds a new token that can only call
 that server, or with no name the team's servers, and that cannot be shown again.
 Where the platform has an identity provider it holds none, and the client signs in.
 With --client it is in that client's format, and stderr says where it goes.
+
+With --agent it is for the agent tools, by which a coding agent deploys. Run it once for each agent.
 
 With --stdio, be the server for a client that only launches commands. That makes no token:
 it calls with SLIPWAY_TOKEN, or else with the one in client.json.`,
@@ -58,6 +60,9 @@ it calls with SLIPWAY_TOKEN, or else with the one in client.json.`,
 				request.Server = args[0]
 			}
 			switch {
+			case request.Agent && stdio:
+				c.understood = false
+				return errors.New("--stdio takes no --agent; slipway mcp serves the agent tools on stdio")
 			case !stdio:
 				return configure(cmd, args)
 			case app != "" || request.Member != "":
@@ -69,8 +74,9 @@ it calls with SLIPWAY_TOKEN, or else with the one in client.json.`,
 		},
 	}
 	cmd.Flags().StringVar(&request.Member, "member", "", "the member whose token it is (default: you)")
-	cmd.Flags().StringVar(&request.Expires, "expires", "", "the token's `lifetime`, such as 12h or 30d, or never (default: 365d)")
+	cmd.Flags().StringVar(&request.Expires, "expires", "", "the token's `lifetime`, such as 12h or 30d, or never (default: 365d, or 90d with --agent)")
 	cmd.Flags().BoolVar(&request.WithToken, "with-token", false, "make a token even where clients can sign in")
+	cmd.Flags().BoolVar(&request.Agent, "agent", false, "connect a coding agent to the tools that deploy")
 	cmd.Flags().Var(&app, "client", "the client to print for: "+strings.Join(applications(), ", "))
 	cmd.Flags().BoolVar(&stdio, "stdio", false, "speak MCP on stdin and stdout")
 	return cmd

@@ -13,6 +13,7 @@ import (
 	"github.com/pelletier/go-toml/v2"
 	"mvdan.cc/sh/v3/syntax"
 
+	"github.com/slipway-mcp/slipway/pkg/agent"
 	"github.com/slipway-mcp/slipway/pkg/client"
 )
 
@@ -42,7 +43,7 @@ type setup struct {
 
 type object = map[string]any
 
-func (a *application) setup(connection client.Connection, team, server string) (setup, error) {
+func (a *application) setup(connection client.Connection, team string, request client.ConnectRequest) (setup, error) {
 	names := slices.Collect(maps.Keys(connection.Servers))
 	if len(names) != 1 {
 		return setup{}, errors.New("the platform did not answer with one endpoint; use a slipway of its version")
@@ -55,7 +56,7 @@ func (a *application) setup(connection client.Connection, team, server string) (
 		command, err := claudeCommand(name, endpoint)
 		return setup{"Run this to add it to Claude Code, for all your projects:", command, under("mcpServers", endpoint)}, err
 	case "claude-desktop":
-		entry, err := launcher(endpoint, team, server)
+		entry, err := launcher(endpoint, team, request)
 		return setup{where: "Merge this into claude_desktop_config.json (Settings > Developer > Edit Config), then restart Claude Desktop.\n" +
 			"On another machine, change command to the path of slipway there.", document: under("mcpServers", entry)}, err
 	case "cursor":
@@ -91,12 +92,15 @@ func claudeCommand(name string, endpoint client.Endpoint) (_ string, err error) 
 	return strings.Join(words, " ") + "\n", nil
 }
 
-// launcher is the entry of a client that starts the bridge.
-func launcher(endpoint client.Endpoint, team, server string) (object, error) {
-	args := []string{"connect", server, "--stdio", "--team", team}
+// launcher is the entry of a client that starts the bridge, or the agent tools.
+func launcher(endpoint client.Endpoint, team string, request client.ConnectRequest) (object, error) {
+	args, path := []string{"connect", request.Server, "--stdio", "--team", team}, endpointPath(team, request.Server)
+	if request.Agent {
+		args, path = []string{"mcp", "--team", team}, agent.Path
+	}
 	program, err := ownPath()
 	return object{"command": program, "args": slices.DeleteFunc(args, func(arg string) bool { return arg == "" }), "env": object{
-		"SLIPWAY_URL":   strings.TrimSuffix(endpoint.URL, endpointPath(team, server)),
+		"SLIPWAY_URL":   strings.TrimSuffix(endpoint.URL, path),
 		"SLIPWAY_TOKEN": strings.TrimPrefix(endpoint.Headers["Authorization"], "Bearer "),
 	}}, err
 }

@@ -5,14 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"os/signal"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/slipway-mcp/slipway/pkg/archive"
 	"github.com/slipway-mcp/slipway/pkg/client"
 	"github.com/slipway-mcp/slipway/pkg/deployment"
 )
@@ -142,30 +140,9 @@ func openDeployment(ctx context.Context, api *client.Client, request client.Depl
 }
 
 func upload(ctx context.Context, api *client.Client, path string, show console) (name string, err error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return "", err
-	}
-	defer file.Close()
-	if info, err := file.Stat(); err != nil || !info.IsDir() {
-		stored, err := api.Upload(ctx, file)
-		return stored.Name, err
-	}
-	r, w := io.Pipe()
-	bundled := make(chan error)
-	go func() {
-		dropped, err := archive.Bundle(ctx, w, path)
-		if len(dropped) > 0 {
-			show.printf("Left out, as they may hold secrets: %s\n", strings.Join(dropped, ", "))
-		}
-		w.CloseWithError(err)
-		bundled <- err
-	}()
-	stored, err := api.Upload(ctx, r)
-	r.Close()
-	// A folder that cannot be read also breaks the request, but is the better explanation.
-	if unread := <-bundled; unread != nil && !errors.Is(unread, io.ErrClosedPipe) {
-		return "", unread
+	stored, dropped, err := api.UploadPath(ctx, path)
+	if len(dropped) > 0 {
+		show.printf("Left out, as they may hold secrets: %s\n", strings.Join(dropped, ", "))
 	}
 	return stored.Name, err
 }

@@ -80,6 +80,7 @@ func (f *firm) furnish() {
 	f.addMember(f.team, "spare", store.RoleMember)
 	f.callers[callOnly] = f.mint("a token that calls", store.Token{Member: f.root, Team: f.teamID(f.team), Scope: store.ScopeCall})
 	f.callers[deployOnly] = f.mint("a token that deploys", store.Token{Member: lead, Scope: store.ScopeDeploy})
+	f.callers[agentOnly] = f.mint("an agent's token", store.Token{Member: lead, Scope: store.ScopeAgent})
 	f.callers[scoped] = f.mint("the server's token", store.Token{Member: lead, Servers: []string{weather}})
 	f.callers[elsewhere] = f.mint("another server's token", store.Token{Member: lead, Servers: []string{files}})
 	f.callers[member] = f.mint("a member", store.Token{Member: staff})

@@ -19,6 +19,7 @@ const (
 	foreigner // another team's admin
 	callOnly  // an operator's, as slipway connect makes it
 	deployOnly
+	agentOnly // an admin's, as slipway connect --agent makes it
 	scoped    // an admin's, for the server in the URL
 	elsewhere // an admin's, for another server
 	member
@@ -53,8 +54,11 @@ func permissions() map[string]permission {
 		statusLink:               {may: anyone},
 		"POST /webhooks/github":  {may: anyone, status: 401}, // only a signature counts
 		"GET /metrics":           {may: operator},
-		"/t/{team}/mcp":          {callOnly | scoped | elsewhere | members, ping, 400},
-		"/t/{team}/{server}/mcp": {callOnly | scoped | members, ping, 400},
+		"/t/{team}/mcp":          {agentOnly | callOnly | scoped | elsewhere | members, ping, 400},
+		"/t/{team}/{server}/mcp": {agentOnly | callOnly | scoped | members, ping, 400},
+
+		"/mcp":                   {signedIn, ping, 400},      // it lacks Accept; each tool has its own line, in toolPermissions
+		"PUT /mcp/deploy/upload": {may: anyone, status: 401}, // only a ticket counts
 
 		// There is no identity provider here, and a token makes no difference.
 		"/.well-known/oauth-protected-resource/t/{team}/mcp":          {may: anyone, status: 404},
@@ -96,25 +100,29 @@ func permissions() map[string]permission {
 		"GET" + server + "/secrets":           {may: scoped | members},
 		"POST" + server + "/secrets/mine":     {may: scoped | members, body: `{}`},
 
-		"POST" + team + "/uploads":     {may: deployOnly | elsewhere | serverAdmins, body: "bundle"},
-		"POST" + team + "/servers":     {may: deployOnly | serverAdmins, body: `{"source":{"kind":"github","owner":"acme","repo":"weather"}}`},
-		"POST" + team + "/servers?new": {may: deployOnly | admins, body: `{"source":{"kind":"github","owner":"acme","repo":"new"}}`},
-		"GET" + team + "/servers":      {may: deployOnly | scoped | elsewhere | members},
+		"POST" + team + "/tickets":           {may: agentOnly | deployOnly | elsewhere | serverAdmins},
+		"POST" + team + "/attended-deploys":  {agentOnly | deployOnly | elsewhere | serverAdmins, `{"name":"weather","source":{"kind":"upload","upload":"none"}}`, 400},
+		"POST" + team + "/connections?agent": {may: members, body: `{"agent":true}`},
+		"DELETE" + server + "?purge=true":    {may: serverAdmins},
+		"POST" + team + "/uploads":           {may: agentOnly | deployOnly | elsewhere | serverAdmins, body: "bundle"},
+		"POST" + team + "/servers":           {may: agentOnly | deployOnly | serverAdmins, body: `{"source":{"kind":"github","owner":"acme","repo":"weather"}}`},
+		"POST" + team + "/servers?new":       {may: agentOnly | deployOnly | admins, body: `{"source":{"kind":"github","owner":"acme","repo":"new"}}`},
+		"GET" + team + "/servers":            {may: agentOnly | deployOnly | scoped | elsewhere | members},
 
-		"GET" + server:    {may: deployOnly | scoped | members},
-		"DELETE" + server: {may: serverAdmins},
-		"GET" + server + "/deployments/{deployment}/events": {may: deployOnly | serverAdmins},
-		"GET" + server + "/logs":                            {may: scoped | members},
-		"GET" + server + "/logs?build=true":                 {may: deployOnly | serverAdmins},
-		"GET" + server + "/logs?build=true&deployment=1":    {may: deployOnly | serverAdmins},
+		"GET" + server:    {may: agentOnly | deployOnly | scoped | members},
+		"DELETE" + server: {may: agentOnly | serverAdmins},
+		"GET" + server + "/deployments/{deployment}/events": {may: agentOnly | deployOnly | serverAdmins},
+		"GET" + server + "/logs":                            {may: agentOnly | scoped | members},
+		"GET" + server + "/logs?build=true":                 {may: agentOnly | deployOnly | serverAdmins},
+		"GET" + server + "/logs?build=true&deployment=1":    {may: agentOnly | deployOnly | serverAdmins},
 		"GET" + server + "/logs?member=spare":               {may: serverAdmins},
 		"GET" + server + "/logs?member=everyone":            {may: serverAdmins},
 		"GET" + server + "/workspace":                       {may: serverAdmins, status: 404},
-		"GET" + server + "/tools":                           {may: callOnly | scoped | members, status: 502},
-		"POST" + server + "/call":                           {callOnly | scoped | members, `{"tool":"greet"}`, 502},
+		"GET" + server + "/tools":                           {may: agentOnly | callOnly | scoped | members, status: 502},
+		"POST" + server + "/call":                           {agentOnly | callOnly | scoped | members, `{"tool":"greet"}`, 502},
 		"GET" + server + "/releases":                        {may: scoped | members},
-		"POST" + server + "/redeploy":                       {may: deployOnly | serverAdmins},
-		"POST" + server + "/rollback":                       {serverAdmins, `{}`, 400},
+		"POST" + server + "/redeploy":                       {may: agentOnly | deployOnly | serverAdmins},
+		"POST" + server + "/rollback":                       {agentOnly | serverAdmins, `{}`, 400},
 		"POST" + server + "/settings":                       {may: serverAdmins, body: `{}`},
 		"GET" + server + "/egress":                          {may: scoped | members},
 		"POST" + server + "/egress":                         {may: serverAdmins, body: `{"set":["none"]}`},
@@ -139,6 +147,7 @@ func refusal(who callers, route string) int {
 
 func TestEveryRouteLetsInOnlyThoseWhoMay(t *testing.T) {
 	f, table := newFirm(t), permissions()
+	f.walkAgentTools(t)
 	patterns := f.patterns()
 	for _, pattern := range patterns {
 		if _, listed := table[pattern]; !listed {

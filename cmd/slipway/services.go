@@ -39,7 +39,11 @@ func (n *node) openControl(ctx context.Context, p job.Platform) (service, error)
 	if err != nil {
 		return service{}, err
 	}
-	c, err := control.New(control.Config{Platform: p, SignIn: signIn, PublicURL: n.publicURL})
+	agents, err := n.agents(os.Getenv)
+	if err != nil {
+		return service{}, err
+	}
+	c, err := control.New(control.Config{Platform: p, Agents: agents, SignIn: signIn, PublicURL: n.publicURL})
 	if err != nil {
 		return service{}, err
 	}
@@ -50,6 +54,7 @@ func (n *node) openControl(ctx context.Context, p job.Platform) (service, error)
 	}
 	routes := map[string]http.Handler{"/api/v1/": mounted{c.Handler(), c.Patterns()}, "GET /metrics": c.ForOperators(n.metrics.Handler())}
 	maps.Copy(routes, c.SignInRoutes())
+	maps.Copy(routes, c.AgentRoutes())
 	routes[statusLink] = http.HandlerFunc(pointToLog)
 	return service{run: c.Run, routes: routes, drain: c.Drain}, login{URL: n.url, Token: token}.save(n.data)
 }

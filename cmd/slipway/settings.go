@@ -23,7 +23,7 @@ type settings struct {
 	retention                  bus.Retention
 	nodeMirror                 string
 	origins                    []string
-	noSandbox                  bool
+	noSandbox, noAgentTools    bool
 	toolsSize                  int64
 	shutdown                   time.Duration
 
@@ -50,6 +50,7 @@ func (s *settings) add(flags *pflag.FlagSet) {
 	flags.BoolVar(&s.plainHTTP, "plain-http", false, "serve other machines without TLS, as behind a proxy that does it")
 	flags.StringSliceVar(&s.origins, "origin", nil, "the `origin` of a web page that may call servers; repeatable")
 	flags.BoolVar(&s.noSandbox, "no-sandbox", false, "for development: run repositories' code as you, with no isolation")
+	flags.BoolVar(&s.noAgentTools, "no-agent-tools", false, "serve neither /mcp nor its uploads")
 	flags.Var(duration(&s.shutdown), "shutdown-timeout", "how long calls may go on once slipway is told to stop")
 	flags.Var(duration(&s.retention.Age), "audit-age", "how long audit records are kept")
 	flags.Var(size(&s.retention.Calls), "audit-calls-size", "of one team's audit of calls and refusals")

@@ -31,7 +31,7 @@ func (c *cli) tokenCommand() *cobra.Command {
 	}
 	flags := add.Flags()
 	flags.StringVar(&request.Member, "member", "", "the member whose token it is (default: you)")
-	flags.StringVar((*string)(&request.Scope), "scope", "", "call or deploy (default: all that the member may do)")
+	flags.StringVar((*string)(&request.Scope), "scope", "", "call, deploy or agent (default: all that the member may do)")
 	flags.StringSliceVar(&request.Servers, "server", nil, "the `name` of a server that it is confined to; repeatable")
 	flags.StringVar(&request.Expires, "expires", "", "a `lifetime` such as 12h or 30d, or never (default: 90d, or 365d if it can only call)")
 	return withVerbs(&cobra.Command{

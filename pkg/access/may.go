@@ -16,8 +16,10 @@ const (
 	Call       Action = "call tools"
 	Watch      Action = "see the status of servers"
 	View       Action = "see releases, members or links"
-	Own        Action = "reach its member's tokens or logs"
+	Own        Action = "reach its member's tokens or secrets"
+	ReadLogs   Action = "read its member's logs"
 	Deploy     Action = "deploy, or read build logs"
+	Withdraw   Action = "roll back or remove servers"
 	Administer Action = "change the team or its servers, or reach what is another member's"
 	Operate    Action = "operate the platform"
 )
@@ -29,15 +31,24 @@ func (a Action) Needs() (store.Role, store.Scope) {
 		return store.RoleMember, store.ScopeCall
 	case Watch:
 		return store.RoleMember, store.ScopeDeploy
-	case View, Own:
+	case View, Own, ReadLogs:
 		return store.RoleMember, ""
 	case Deploy: // deployed code inherits every member's secrets and data
 		return store.RoleAdmin, store.ScopeDeploy
-	case Administer:
+	case Withdraw, Administer:
 		return store.RoleAdmin, ""
 	default:
 		return store.RoleOperator, ""
 	}
+}
+
+// Within reports whether a token's scope, which may be none, covers the action.
+func (a Action) Within(scope store.Scope) bool {
+	if scope == store.ScopeAgent {
+		return slices.Contains([]Action{Call, Watch, ReadLogs, Deploy, Withdraw}, a)
+	}
+	_, enough := a.Needs()
+	return scope == "" || scope == enough
 }
 
 // May decides whether a token, as an Identity has it, may take an action on a server of a team, or
@@ -48,7 +59,7 @@ func (a Action) Needs() (store.Role, store.Scope) {
 func May(token *store.Token, action Action, team, server string) bool {
 	role, scope := action.Needs()
 	switch {
-	case token.Role.Below(role), token.Scope != "" && token.Scope != scope:
+	case token.Role.Below(role), !action.Within(token.Scope):
 		return false
 	case action == Operate:
 		return token.Team == "" && len(token.Servers) == 0

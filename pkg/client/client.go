@@ -15,10 +15,15 @@ import (
 )
 
 // Client acts on one team of one platform. What the API refuses comes back as an *Error.
-type Client struct{ url, token, team string }
+type Client struct {
+	url, token, team string
+	http             *http.Client
+}
 
 // New returns a client of the platform at a URL such as http://127.0.0.1:7420.
-func New(url, token, team string) *Client { return &Client{url: url, token: token, team: team} }
+func New(url, token, team string) *Client {
+	return &Client{url: url, token: token, team: team, http: http.DefaultClient}
+}
 
 // Upload streams a .tar.gz or a .zip of at most MaxUpload bytes to the platform.
 func (c *Client) Upload(ctx context.Context, bundle io.Reader) (Upload, error) {

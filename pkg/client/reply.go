@@ -92,6 +92,8 @@ type Deployment struct {
 	Drift []string `json:"settings_changed,omitempty"`
 	// Undone says that it tried a change of settings, which failed and was not kept.
 	Undone bool `json:"undone,omitempty"`
+	// Dropped names secrets that were taken out of its upload.
+	Dropped []string `json:"dropped,omitempty"`
 	// Plan is in Status alone. Its String is the summary to print.
 	Plan *deployment.Plan `json:"plan,omitempty"`
 	// Workspace is the command that gets a failed build's files, while they are kept.

@@ -97,4 +97,6 @@ type ConnectRequest struct {
 	Server    string `json:"server,omitempty"`  // by default, the team's endpoint
 	Member    string `json:"member,omitempty"`  // by default, the caller
 	Expires   string `json:"expires,omitempty"` // such as 12h, 30d or never
+	// Agent asks instead for the agent tools, and a token that can do what they do.
+	Agent bool `json:"agent,omitempty"`
 }

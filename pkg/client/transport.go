@@ -54,7 +54,7 @@ func (c *Client) do(ctx context.Context, method string, to route, body io.Reader
 		return Errorf(Invalid, "%q is not a URL; give one such as http://127.0.0.1:7420", c.url)
 	}
 	request.Header.Set("Authorization", "Bearer "+c.token)
-	response, err := http.DefaultClient.Do(request)
+	response, err := c.http.Do(request)
 	if ctx.Err() != nil && err != nil {
 		return ctx.Err()
 	} else if err != nil {
@@ -93,7 +93,11 @@ func post[Reply any](ctx context.Context, c *Client, to route, request any) (rep
 }
 
 func (c *Client) stream(ctx context.Context, to route, emit func(Event) error) error {
-	return c.do(ctx, http.MethodGet, to, nil, func(r io.Reader) error {
+	return c.do(ctx, http.MethodGet, to, nil, c.events(ctx, emit))
+}
+
+func (c *Client) events(ctx context.Context, emit func(Event) error) func(io.Reader) error {
+	return func(r io.Reader) error {
 		for events := json.NewDecoder(r); ; {
 			var event Event
 			switch err := events.Decode(&event); {
@@ -108,7 +112,7 @@ func (c *Client) stream(ctx context.Context, to route, emit func(Event) error) e
 				return err
 			}
 		}
-	})
+	}
 }
 
 func (c *Client) broken(ctx context.Context, err error) error {

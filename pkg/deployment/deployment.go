@@ -93,6 +93,8 @@ type Deployment struct {
 	Retries int `json:"retries,omitempty"`
 	// LeftOut names the submodules and LFS files that the source lacks.
 	LeftOut string `json:"left_out,omitempty"`
+	// Dropped names the first of the secrets that were taken out of an upload. The log has them all.
+	Dropped []string `json:"dropped,omitempty"`
 
 	State  State    `json:"state"`
 	Phases []Phase  `json:"phases"`

@@ -20,7 +20,7 @@ func (p Platform) Record(action string, d deployment.Deployment) {
 		if record.Outcome = audit.Failed; d.Undo != nil {
 			record.Reason = "its settings were undone"
 		}
-	case deployment.Superseded:
+	case deployment.Superseded, deployment.Cancelled:
 		record.Outcome = audit.Cancelled
 	default:
 	}

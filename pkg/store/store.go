@@ -44,6 +44,9 @@ type Store struct {
 	Sessions    Bucket[Session]               // by id
 	Registries  Bucket[[]Registry]            // by team
 	Builds      Bucket[[]string]              // keys of the deployments that were given a turn to build, by team
+	Tickets     Bucket[Ticket]                // by the id of the token that asked for it
+	Bundles     Bucket[Bundle]                // by token.upload
+	Slots       Bucket[struct{}]              // held by agents' deploys: caller.token, and slot.number
 	Meta        Bucket[string]
 
 	Blobs   Blobs // named server/deployment/id
@@ -71,6 +74,9 @@ func Open(ctx context.Context, js jetstream.JetStream) (*Store, error) {
 		s.Sessions.open(ctx, js, "sessions", SessionTTL),
 		s.Registries.open(ctx, js, "registries", 0),
 		s.Builds.open(ctx, js, "builds", 0),
+		s.Tickets.open(ctx, js, "tickets", time.Hour),
+		s.Bundles.open(ctx, js, "bundles", 0),
+		s.Slots.open(ctx, js, "slots", SlotTTL),
 		s.Meta.open(ctx, js, "meta", 0),
 		s.Blobs.open(ctx, js, "blobs", 0),
 		s.Uploads.open(ctx, js, "uploads", time.Hour),

@@ -58,6 +58,7 @@ type Scope string
 const (
 	ScopeCall   Scope = "call"
 	ScopeDeploy Scope = "deploy"
+	ScopeAgent  Scope = "agent"
 )
 
 // Token is what a credential may do at most. It never changes, and its secret is never stored.

@@ -12,6 +12,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/slipway-mcp/slipway/pkg/access"
+	"github.com/slipway-mcp/slipway/pkg/agent"
 	"github.com/slipway-mcp/slipway/pkg/audit"
 	"github.com/slipway-mcp/slipway/pkg/client"
 	"github.com/slipway-mcp/slipway/pkg/deployment"
@@ -72,7 +73,7 @@ func (c *Control) serveAudit(ctx context.Context, x *exchange) (err error) {
 // audited records every request to a route that may change something, whatever the route does.
 func (c *Control) audited(serve func(context.Context, *exchange) error) func(context.Context, *exchange) error {
 	return func(ctx context.Context, x *exchange) error {
-		if x.r.Method == http.MethodGet || x.r.Method == http.MethodHead || x.r.Pattern == "/" {
+		if x.r.Method == http.MethodGet || x.r.Method == http.MethodHead || x.r.Pattern == "/" || x.r.Pattern == agent.Path { // the tools come back through the API
 			return serve(ctx, x)
 		}
 		// The names are read first, since the change may remove their records.

@@ -14,6 +14,8 @@ import (
 type Caller struct {
 	Token *store.Token
 	Team  string
+	// bundle is the upload of its own that it has taken for this deploy.
+	bundle string
 }
 
 // may says why the caller cannot take an action, if it cannot.
@@ -23,8 +25,10 @@ func (caller Caller) may(action access.Action, team, server string) error {
 		return nil
 	}
 	why := "it is only for some servers; use one that is not"
-	switch role, scope := action.Needs(); {
-	case token.Scope != "" && token.Scope != scope:
+	switch role, _ := action.Needs(); {
+	case token.Scope == store.ScopeAgent && !action.Within(token.Scope):
+		why = "it can only do what the agent tools do; use one with no such scope"
+	case !action.Within(token.Scope):
 		why = "it can only " + string(token.Scope) + "; use one with no such scope"
 	case token.Role.Below(role):
 		why = "that takes an " + string(role) + "; ask one"

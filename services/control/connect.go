@@ -11,6 +11,9 @@ import (
 
 // Connect returns a client's configuration, with a new token that can only call tools, or with none if the client can sign in.
 func (c *Control) Connect(ctx context.Context, caller Caller, request client.ConnectRequest) (client.Connection, error) {
+	if request.Agent {
+		return c.connectAgent(ctx, caller, request)
+	}
 	var servers []string
 	if request.Server != "" {
 		servers = []string{request.Server}

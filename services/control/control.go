@@ -30,6 +30,7 @@ type Config struct {
 	PublicURL string
 	// SignIn is nil unless there is an identity provider.
 	SignIn *access.SignIn
+	Agents Agents
 
 	InstanceWait time.Duration // for instances to restart or stop: 60 s
 	IdleTimeout  time.Duration // for a client that sends or reads nothing of a body: 60 s
@@ -64,6 +65,7 @@ func New(cfg Config) (*Control, error) {
 	cfg.PublicURL = strings.TrimRight(cfg.PublicURL, "/")
 	cfg.InstanceWait = cmp.Or(cfg.InstanceWait, time.Minute)
 	cfg.IdleTimeout = cmp.Or(cfg.IdleTimeout, time.Minute)
+	cfg.Agents = cfg.Agents.withDefaults()
 	c := &Control{cfg: cfg, store: cfg.Store, stirred: make(chan struct{}, 1)}
 	if c.relay, err = relay.NewClient(cfg.Platform); err != nil {
 		return nil, err

@@ -31,7 +31,7 @@ func (c *Control) Deploy(ctx context.Context, caller Caller, request client.Depl
 	request.Source, variables = request.Source.TakeCredentials()
 	maps.Copy(variables, named(request.Source, request.Env))
 	request.Name, request.Env = cmp.Or(request.Name, request.Source.DefaultName()), variables
-	if err := c.checkDeploy(ctx, team, request); err != nil {
+	if err := c.checkDeploy(ctx, caller, team, request); err != nil {
 		return client.Server{}, err
 	}
 	for {
@@ -59,7 +59,7 @@ func (c *Control) Redeploy(ctx context.Context, caller Caller, name string) (cli
 	return revised.Server, err
 }
 
-func (c *Control) checkDeploy(ctx context.Context, team store.Team, request client.DeployRequest) error {
+func (c *Control) checkDeploy(ctx context.Context, caller Caller, team store.Team, request client.DeployRequest) error {
 	if err := invalid(deployment.ValidateEnv(request.Env), deployment.ValidateArgs(request.Args),
 		deployment.ValidateAutoDeploy(request.AutoDeploy, request.Source)); err != nil {
 		return err
@@ -69,6 +69,9 @@ func (c *Control) checkDeploy(ctx context.Context, team store.Team, request clie
 	}
 	if err := invalid(deployment.ValidateName(request.Name)); err != nil || request.Source.Kind != deployment.Upload {
 		return err
+	}
+	if caller.bundle != "" {
+		return nil
 	}
 	return c.checkUpload(ctx, team, request.Source.Upload)
 }

@@ -23,6 +23,9 @@ const (
 	binaryType = "application/octet-stream"
 )
 
+// bodyTimeout ends a body that trickles in, and so is never idle.
+const bodyTimeout = 10 * time.Minute
+
 // exchange is one request to the API, and its reply.
 type exchange struct {
 	w      http.ResponseWriter
@@ -47,12 +50,7 @@ func (c *Control) handle(serve func(context.Context, *exchange) error) http.Hand
 		if r.Method == http.MethodGet {
 			defer context.AfterFunc(c.reading, cancel)()
 		}
-		x := &exchange{w: w, r: r, conn: http.NewResponseController(w), idle: c.cfg.IdleTimeout}
-		w.Header().Set("Cache-Control", "no-store")
-		w.Header().Set("X-Content-Type-Options", "nosniff")
-		if r.ContentLength != 0 { // net/http reads on in a body that was refused
-			_ = x.conn.SetReadDeadline(time.Now().Add(x.idle))
-		}
+		x := c.begin(w, r)
 		who, err := c.guard.Authenticate(ctx, r.Header)
 		if err == nil {
 			defer c.guard.Hold(who, who.Role, end)()
@@ -66,6 +64,16 @@ func (c *Control) handle(serve func(context.Context, *exchange) error) http.Hand
 			x.fail(c.explain(r, err))
 		}
 	}
+}
+
+func (c *Control) begin(w http.ResponseWriter, r *http.Request) *exchange {
+	x := &exchange{w: w, r: r, conn: http.NewResponseController(w), idle: c.cfg.IdleTimeout}
+	w.Header().Set("Cache-Control", "no-store")
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	if r.ContentLength != 0 { // net/http reads on in a body that was refused
+		_ = x.conn.SetReadDeadline(time.Now().Add(x.idle))
+	}
+	return x
 }
 
 func (c *Control) explain(r *http.Request, err error) *client.Error {
@@ -113,11 +121,12 @@ func (x *exchange) flag(name string) (bool, error) {
 
 // body is the request's body. It gives up past a limit, or once the client has been idle too long.
 func (x *exchange) body(limit int64) io.Reader {
-	return &body{exchange: x, limit: limit, from: http.MaxBytesReader(x.w, x.r.Body, limit)}
+	return &body{exchange: x, began: time.Now(), limit: limit, from: http.MaxBytesReader(x.w, x.r.Body, limit)}
 }
 
 type body struct {
 	*exchange
+	began time.Time
 	limit int64
 	from  io.Reader
 }
@@ -125,6 +134,9 @@ type body struct {
 func (b *body) Read(p []byte) (int, error) {
 	if b.r.ContentLength > b.limit {
 		return 0, tooLarge(b.limit)
+	}
+	if time.Since(b.began) > bodyTimeout {
+		return 0, client.Errorf(client.Timeout, "the request took more than %v to arrive; send less, or over a faster link", bodyTimeout)
 	}
 	_ = b.conn.SetReadDeadline(time.Now().Add(b.idle))
 	n, err := b.from.Read(p)

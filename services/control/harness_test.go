@@ -66,7 +66,12 @@ func (h *harness) boot(adjust ...func(*control.Config)) {
 		}
 	})
 	h.halt = func() { cancel(); running.Wait() }
-	server := httptest.NewServer(c.Handler())
+	mux := http.NewServeMux()
+	mux.Handle("/", c.Handler())
+	for pattern, handler := range c.AgentRoutes() {
+		mux.Handle(pattern, handler)
+	}
+	server := httptest.NewServer(mux)
 	h.t.Cleanup(server.Close)
 	h.t.Cleanup(h.halt)
 	h.url, h.api = server.URL, client.New(server.URL, h.secret, "default")

@@ -69,7 +69,7 @@ func (c *Control) awaitEnd(ctx context.Context, d deployment.Deployment, report 
 // Logs passes emit what a server printed, or a deployment's log. Following ends when the
 // server is removed, or the deployment ends.
 func (c *Control) Logs(ctx context.Context, caller Caller, name string, request client.LogsRequest, emit func([]bus.Line) error) error {
-	action := access.Own
+	action := access.ReadLogs
 	if request.Build {
 		action = access.Deploy
 	}

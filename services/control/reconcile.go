@@ -37,7 +37,7 @@ func (c *Control) reconcile(ctx context.Context, now time.Time) error {
 		return err
 	}
 	return errors.Join(c.reconcileDeployments(ctx), c.reconcileServers(ctx, now), c.reconcileMembers(ctx, now), c.follow(ctx, now),
-		c.reconcileTeamSecrets(ctx), c.expireWorkspaces(ctx, now), c.collect(ctx, "", now))
+		c.reconcileTeamSecrets(ctx), c.expireWorkspaces(ctx, now), c.sweepBundles(ctx, now), c.collect(ctx, "", now))
 }
 
 func (c *Control) reconcileDeployments(ctx context.Context) (err error) {

@@ -70,7 +70,7 @@ func (c *Control) Releases(ctx context.Context, caller Caller, name string) ([]c
 
 // Rollback sends a kept release to the gate with today's settings, and pauses auto-deploy.
 func (c *Control) Rollback(ctx context.Context, caller Caller, name string, request client.RollbackRequest) (client.Server, error) {
-	revised, err := c.revise(ctx, caller, access.Administer, name, func(_ context.Context, server *deployment.Server, newest deployment.Deployment) (*deployment.Deployment, error) {
+	revised, err := c.revise(ctx, caller, access.Withdraw, name, func(_ context.Context, server *deployment.Server, newest deployment.Deployment) (*deployment.Deployment, error) {
 		target, err := chooseRelease(*server, c.histories(server.ID)[server.ID], request.Release)
 		if err != nil {
 			return nil, err

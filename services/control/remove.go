@@ -21,7 +21,11 @@ const keepData = 7 * 24 * time.Hour
 func (c *Control) Remove(ctx context.Context, caller Caller, name string, purge bool) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), writeTimeout)
 	defer cancel()
-	_, server, err := c.server(ctx, caller, access.Administer, name)
+	action := access.Withdraw
+	if purge {
+		action = access.Administer
+	}
+	_, server, err := c.server(ctx, caller, action, name)
 	if err == nil {
 		return c.remove(ctx, server.ID, purge)
 	}

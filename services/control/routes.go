@@ -24,6 +24,8 @@ type route struct {
 func (c *Control) routes() []route {
 	return []route{
 		{http.MethodPost, "/uploads", c.serveUpload},
+		{http.MethodPost, "/tickets", ofTeam(c.Ticket)},
+		{http.MethodPost, "/attended-deploys", c.serveAttend},
 		{http.MethodPost, "/servers", withBody(c.Deploy)},
 		{http.MethodGet, "/servers", ofTeam(c.List)},
 		{http.MethodGet, "/servers/{server}", ofServer(c.Status)},

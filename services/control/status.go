@@ -113,7 +113,7 @@ func visible(caller Caller, server deployment.Server, instances []deployment.Ins
 		return instances
 	}
 	for _, i := range instances {
-		if i.Member == deployment.Everyone || !access.May(caller.Token, access.Own, server.Team, server.ID) {
+		if i.Member == deployment.Everyone || !access.May(caller.Token, access.ReadLogs, server.Team, server.ID) {
 			i.Reason = ""
 		}
 		if i.Member == deployment.Everyone || i.Member == caller.Token.Member {
@@ -148,7 +148,7 @@ func showDeployment(d deployment.Deployment) client.Deployment {
 	shown := client.Deployment{
 		ID: d.ID, Server: d.Name, Number: d.Number, Trigger: d.Trigger,
 		State: d.State, Phases: d.Phases, Error: d.Error, Commit: d.Commit,
-		Changes: d.Changes, Drift: d.Drift, Undone: undone(d),
+		Changes: d.Changes, Drift: d.Drift, Undone: undone(d), Dropped: d.Dropped,
 	}
 	if d.Release != nil {
 		shown.Release = d.Release.Number

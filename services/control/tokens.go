@@ -62,6 +62,7 @@ func (c *Control) AddToken(ctx context.Context, caller Caller, request client.To
 		if len(token.Servers) == 0 {
 			token.Team = caller.Token.Team
 		}
+	case store.ScopeAgent: // its member's role still decides whether it deploys
 	case store.ScopeCall:
 		lifetime = callLifetime
 	case store.ScopeDeploy:
@@ -69,7 +70,7 @@ func (c *Control) AddToken(ctx context.Context, caller Caller, request client.To
 			return client.Token{}, client.Errorf(client.Forbidden, "only an admin's token can deploy; have an admin run slipway member set %s --role admin, and make the token", member.Name)
 		}
 	default:
-		return client.Token{}, client.Errorf(client.Invalid, "%.70q is not a scope; give call or deploy, or none", token.Scope)
+		return client.Token{}, client.Errorf(client.Invalid, "%.70q is not a scope; give call, deploy or agent, or none", token.Scope)
 	}
 	now := time.Now()
 	if token.Expires, err = access.Expiry(caller.Token, request.Expires, lifetime, now); err != nil {

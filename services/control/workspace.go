@@ -18,7 +18,7 @@ const (
 	workspaceBudget = 2 << 30 // of all together, as stored
 )
 
-// Workspace passes read the packed workspace of a server's last failed build.
+// Workspace passes read the packed workspace of a server's last failed build, or the source of a cancelled one.
 func (c *Control) Workspace(ctx context.Context, caller Caller, name string, read func(io.Reader) error) error {
 	_, server, err := c.server(ctx, caller, access.Administer, name)
 	if err == nil {
@@ -55,8 +55,10 @@ func (c *Control) expireWorkspaces(ctx context.Context, now time.Time) error {
 		if total += d.Workspace.Size; total <= workspaceBudget && now.Sub(ended(d)) <= keepWorkspace {
 			continue
 		}
-		if err := c.store.Blobs.Delete(ctx, d.Workspace.Name); err != nil {
-			return err
+		if d.Workspace != d.Snapshot { // a cancelled deployment's is its source, which is collected once nothing needs it
+			if err := c.store.Blobs.Delete(ctx, d.Workspace.Name); err != nil {
+				return err
+			}
 		}
 		_, err := c.store.Deployments.Update(ctx, d.Key(), func(d *deployment.Deployment) error {
 			d.Workspace = deployment.Blob{}

@@ -126,6 +126,9 @@ func (f *Fetcher) fetch(ctx context.Context, j *job.Job) error {
 	return publish(ctx, j, tree)
 }
 
+// maxDropped keeps a deployment's record small.
+const maxDropped = 50
+
 // extract fills the workspace, and returns the folder of it that holds the source.
 func (f *Fetcher) extract(ctx context.Context, j *job.Job, w workspace) (top string, err error) {
 	switch {
@@ -142,7 +145,7 @@ func (f *Fetcher) extract(ctx context.Context, j *job.Job, w workspace) (top str
 		for _, name := range upload.Dropped {
 			j.Output.Printf("dropped from the upload: %s", name)
 		}
-		j.Commit.Time = time.Now()
+		j.Commit.Time, j.Dropped = time.Now(), upload.Dropped[:min(len(upload.Dropped), maxDropped)]
 		return upload.Top, err
 	case j.Source.Kind == deployment.GitHub:
 		if err := f.fetchGitHub(ctx, &j.Deployment, w); err != nil {
