@@ -16,7 +16,9 @@ import (
 	"time"
 )
 
-func rows() []row { return slices.Concat(deployRows(), pushRows(), wakeRows(), uploadRows(), gatewayRows()) }
+func rows() []row {
+	return slices.Concat(deployRows(), pushRows(), wakeRows(), uploadRows(), gatewayRows())
+}
 
 // options are the command's flags.
 type options struct {

@@ -29,9 +29,16 @@ const (
 
 // Blobs holds immutable objects of any size. Each write gets a new name, so collecting garbage
 // never races with a writer of the same content.
-type Blobs struct{ objects jetstream.ObjectStore }
+type Blobs struct {
+	objects jetstream.ObjectStore
+	js      jetstream.JetStream
+	name    string
+	// pace is for blobs that arrive faster than a disk takes them.
+	pace bool
+}
 
 func (b *Blobs) open(ctx context.Context, js jetstream.JetStream, name string, ttl time.Duration) (err error) {
+	b.js, b.name = js, name
 	if b.objects, err = js.ObjectStore(ctx, name); errors.Is(err, jetstream.ErrBucketNotFound) {
 		b.objects, err = js.CreateObjectStore(ctx, jetstream.ObjectStoreConfig{Bucket: name, TTL: ttl})
 	}
@@ -69,7 +76,11 @@ func (b Blobs) PutAs(ctx context.Context, name string, write func(io.Writer) err
 		written <- err
 	}()
 	meta := jetstream.ObjectMeta{Name: name, Opts: &jetstream.ObjectMetaOptions{ChunkSize: chunkSize}}
-	info, err := b.objects.Put(storing, meta, r)
+	var chunks io.Reader = r
+	if b.pace {
+		chunks = &paced{Reader: r, wait: func() error { return b.caughtUp(storing) }}
+	}
+	info, err := b.objects.Put(storing, meta, chunks)
 	r.CloseWithError(err)
 	if writeErr := <-written; writeErr != nil {
 		err = writeErr

@@ -55,7 +55,7 @@ type Store struct {
 
 // Open opens the buckets, creating those that are missing.
 func Open(ctx context.Context, js jetstream.JetStream) (*Store, error) {
-	var s Store
+	s := Store{Uploads: Blobs{pace: true}}
 	err := errors.Join(
 		s.Servers.open(ctx, js, "servers", 0),
 		s.Deployments.open(ctx, js, "deployments", 0),

@@ -1,0 +1,39 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"io"
+
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// paceEvery is how many chunks may be on their way to the disk.
+const paceEvery = 4
+
+// paced holds a write back to the speed of the disk. The client sends chunks without waiting for any to be stored,
+// so those of a fast sender would all wait in memory.
+type paced struct {
+	io.Reader
+	wait  func() error
+	reads int
+}
+
+func (p *paced) Read(chunk []byte) (int, error) {
+	if p.reads++; p.reads%paceEvery == 0 {
+		if err := p.wait(); err != nil {
+			return 0, err
+		}
+	}
+	return p.Reader.Read(chunk)
+}
+
+// caughtUp returns once the bucket has stored what was sent so far. A stream takes messages in order, so
+// its refusal of one that names another stream says that, and stores nothing.
+func (b Blobs) caughtUp(ctx context.Context) error {
+	_, err := b.js.Publish(ctx, "$O."+b.name+".C.pace", nil, jetstream.WithExpectStream("none"))
+	if _, refused := errors.AsType[*jetstream.APIError](err); refused {
+		return nil
+	}
+	return err
+}
