@@ -6,14 +6,16 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/slipway-mcp/slipway/pkg/audit"
 )
 
 func TestEveryRouteThatChangesAnythingIsRecorded(t *testing.T) {
 	f, table := newFirm(t), permissions()
 	for _, pattern := range f.patterns() {
-		// The relay records calls at /t/, and a route that takes no token has no caller to record.
-		if strings.HasPrefix(pattern, "GET ") || strings.HasPrefix(pattern, "/t/") || table[pattern].may == anyone {
+		// The relay records calls at /t/, and a route that takes no token has no caller to record. /mcp is tried below.
+		if strings.HasPrefix(pattern, "GET ") || pattern == "/mcp" || strings.HasPrefix(pattern, "/t/") || table[pattern].may == anyone {
 			continue
 		}
 		began := time.Now()
@@ -28,6 +30,21 @@ func TestEveryRouteThatChangesAnythingIsRecorded(t *testing.T) {
 			t.Errorf("%s gave %d, and left %+v", pattern, status, records)
 		}
 		if status == 200 && strings.HasPrefix(pattern, "DELETE") {
+			f.furnish()
+		}
+	}
+	for _, tool := range gjson.Get(f.askAgent(agentOnly, "tools/list", `{}`), "result.tools").Array() {
+		name, began, records := tool.Get("name").Str, time.Now(), 0
+		if tool.Get("annotations.readOnlyHint").Bool() {
+			continue
+		}
+		f.askAgent(agentOnly, "tools/call", `{"name":"`+name+`","arguments":`+toolPermissions()[name].arguments+`}`)
+		sure(0, f.node.audit.Flush())
+		sure(0, audit.Read(t.Context(), f.node.buses[0], "", audit.Filter{Since: began, Member: "lead"}, func(audit.Record) error { records++; return nil }))
+		if records != 1 {
+			t.Errorf("the agent tool %s left %d records", name, records)
+		}
+		if name == "remove_server" {
 			f.furnish()
 		}
 	}

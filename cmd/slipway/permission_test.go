@@ -138,6 +138,8 @@ func refusal(who callers, route string) int {
 	switch {
 	case who&signedIn == 0:
 		return http.StatusUnauthorized
+	case who == elsewhere && strings.HasSuffix(route, "?purge=true"): // which also reaches the team's removed servers
+		return http.StatusForbidden
 	case who == foreigner && strings.Contains(route, "{team}"),
 		who == elsewhere && (strings.Contains(route, "{server}") || strings.HasSuffix(route, "/connections")):
 		return http.StatusNotFound
