@@ -62,9 +62,13 @@ func (b Blobs) PutAs(ctx context.Context, name string, write func(io.Writer) err
 		w.CloseWithError(ctx.Err())
 		time.AfterFunc(purgeGrace, abandon)
 	})()
+	from, size := io.Reader(r), uint32(chunkSize)
+	if b.pace {
+		from, size = &paced{Reader: r, caughtUp: func() error { return b.caughtUp(storing) }}, pacedChunkSize
+	}
 	written := make(chan error, 1)
 	go func() {
-		chunks := bufio.NewWriterSize(w, chunkSize) // or each small write would be a chunk
+		chunks := bufio.NewWriterSize(w, int(size)) // or each small write would be a chunk
 		err := write(chunks)
 		if err == nil {
 			err = chunks.Flush()
@@ -75,12 +79,8 @@ func (b Blobs) PutAs(ctx context.Context, name string, write func(io.Writer) err
 		w.Close()
 		written <- err
 	}()
-	meta := jetstream.ObjectMeta{Name: name, Opts: &jetstream.ObjectMetaOptions{ChunkSize: chunkSize}}
-	var chunks io.Reader = r
-	if b.pace {
-		chunks = &paced{Reader: r, wait: func() error { return b.caughtUp(storing) }}
-	}
-	info, err := b.objects.Put(storing, meta, chunks)
+	meta := jetstream.ObjectMeta{Name: name, Opts: &jetstream.ObjectMetaOptions{ChunkSize: size}}
+	info, err := b.objects.Put(storing, meta, from)
 	r.CloseWithError(err)
 	if writeErr := <-written; writeErr != nil {
 		err = writeErr

@@ -8,22 +8,32 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-// paceEvery is how many chunks may be on their way to the disk.
-const paceEvery = 4
+const (
+	// pacedChunkSize makes for the fewest syncs that NATS's default limit on a message allows.
+	pacedChunkSize = 1020 << 10
+	// Up to twice paceEvery chunks are on their way to the disk, which therefore never waits.
+	paceEvery = 3
+)
 
 // paced holds a write back to the speed of the disk. The client sends chunks without waiting for any to be stored,
 // so those of a fast sender would all wait in memory.
 type paced struct {
 	io.Reader
-	wait  func() error
-	reads int
+	caughtUp func() error
+	reads    int
+	earlier  chan error
 }
 
 func (p *paced) Read(chunk []byte) (int, error) {
 	if p.reads++; p.reads%paceEvery == 0 {
-		if err := p.wait(); err != nil {
-			return 0, err
+		if p.earlier != nil {
+			if err := <-p.earlier; err != nil {
+				return 0, err
+			}
 		}
+		stored := make(chan error, 1)
+		go func() { stored <- p.caughtUp() }()
+		p.earlier = stored
 	}
 	return p.Reader.Read(chunk)
 }
