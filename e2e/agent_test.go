@@ -5,6 +5,7 @@ package e2e
 import (
 	"context"
 	"encoding/json"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -141,6 +142,12 @@ func shipAndMend(t *testing.T, c coder) {
 	eventually(t, "it is cancelled", func() bool { return shared.status(t, name).Deployment.State == "cancelled" })
 	contains(t, c.call("server_logs", "name", name, "build", true), `"under way"`)
 	contains(t, c.call("call_tool", greet...), "Hello, wörld!")
+
+	kept := filepath.Join(t.TempDir(), "kept")
+	shared.run(t, "workspace", name, kept)
+	manifest, err := os.ReadFile(filepath.Join(kept, "package.json"))
+	check(t, err)
+	contains(t, string(manifest), "sleep 100")
 
 	contains(t, shared.run(t, "audit", "--server", name, "--json"), "attended-deploys", "deployment cancelled")
 	c.call("remove_server", "name", name)

@@ -17,6 +17,7 @@ func (c *cli) workspaceCommand() *cobra.Command {
 		Use:   "workspace NAME [DIR]",
 		Short: "Unpack the files of a failed build",
 		Long: `Unpack the files of a server's last failed build into a new folder, by default NAME-workspace.
+For a deploy that an agent cancelled, they are its source.
 They are kept for 24 hours. The repository's code wrote them, so its links may point anywhere.`,
 		Example: "  slipway workspace weather",
 		Args:    takes(1, 2),

@@ -52,16 +52,14 @@ type tool struct {
 func (t *tools) await(ctx context.Context, call *mcp.CallToolRequest, dropped []string, follow func(emit func(client.Event) error) error) (*mcp.CallToolResult, outcome, error) {
 	var d client.Deployment
 	var log []string
+	phases, end := progress(ctx, call)
+	defer end()
 	err := follow(func(event client.Event) error {
 		if log = tail(log, event.Lines, tailLines); event.Deployment == nil {
 			return nil
 		}
-		token := call.Params.GetProgressToken()
-		for i := len(d.Phases); token != nil && i < len(event.Deployment.Phases); i++ {
-			progress := &mcp.ProgressNotificationParams{ProgressToken: token, Progress: float64(i + 1), Message: string(event.Deployment.Phases[i].State)}
-			if err := call.Session.NotifyProgress(ctx, progress); err != nil {
-				return err
-			}
+		for _, phase := range event.Deployment.Phases[min(len(d.Phases), len(event.Deployment.Phases)):] {
+			phases <- string(phase.State)
 		}
 		d = *event.Deployment
 		return nil
