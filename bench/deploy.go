@@ -39,17 +39,25 @@ func deployRows() []row {
 			example{folder: "hello", without: "package-lock.json", install: "npm install" + quick, build: "npm run build", start: "node dist/index.js"}),
 		firstDeploy("javascript", target{timesFaster, 5}, javascript()),
 		firstDeploy("python", target{atMost, 1.2},
-			example{folder: "python-package", install: "uv sync --no-dev", start: ".venv/bin/hello-package"}),
+			example{folder: "python-package", install: "uv sync --no-dev", start: ".venv/bin/hello-package"},
+			"uv venv && uv pip install --python .venv ."),
 	}
 }
 
-func firstDeploy(name string, t target, e example) row {
+// firstDeploy also tries the plain steps with each of the other ways to install.
+func firstDeploy(name string, t target, e example, installs ...string) row {
 	return row{"deploy/" + name, "seconds", t, func(s *stage) ([]contender, error) {
 		source, err := e.pack(s)
-		return []contender{
+		contenders := []contender{
 			{"slipway", func(s *stage) (float64, error) { return deployOnce(s, source) }},
 			{"plain steps", func(s *stage) (float64, error) { return e.plainSteps(s, source) }},
-		}, err
+		}
+		for _, install := range installs {
+			other := e
+			other.install = install
+			contenders = append(contenders, contender{"other plain steps", func(s *stage) (float64, error) { return other.plainSteps(s, source) }})
+		}
+		return contenders, err
 	}}
 }
 
@@ -89,8 +97,12 @@ func (e example) unpack(s *stage, source string) (string, error) {
 	if err := s.resolveLockfile(app); err != nil {
 		return "", err
 	}
-	_, err := s.output(app, slices.Concat(s.online, s.caches()), s.words(e.install)...)
-	return app, err
+	for command := range strings.SplitSeq(e.install, " && ") {
+		if _, err := s.output(app, slices.Concat(s.online, s.caches()), s.words(command)...); err != nil {
+			return "", err
+		}
+	}
+	return app, nil
 }
 
 func (s *stage) caches() []string {
