@@ -19,8 +19,9 @@ run: setup
 
 # "work" is every package of every module in go.work. Results are not cached,
 # because tests depend on programs that Go does not track. Many of them mostly wait.
+# Vetting is part of lint.
 test: setup node22
-	go test -race -count=1 -p 3 -parallel 3 work
+	go test -race -count=1 -vet=off -p 3 -parallel 3 work
 
 # Part of `make test`; alone, it prints the scores.
 conformance: setup node22

@@ -13,17 +13,18 @@ import (
 	"github.com/slipway-mcp/slipway/pkg/githubtest"
 )
 
-// definitions is a file of definitions for a team of its own on the shared platform.
+// definitions is a file of definitions for a team of its own.
 type definitions struct {
 	t          *testing.T
+	on         platform
 	team, path string
 }
 
-func newDefinitions(t *testing.T, beside files) definitions {
+func newDefinitions(t *testing.T, on platform, beside files) definitions {
 	t.Helper()
 	name := unique()
-	shared.run(t, "team", "add", name)
-	return definitions{t, "--team=" + name, filepath.Join(folder(t, beside), "servers.toml")}
+	on.run(t, "team", "add", name)
+	return definitions{t, on, "--team=" + name, filepath.Join(folder(t, beside), "servers.toml")}
 }
 
 // apply writes the file, and returns the command line that applies it.
@@ -35,12 +36,13 @@ func (d definitions) apply(text string, flags ...string) []string {
 
 func (d definitions) run(args ...string) string {
 	d.t.Helper()
-	return shared.run(d.t, append(args, d.team)...)
+	return d.on.run(d.t, append(args, d.team)...)
 }
 
 func TestApplyMakesATeamAsItsFileSays(t *testing.T) {
 	t.Parallel()
-	d, secret := newDefinitions(t, files{"README": ""}), unique()
+	// Linking an owner to any team confines the default one, so this is not for the shared platform.
+	d, secret := newDefinitions(t, up(t, github.AppEnv()...).platform, files{"README": ""}), unique()
 	repo := push(t, fixture(), githubtest.Options{Installed: true})
 	d.run("github", "add", "acme")
 	plain := fmt.Sprintf("[servers.one]\nsource = %q\n", repo.source)
@@ -49,15 +51,15 @@ func TestApplyMakesATeamAsItsFileSays(t *testing.T) {
 
 	contains(t, d.run(d.apply(full+"[end]", "--dry-run")...), "add one", `+ egress = ["none"]`, "slipway secret set one KEY")
 	lacks(t, d.run("export"), "servers.one")
-	contains(t, shared.fail(t, d.apply(broken+full+"[end]")...), "broken failed while fetching")
+	contains(t, d.on.fail(t, d.apply(broken+full+"[end]")...), "broken failed while fetching")
 	equal(t, strings.TrimSpace(d.run("call", "one", "args")), "a b")
-	contains(t, shared.fail(t, d.apply(broken+full+"[end]")...), "an earlier deployment")
+	contains(t, d.on.fail(t, d.apply(broken+full+"[end]")...), "an earlier deployment")
 
 	d.run("secret", "set", "one", "KEY="+secret)
 	exported := d.run("export")
 	contains(t, exported, `ref = "main"`, `egress = ["none"]`, `hidden_tools = ["crash"]`, `auto_deploy = "off"`, `secrets = ["KEY"]`)
 	lacks(t, exported, secret)
-	contains(t, shared.fail(t, d.apply(exported[:strings.Index(exported, "egress")], "--prune")...), "cut short", "Nothing was changed")
+	contains(t, d.on.fail(t, d.apply(exported[:strings.Index(exported, "egress")], "--prune")...), "cut short", "Nothing was changed")
 	contains(t, d.run(d.apply(full+"[end]")...), "broken is not in the file", "No change.")
 	contains(t, d.run(d.apply(full+"[end]", "--prune")...), "remove broken")
 	equal(t, d.run(d.apply(d.run("export"), "--prune")...), "No change.\n")
@@ -71,7 +73,7 @@ func TestApplyMakesATeamAsItsFileSays(t *testing.T) {
 	contains(t, d.run("export"), repo.source+"\"\negress = [\"example.com\"]\n\n[end]")
 
 	d.run("member", "add", "lead", "--role", "admin")
-	lead := shared.withToken(t, "laptop", "--member", "lead", d.team)
+	lead := d.on.withToken(t, "laptop", "--member", "lead", d.team)
 	contains(t, lead.fail(t, d.apply(plain+"shared = true\negress = ['db.corp:5432']\n[end]")...), "servers.toml:4: db.corp:5432 is private")
 	lacks(t, d.run("export"), "shared")
 }
@@ -95,6 +97,6 @@ func TestApplyUploadsAFolderWhenItsFilesChange(t *testing.T) {
 	equal(t, strings.TrimSpace(d.run("call", "one", "read", `{"path": "/app/note"}`)), "new")
 
 	check(t, os.Symlink(folder(t, fixture()), code+"-link"))
-	contains(t, shared.fail(t, d.apply("[servers.two]\nsource = './code-link'\n[end]")...), "servers.toml:2: ", "within this file's folder")
-	contains(t, shared.fail(t, d.apply("[servers.one]\nsource = '.'\n[end]")...), "add --replace")
+	contains(t, d.on.fail(t, d.apply("[servers.two]\nsource = './code-link'\n[end]")...), "servers.toml:2: ", "within this file's folder")
+	contains(t, d.on.fail(t, d.apply("[servers.one]\nsource = '.'\n[end]")...), "add --replace")
 }

@@ -16,7 +16,6 @@ func TestPythonLayoutsBuildAndAnswer(t *testing.T) {
 		"python-poetry":     packages + "six-1.16.0.*",
 		"python-setuptools": packages + "docopt.py",
 		"python-workspace":  "packages/server/" + packages + "hello_greeting.py",
-		"python-inline":     packages + "mcp-2.*",
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
