@@ -84,7 +84,7 @@ func TestApplyUploadsAFolderWhenItsFilesChange(t *testing.T) {
 	for name, text := range fixture() {
 		beside["code/"+name] = text
 	}
-	d := newDefinitions(t, beside)
+	d := newDefinitions(t, shared, beside)
 	code, text := filepath.Join(filepath.Dir(d.path), "code"), "[servers.one]\nsource = './code'\n[end]"
 	contains(t, d.run(d.apply(text)...), "one: done")
 
