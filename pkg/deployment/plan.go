@@ -75,6 +75,8 @@ type Step struct {
 	Offline bool `json:"offline,omitempty"`
 	// Optional says that the build goes on if the step fails.
 	Optional bool `json:"optional,omitempty"`
+	// HeadStart says that a later step finishes whatever this one leaves undone, so it may stop at a limit too.
+	HeadStart bool `json:"head_start,omitempty"`
 	// Lockfile names an npm lockfile. The step has failed unless it installed exactly the versions in it.
 	Lockfile string `json:"lockfile,omitempty"`
 	// Rebuild adds the installed packages that have install scripts to Args, and skips the step if there are none.

@@ -2,8 +2,11 @@ package builder_test
 
 import (
 	"testing"
+	"time"
 
 	"github.com/slipway-mcp/slipway/pkg/deployment"
+	"github.com/slipway-mcp/slipway/pkg/plan"
+	"github.com/slipway-mcp/slipway/pkg/store/storetest"
 	"github.com/slipway-mcp/slipway/services/builder"
 )
 
@@ -26,4 +29,14 @@ func TestAGoServerIsCompiledAndAPushReusesWhatIsTheSame(t *testing.T) {
 	d := r.push(live, "", second)
 	wantText(t, r.log(d), "reusing the packages that release 1 compiled")
 	wantText(t, read(t, r.layers(d)[0], ".slipway/bin/server"), "golang.org/x/mod\tv0.20.0")
+}
+
+func TestAHeadStartMayRunOutOfTime(t *testing.T) {
+	t.Parallel()
+	r := start(t, builder.Config{CPU: time.Second})
+	d := r.fetched(building(t, "touch built"), plan.Options{})
+	d.Plan.Install = append(d.Plan.Install, deployment.Step{Name: "spinning", Script: "touch begun; while :; do :; done", HeadStart: true})
+	d = storetest.Do(t, r.Platform, d)
+	wantText(t, r.log(d), "spinning used up its 1s of processor time; the build does the rest")
+	wantFiles(t, r.layers(d)[0], "begun", "built")
 }

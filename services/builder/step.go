@@ -56,6 +56,8 @@ func (b *build) runPhase(ctx context.Context, ph phase) error {
 		err := b.runWithFallbacks(ctx, ph, step)
 		if _, own := errors.AsType[*stepFailure](err); own && step.Optional {
 			b.job.Output.Printf("%s did not fully succeed; going on", step.Name)
+		} else if failure, ok := errors.AsType[*deployment.Failure](err); ok && step.HeadStart && !b.workspace.Full() {
+			b.job.Output.Printf("%s; the build does the rest", failure.Cause)
 		} else if err != nil {
 			return err
 		}

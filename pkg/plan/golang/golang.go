@@ -63,13 +63,21 @@ func Plan(proj project.Project) (deployment.Plan, error) {
 	download.Fallbacks = []deployment.Step{stale, unlisted}
 	p.Install = s.overridden(&p, "install", s.Settings.Install, download)
 
-	// Debugging information is a tenth of the compiler's work. Stack traces do not need it.
-	compile := s.tool("go build", "build", "-gcflags=all=-dwarf=false", "-ldflags=-s -w", "-o", project.InApp(program), main)
-	compile.Env = append(compile.Env, "GOPROXY=off")
 	if p.Build = s.overridden(&p, "build", s.Settings.Build); entry.File == program {
-		p.Build = append(p.Build, compile)
+		// Dependencies are nearly all of a first build, and can be more than one step's limits allow. Errors wait for the build.
+		ahead := s.compiler("compiling packages", "list", "-e", "-deps", "-export", "-f", "{{if false}}{{end}}", main)
+		ahead.HeadStart = true
+		p.Install = append(p.Install, ahead)
+		p.Build = append(p.Build, s.compiler("go build", "build", "-ldflags=-s -w", "-o", project.InApp(program), main))
 	}
 	return p, nil
+}
+
+// compiler leaves out debugging information, which is a tenth of its work. Stack traces do not need it.
+func (s server) compiler(name, verb string, args ...string) deployment.Step {
+	step := s.tool(name, append([]string{verb, "-gcflags=all=-dwarf=false"}, args...)...)
+	step.Env = append(step.Env, "GOPROXY=off")
+	return step
 }
 
 // readModule reads go.mod, and the go.work that lists it.
