@@ -38,7 +38,9 @@ func trustAuthority(file string) error {
 	}
 	for _, variable := range egress.TrustEnv(bundle) {
 		name, value, _ := strings.Cut(variable, "=")
-		err = errors.Join(err, os.Setenv(name, value))
+		if name != "PIP_CERT" { // it would hide the cert in pip.conf, which the toolchain joins with the bundle
+			err = errors.Join(err, os.Setenv(name, value))
+		}
 	}
 	return err
 }

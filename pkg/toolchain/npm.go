@@ -44,7 +44,7 @@ func findNPM() (Program, error) {
 	return Program{}, ErrNoNPM
 }
 
-func runNPM(ctx context.Context, limit time.Duration, args ...string) (string, error) {
+func runNPM(ctx context.Context, limit time.Duration, more []string, args ...string) (string, error) {
 	npm, err := findNPM()
 	if err != nil {
 		return "", err
@@ -53,7 +53,7 @@ func runNPM(ctx context.Context, limit time.Duration, args ...string) (string, e
 		"PATH=" + filepath.Dir(npm.Path) + string(os.PathListSeparator) + os.Getenv("PATH"),
 		"npm_config_update_notifier=false",
 	}
-	return output(ctx, limit, env, append([]string{npm.Path}, args...)...)
+	return output(ctx, limit, append(env, more...), append([]string{npm.Path}, args...)...)
 }
 
 // npmSettings is the part of npm's configuration that says where packages come from.
@@ -65,7 +65,7 @@ type npmSettings struct {
 
 func askNPM(ctx context.Context) (npmSettings, error) {
 	s := npmSettings{registries: map[string]string{}, credentials: map[string]string{}, ca: os.Getenv("NODE_EXTRA_CA_CERTS")}
-	out, err := runNPM(ctx, askTimeout, "config", "list", "--json")
+	out, err := runNPM(ctx, askTimeout, nil, "config", "list", "--json")
 	if errors.Is(err, ErrNoNPM) {
 		return s, nil
 	}

@@ -140,17 +140,25 @@ type npmPackage struct{ name, integrity string }
 
 // file fetches the one file of the package that is the whole tool.
 func (p npmPackage) file(name string) func(context.Context, *Toolchain, string, string) (string, error) {
-	return func(ctx context.Context, _ *Toolchain, version, scratch string) (string, error) {
-		return p.fetch(ctx, version, scratch, "package/"+name)
+	return func(ctx context.Context, t *Toolchain, version, scratch string) (string, error) {
+		return p.fetch(ctx, t, version, scratch, "package/"+name)
 	}
 }
 
 // fetch leaves the download to npm, which knows the host's registry, proxy and credentials.
-func (p npmPackage) fetch(ctx context.Context, version, scratch, member string) (string, error) {
+func (p npmPackage) fetch(ctx context.Context, t *Toolchain, version, scratch, member string) (string, error) {
 	if p.name == "" {
 		return "", fmt.Errorf("there is no build for %s/%s; set installer = \"npm\" in slipway.toml", runtime.GOOS, runtime.GOARCH)
 	}
-	out, err := runNPM(ctx, fetchTimeout, "pack", p.name+"@"+version, "--json=false", "--loglevel=error",
+	settings, err := t.npm.get(ctx, askNPM)
+	if err != nil {
+		return "", err
+	}
+	trust, err := trustEnv(settings.ca, scratch)
+	if err != nil {
+		return "", err
+	}
+	out, err := runNPM(ctx, fetchTimeout, trust, "pack", p.name+"@"+version, "--json=false", "--loglevel=error",
 		"--pack-destination", scratch, "--cache", filepath.Join(scratch, "cache"))
 	if err != nil {
 		return "", fmt.Errorf("check the registry in `npm config list`: %w", err)
@@ -206,6 +214,14 @@ func (w wheels) fetchUV(ctx context.Context, t *Toolchain, version, scratch stri
 	if err != nil {
 		return "", err
 	}
+	settings, err := t.pip.get(ctx, t.askPip)
+	if err != nil {
+		return "", err
+	}
+	trust, err := trustEnv(settings.ca, scratch)
+	if err != nil {
+		return "", err
+	}
 	requirements := filepath.Join(scratch, "requirements.txt")
 	pinned := "uv==" + version + " --hash=sha256:" + strings.Join(w, " --hash=sha256:") + "\n"
 	if err := os.WriteFile(requirements, []byte(pinned), 0o600); err != nil {
@@ -213,7 +229,7 @@ func (w wheels) fetchUV(ctx context.Context, t *Toolchain, version, scratch stri
 	}
 	target := filepath.Join(scratch, "target")
 	install = append(install, "--quiet", "--no-deps", "--only-binary", ":all:", "--require-hashes", "--target", target, "-r", requirements)
-	if _, err := output(ctx, fetchTimeout, pipEnv(), install...); err != nil {
+	if _, err := output(ctx, fetchTimeout, append(pipEnv(), trust...), install...); err != nil {
 		return "", fmt.Errorf("check the index in `pip config list`: %w", err)
 	}
 	for _, scripts := range []string{"bin", "Scripts"} {

@@ -107,8 +107,9 @@ func (t *Toolchain) askDefaultIndex(ctx context.Context) string {
 func pipValue(listing, key string) string {
 	for _, section := range []string{":env:", "install", "global"} {
 		for line := range strings.Lines(listing) {
-			if value, ok := strings.CutPrefix(line, section+"."+key+"="); ok {
-				return strings.Trim(strings.TrimSpace(value), `'"`)
+			value, ok := strings.CutPrefix(line, section+"."+key+"=")
+			if value = strings.Trim(strings.TrimSpace(value), `'"`); ok && value != "" { // pip lists an empty one, but ignores it
+				return value
 			}
 		}
 	}
@@ -128,9 +129,9 @@ func fileHost(ctx context.Context, index, ca string) (string, error) {
 	}
 	request.Header.Set("Accept", "text/html")
 	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true}
-	if pem, err := os.ReadFile(ca); err == nil {
+	if exists(ca) {
 		transport.TLSClientConfig = &tls.Config{RootCAs: x509.NewCertPool()}
-		transport.TLSClientConfig.RootCAs.AppendCertsFromPEM(pem)
+		transport.TLSClientConfig.RootCAs.AppendCertsFromPEM(rootsWith(ca))
 	}
 	response, err := (&http.Client{Transport: transport}).Do(request)
 	if err != nil {
