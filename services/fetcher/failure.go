@@ -36,7 +36,7 @@ func (c *client) explain(err error, source deployment.Source) *deployment.Failur
 	case !ok:
 		return &deployment.Failure{
 			Cause:   fmt.Sprintf("no usable answer from GitHub at %s: %s", c.api.base.Host, withoutURL(err)),
-			Next:    "check this host's network, HTTPS_PROXY and SLIPWAY_GITHUB_API_URL, then deploy again",
+			Next:    "check this host's network, HTTPS_PROXY, SLIPWAY_CA_FILE and SLIPWAY_GITHUB_API_URL, then deploy again",
 			Passing: true,
 		}
 	case !r.reset.IsZero():
