@@ -41,16 +41,21 @@ const companyHost = "packages.company.test"
 type company struct {
 	token, caFile, proxy string
 	tarball, wheel       []byte
+	sites                *http.ServeMux // all that it serves, on every host
+	direct               string         // where that is without the proxy
 }
 
 func openCompany(t *testing.T) *company {
 	c := &company{token: unique(), caFile: filepath.Join(t.TempDir(), "ca.pem"), tarball: privateTarball(), wheel: privateWheel()}
-	registry := httptest.NewUnstartedServer(c)
+	c.sites = http.NewServeMux()
+	c.sites.Handle("/", c)
+	registry := httptest.NewUnstartedServer(c.sites)
 	registry.TLS = &tls.Config{Certificates: []tls.Certificate{c.certificate(t)}}
 	registry.StartTLS()
 	t.Cleanup(registry.Close)
+	c.direct = strings.Replace(registry.Listener.Addr().String(), "127.0.0.1", directHost, 1)
 	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.Host != companyHost+":443" || r.Header.Get("Proxy-Authorization") != "Basic "+base64.StdEncoding.EncodeToString([]byte("build:p@ss")) {
+		if !strings.HasSuffix(r.Host, ".company.test:443") || r.Header.Get("Proxy-Authorization") != "Basic "+base64.StdEncoding.EncodeToString([]byte("build:p@ss")) {
 			w.WriteHeader(http.StatusProxyAuthRequired)
 			return
 		}
@@ -82,7 +87,7 @@ func (c *company) certificate(t *testing.T) tls.Certificate {
 	check(t, os.WriteFile(c.caFile, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}), 0o600))
 	root, err = x509.ParseCertificate(der)
 	check(t, err)
-	leaf := &x509.Certificate{Subject: pkix.Name{CommonName: companyHost}, NotBefore: root.NotBefore, NotAfter: until, DNSNames: []string{companyHost}}
+	leaf := &x509.Certificate{Subject: pkix.Name{CommonName: companyHost}, NotBefore: root.NotBefore, NotAfter: until, DNSNames: []string{"*.company.test", "localhost"}}
 	der, err = x509.CreateCertificate(rand.Reader, leaf, root, key.Public(), key)
 	check(t, err)
 	return tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key}
@@ -187,7 +192,9 @@ func TestPrivatePackagesComeThroughAProxyAndNoStepSeesTheirCredential(t *testing
 	t.Parallel()
 	fetchTools(t)
 	c, origin := openCompany(t), "https://"+companyHost
-	p := up(t, "--install-timeout=30s", "--ca-file="+c.caFile, "HTTPS_PROXY="+c.proxy, "NO_PROXY=", "no_proxy=", "UV_DEFAULT_INDEX="+origin+"/open")
+	p := c.up(t, "--install-timeout=30s", "UV_DEFAULT_INDEX="+origin+"/open")
+	t.Run("GitHub", func(t *testing.T) { c.checkGitHub(t, p) })
+	t.Run("a remote server", func(t *testing.T) { c.checkRemote(t, p) })
 	p.addRegistry(t, "stale", "@acme", origin+"/npm")
 	p.addRegistry(t, c.token, "pypi", origin+"/simple", "--username", "ci")
 	needing := func(more files) string {
