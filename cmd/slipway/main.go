@@ -74,7 +74,7 @@ Every flag has a twin in the environment:
 	}
 	group("Deploy", c.deployCommand(), c.importCommand(), c.redeployCommand(), c.rollbackCommand(), c.planCommand(), c.workspaceCommand())
 	group("Configure", c.secretCommand(), c.configCommand(), c.egressCommand(), c.registryCommand(), c.exportCommand(), c.applyCommand())
-	group("Inspect", c.lsCommand(), c.statusCommand(), c.releasesCommand(), c.logsCommand(), c.auditCommand())
+	group("Inspect", c.dashboardCommand(), c.lsCommand(), c.statusCommand(), c.releasesCommand(), c.logsCommand(), c.auditCommand())
 	group("Use", c.connectCommand(), c.toolsCommand(), c.callCommand(), c.mcpCommand())
 	group("Control", c.restartCommand(), c.stopCommand(), c.startCommand(), c.rmCommand())
 	group("Share", c.loginCommand(), c.teamCommand(), c.memberCommand(), c.tokenCommand())

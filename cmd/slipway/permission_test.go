@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"maps"
 	"net/http"
 	"slices"
 	"strings"
@@ -149,6 +150,7 @@ func refusal(who callers, route string) int {
 
 func TestEveryRouteLetsInOnlyThoseWhoMay(t *testing.T) {
 	f, table := newFirm(t), permissions()
+	maps.Copy(table, dashboardPermissions())
 	f.walkAgentTools(t)
 	patterns := f.patterns()
 	for _, pattern := range patterns {
@@ -166,7 +168,7 @@ func TestEveryRouteLetsInOnlyThoseWhoMay(t *testing.T) {
 			if p.may&who != 0 {
 				want = cmp.Or(p.status, http.StatusOK)
 			}
-			status, reply := f.send(who, route, p.body)
+			status, want, reply := f.ask(who, route, p.body, want)
 			if status != want {
 				t.Errorf("%s, as %s: got %d %s, want %d", route, f.callers[who].name, status, reply, want)
 			}

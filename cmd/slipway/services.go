@@ -55,6 +55,9 @@ func (n *node) openControl(ctx context.Context, p job.Platform) (service, error)
 	routes := map[string]http.Handler{"/api/v1/": mounted{c.Handler(), c.Patterns()}, "GET /metrics": c.ForOperators(n.metrics.Handler())}
 	maps.Copy(routes, c.SignInRoutes())
 	maps.Copy(routes, c.AgentRoutes())
+	if err := n.addDashboard(routes, c); err != nil {
+		return service{}, err
+	}
 	routes[statusLink] = http.HandlerFunc(pointToLog)
 	return service{run: c.Run, routes: routes, drain: c.Drain}, login{URL: n.url, Token: token}.save(n.data)
 }

@@ -16,16 +16,16 @@ import (
 
 // settings are the operator's choices for a process that runs services.
 type settings struct {
-	listen, publicURL          string
-	adminListen, metricsListen string
-	tlsCert, tlsKey            string
-	plainHTTP                  bool
-	retention                  bus.Retention
-	nodeMirror                 string
-	origins                    []string
-	noSandbox, noAgentTools    bool
-	toolsSize                  int64
-	shutdown                   time.Duration
+	listen, publicURL                        string
+	adminListen, dashboardURL, metricsListen string
+	tlsCert, tlsKey                          string
+	plainHTTP                                bool
+	retention                                bus.Retention
+	nodeMirror                               string
+	origins                                  []string
+	noSandbox, noAgentTools                  bool
+	toolsSize                                int64
+	shutdown                                 time.Duration
 
 	oidc  access.OIDC
 	fetch fetcher.Config
@@ -43,7 +43,8 @@ func (s *settings) add(flags *pflag.FlagSet) {
 	flags.SortFlags = false
 	flags.StringVar(&s.listen, "listen", "127.0.0.1:7420", "the `address` to listen on")
 	flags.StringVar(&s.publicURL, "public-url", "", "the `URL` by which clients reach it (default: that address)")
-	flags.StringVar(&s.adminListen, "admin-listen", "", "serve the API only at this `address`")
+	flags.StringVar(&s.adminListen, "admin-listen", "", "serve the API and the dashboard only at this `address`")
+	flags.StringVar(&s.dashboardURL, "dashboard-url", "", "the `URL` at which browsers reach the dashboard (default: that of --admin-listen, or else the public URL)")
 	flags.StringVar(&s.metricsListen, "metrics-listen", "", "serve /metrics at this `address` too, with no token")
 	flags.StringVar(&s.tlsCert, "tls-cert", "", "serve HTTPS with the certificate chain in this PEM `file`; read again when it changes")
 	flags.StringVar(&s.tlsKey, "tls-key", "", "the PEM `file` of that certificate's key")

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"os"
@@ -111,10 +112,11 @@ func interrupts(ctx context.Context) (first, second context.Context) {
 
 // greet says where the platform is, and deploys the first source if there is one.
 func (c *cli) greet(ctx context.Context, n *node, first deployment.Source) error {
-	show := c.commentary()
+	show, link := c.commentary(), c.operatorLink(ctx)
 	if !c.json {
 		show.printf("slipway is up at %s, with its data in %s\n", n.publicURL, c.data)
-	} else if err := c.out.record(map[string]string{"url": n.publicURL, "data": c.data}); err != nil {
+		show.printf("Sign in to the dashboard: %s\n", cmp.Or(link, "run slipway dashboard"))
+	} else if err := c.out.record(map[string]string{"url": n.publicURL, "data": c.data, "sign_in": link}); err != nil {
 		return err
 	}
 	if first.Kind == "" {

@@ -1,0 +1,121 @@
+package control
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/slipway-mcp/slipway/pkg/access"
+	"github.com/slipway-mcp/slipway/pkg/client"
+	"github.com/slipway-mcp/slipway/pkg/store"
+)
+
+const (
+	linkLifetime    = 10 * time.Minute
+	sessionLifetime = 12 * time.Hour
+	// sessionName is the name of a token that a browser holds.
+	sessionName = "dashboard"
+)
+
+// SessionRoutes are the API's routes for signing in to the dashboard at a URL.
+func (c *Control) SessionRoutes(dashboard string) map[string]http.Handler {
+	return map[string]http.Handler{
+		"POST " + routePrefix + "/sign-in-links": c.handle(func(ctx context.Context, x *exchange) error {
+			return x.reply(c.SignInLink(ctx, x.caller, dashboard))
+		}),
+		"POST /api/v1/session":   c.forAnyone(withBody(c.OpenSession)),
+		"DELETE /api/v1/session": c.handle(ofTeam(c.EndSession)),
+	}
+}
+
+// Draining is closed once requests that only read are to end.
+func (c *Control) Draining() <-chan struct{} { return c.reading.Done() }
+
+// A link is kept among the tickets, whose own keys have no dot. Its code begins with its maker's id.
+func linkKey(code string) string { return "link." + access.Key(code) }
+
+// SignInLink returns a link to the dashboard. Like making any other token, it takes one with no scope.
+func (c *Control) SignInLink(ctx context.Context, caller Caller, dashboard string) (client.SignInLink, error) {
+	team, err := c.team(ctx, caller, access.Own)
+	if err != nil {
+		return client.SignInLink{}, err
+	}
+	link := client.SignInLink{Code: caller.Token.ID + "_" + rand.Text(), Expires: time.Now().Add(linkLifetime)}
+	link.URL = dashboard + client.LinkPath + "?" + url.Values{"code": {link.Code}, "team": {team.Name}}.Encode()
+	return link, c.store.Tickets.Put(ctx, linkKey(link.Code), store.Ticket{Expires: link.Expires})
+}
+
+// OpenSession spends a link on a short-lived copy of the token that made it.
+func (c *Control) OpenSession(ctx context.Context, _ Caller, request client.SessionRequest) (client.Token, error) {
+	now := time.Now()
+	maker, err := c.spendLink(ctx, request.Code, now)
+	if err != nil {
+		return client.Token{}, err
+	}
+	session, member := maker, c.member(maker.Member)
+	session.Name = sessionName
+	if session.Expires, err = access.Expiry(&maker, "", sessionLifetime, now); err != nil {
+		return client.Token{}, err
+	}
+	team, _, err := c.store.Teams.Get(ctx, maker.Team)
+	if err := errors.Join(ignore(err, store.ErrNotFound), c.forgetSessions(ctx, member, now)); err != nil {
+		return client.Token{}, err
+	}
+	shown, err := c.mint(ctx, team, member, session)
+	if err == nil {
+		c.noteSignIn(member, shown)
+	}
+	return shown, err
+}
+
+// spendLink returns the token that made a link, to one request only.
+func (c *Control) spendLink(ctx context.Context, code string, now time.Time) (store.Token, error) {
+	link, revision, err := c.store.Tickets.Get(ctx, linkKey(code))
+	if err == nil {
+		err = c.store.Tickets.DeleteAt(ctx, linkKey(code), revision)
+	}
+	if err == nil {
+		err = c.sync(ctx)
+	}
+	if ignore(err, store.ErrNotFound, store.ErrConflict) != nil {
+		return store.Token{}, err
+	}
+	if id, _, _ := strings.Cut(code, "_"); err == nil && now.Before(link.Expires) {
+		tokens := c.guard.Tokens()
+		if i := slices.IndexFunc(tokens, func(e tokenEntry) bool { return e.Value.ID == id && !e.Value.Expired(now) }); i >= 0 {
+			return tokens[i].Value, nil
+		}
+	}
+	return store.Token{}, client.Errorf(client.Unauthenticated, "this link has been used, has expired or is not whole; get another with slipway dashboard")
+}
+
+// forgetSessions deletes a member's expired sessions, which would otherwise crowd their list of tokens.
+func (c *Control) forgetSessions(ctx context.Context, member store.Member, now time.Time) (err error) {
+	for _, e := range c.guard.Tokens() {
+		if e.Value.Member == member.ID && e.Value.Name == sessionName && e.Value.Expired(now) {
+			err = errors.Join(err, c.store.Tokens.Delete(ctx, e.Key))
+		}
+	}
+	return err
+}
+
+// EndSession revokes the caller's own token, if it is a session's.
+func (c *Control) EndSession(ctx context.Context, caller Caller) (none struct{}, _ error) {
+	if caller.Token.Name != sessionName || caller.Token.Expires.IsZero() {
+		return none, client.Errorf(client.Invalid, "this token is not a session of the dashboard; revoke it with slipway token rm")
+	}
+	for _, e := range c.guard.Tokens() {
+		if e.Value.ID == caller.Token.ID {
+			if err := c.store.Tokens.Delete(ctx, e.Key); err != nil {
+				return none, err
+			}
+		}
+	}
+	_ = c.guard.Sync(ctx) // it fails if this request has been ended with its token
+	return none, nil
+}
