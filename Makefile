@@ -5,7 +5,17 @@ GOLANGCI = $(if $(findstring version $(GOLANGCI_VERSION) ,$(shell golangci-lint 
 # Property tests try the same cases on every run; set another seed to explore.
 export RAPID_SEED ?= 1
 
-.PHONY: build setup run test conformance node22 lint lint-go lint-examples bench clean
+# The compiler spends a quarter of its time on collecting garbage and on debugging information, which stack traces do
+# not need. Exported, so that what the tests compile shares one cache with the build.
+export GOFLAGS := $(shell go env GOFLAGS) '-toolexec=env GOGC=400 GOMEMLIMIT=2GiB' -gcflags=all=-dwarf=false -ldflags=-w
+
+# The race detector watches all of our code, but not these dependencies, which it slows tenfold.
+# With intrinsics off it still sees their atomic operations, and so reports no race that they prevent.
+UNWATCHED := github.com/nats-io/nats-server/... github.com/minio/highwayhash github.com/klauspost/compress/... \
+	mvdan.cc/sh/... compress/flate regexp/... crypto/internal/fips140/bigmod
+RACE := -race $(foreach p,$(UNWATCHED),'-gcflags=$(p)=-dwarf=false -race=false -d=ssa/intrinsics/off')
+
+.PHONY: build setup run test race-build conformance node22 lint lint-go lint-examples bench clean
 
 # Outside the workspace, so that the tests' dependencies cannot change the product's.
 build:
@@ -20,8 +30,13 @@ run: setup
 # "work" is every package of every module in go.work. Results are not cached,
 # because tests depend on programs that Go does not track. Many of them mostly wait.
 # Vetting is part of lint.
-test: setup node22
-	go test -race -count=1 -vet=off -p 3 -parallel 3 work
+# The longest start first, and compiling goes on while setup waits for downloads.
+test:
+	$(MAKE) --no-print-directory -j3 setup node22 race-build
+	GORACE=atexit_sleep_ms=0 go test $(RACE) -count=1 -vet=off -p 3 -parallel 3 ./e2e ./services/builder ./services/... work
+
+race-build:
+	go build $(RACE) ./pkg/...
 
 # Part of `make test`; alone, it prints the scores.
 conformance: setup node22
