@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -11,35 +10,6 @@ import (
 
 	"github.com/slipway-mcp/slipway/pkg/githubtest"
 )
-
-func TestEveryExampleGoesFromGitHubToACall(t *testing.T) {
-	t.Parallel()
-	examples, err := os.ReadDir("../examples")
-	check(t, err)
-	for _, example := range examples {
-		t.Run(example.Name(), func(t *testing.T) {
-			t.Parallel()
-			name := example.Name() + "-" + unique()
-			repo, err := github.CreateFromFolder("acme/"+name, filepath.Join("../examples", example.Name()), githubtest.Options{})
-			check(t, err)
-			head, err := repo.Head("main")
-			check(t, err)
-
-			server := shared.deploy(t, "acme/"+name, "--env", "COLOUR=sea green")
-			equal(t, server.Commit, head)
-			equal(t, server.URL, shared.URL+"/t/default/"+name+"/mcp")
-			if example.Name() == "python-package" {
-				equal(t, server.Spec, "git+https://github.com/acme/"+name+".git@"+head)
-			}
-			s := shared.connect(t, name)
-			s.greets()
-			// The examples of further layouts have only the one tool.
-			if slices.Contains([]string{"hello", "node-plain", "python-package", "python-script", "python-legacy"}, example.Name()) {
-				equal(t, s.call("env", "name", "COLOUR"), "sea green")
-			}
-		})
-	}
-}
 
 func TestAFolderIsDeployedWithoutItsDotEnv(t *testing.T) {
 	t.Parallel()

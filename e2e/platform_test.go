@@ -67,6 +67,7 @@ func (p platform) fail(t *testing.T, args ...string) string {
 // status is spelt out here, not imported, because scripts depend on these names.
 type status struct {
 	Name, URL, Commit, State, Spec string
+	Runtime                        struct{ Name string }
 	Deployment                     struct {
 		ID, State string
 		Error     struct{ Phase, Cause, Next string }

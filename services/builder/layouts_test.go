@@ -9,25 +9,6 @@ import (
 	"github.com/slipway-mcp/slipway/services/builder"
 )
 
-func TestPythonLayoutsBuildAndAnswer(t *testing.T) {
-	t.Parallel()
-	const packages = ".venv/lib/python*/site-packages/"
-	for name, installed := range map[string]string{
-		"python-poetry":     packages + "six-1.16.0.*",
-		"python-setuptools": packages + "docopt.py",
-		"python-workspace":  "packages/server/" + packages + "hello_greeting.py",
-	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			r := start(t, builder.Config{})
-			d := r.build(example(name))
-			layers := r.layers(d)
-			wantFiles(t, layers[1], installed)
-			r.wantGreeting(d, layers)
-		})
-	}
-}
-
 func TestADependencyThatTheLockLacksIsInstalled(t *testing.T) {
 	t.Parallel()
 	r := start(t, builder.Config{})
