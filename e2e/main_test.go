@@ -20,9 +20,10 @@ import (
 
 // TestMain sets these before any test runs.
 var (
-	binary string
-	github *githubtest.Server
-	shared platform
+	binary   string
+	quickPip string // a folder; see rememberPip
+	github   *githubtest.Server
+	shared   platform
 )
 
 func TestMain(m *testing.M) {
@@ -43,6 +44,10 @@ func run(m *testing.M) error {
 	build.Dir, build.Env = "..", append(os.Environ(), "GOWORK=off", "CGO_ENABLED=0")
 	if out, err := build.CombinedOutput(); err != nil {
 		return fmt.Errorf("go build: %w\n%s", err, out)
+	}
+	quickPip = filepath.Join(dir, "pip")
+	if err := rememberPip(quickPip); err != nil {
+		return err
 	}
 	if github, err = githubtest.New(); err != nil {
 		return err

@@ -38,6 +38,7 @@ func up(t *testing.T, settings ...string) *process {
 			p.env = append(p.env, setting)
 		}
 	}
+	p.env = withQuickPip(p.env)
 	check(t, p.start())
 	t.Cleanup(func() {
 		if err := p.stop(); err != nil {
