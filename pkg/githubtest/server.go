@@ -59,9 +59,12 @@ type Request struct {
 	Download      bool // it went to the origin of tarballs, and not to the API
 }
 
+// appKey is made once, since finding its primes takes longer than most tests do.
+var appKey = sync.OnceValues(func() (*rsa.PrivateKey, error) { return rsa.GenerateKey(rand.Reader, 2048) })
+
 // New starts a server. Close it when done.
 func New() (*Server, error) {
-	key, err := rsa.GenerateKey(rand.Reader, 2048)
+	key, err := appKey()
 	if err != nil {
 		return nil, err
 	}
