@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"net/http"
+	"net/url"
 	"time"
 
 	"github.com/slipway-mcp/slipway/pkg/store"
@@ -45,8 +46,27 @@ type Token struct {
 	Scope   store.Scope `json:"scope,omitempty"`
 	Servers []string    `json:"servers,omitempty"`
 	Created time.Time   `json:"created"`
-	Expires time.Time   `json:"expires,omitzero"` // none for never
-	Secret  string      `json:"token,omitempty"`  // only when it is made
+	Expires time.Time   `json:"expires,omitzero"`  // none for never
+	Secret  string      `json:"token,omitempty"`   // only when it is made
+	MadeBy  string      `json:"made_by,omitempty"` // the id of a token
+}
+
+// Made says what becomes of the tokens that a revoked one made, and those that they made.
+type Made string
+
+// With neither they are revoked, unless the caller's own is among them: then the caller has to choose.
+const (
+	RevokeMade Made = "revoke"
+	KeepMade   Made = "keep"
+)
+
+// Revoked is a token that was revoked.
+type Revoked struct {
+	Token
+	// MadeCount counts the tokens that came of it, but for the caller's own. Made has those of them that the caller may list.
+	MadeCount int     `json:"made_count"`
+	Made      []Token `json:"made,omitempty"`
+	Kept      bool    `json:"made_kept"`
 }
 
 // TokenRequest asks for a token.
@@ -119,6 +139,11 @@ func (c *Client) AddToken(ctx context.Context, request TokenRequest) (Token, err
 }
 
 // RemoveToken revokes a token, given its id or its name.
-func (c *Client) RemoveToken(ctx context.Context, name string) (Token, error) {
-	return fetch[Token](ctx, c, http.MethodDelete, route{action: "tokens", item: &name}, nil)
+func (c *Client) RemoveToken(ctx context.Context, name string) (Revoked, error) {
+	return c.RemoveTokenWith(ctx, name, "")
+}
+
+// RemoveTokenWith is RemoveToken with a choice about the tokens that it made.
+func (c *Client) RemoveTokenWith(ctx context.Context, name string, made Made) (Revoked, error) {
+	return fetch[Revoked](ctx, c, http.MethodDelete, route{action: "tokens", item: &name, query: url.Values{"made": {string(made)}}}, nil)
 }

@@ -74,6 +74,8 @@ type Token struct {
 	// Team and Servers, if set, are the ids of the only ones that it reaches.
 	Team    string   `json:"team,omitempty"`
 	Servers []string `json:"servers,omitempty"`
+	// Makers are the ids of the token that made it, last, and of those that led to that one and still existed.
+	Makers []string `json:"makers,omitempty"`
 	// Sponsors are the signed-in members who made it, or its maker, for someone else. It works while they are all admins.
 	Sponsors []string `json:"sponsors,omitempty"`
 }

@@ -14,6 +14,8 @@ import (
 type Caller struct {
 	Token *store.Token
 	Team  string
+	// Made is what it asks for the tokens that came of one that it revokes.
+	Made client.Made
 	// bundle is the upload of its own that it has taken for this deploy.
 	bundle string
 }

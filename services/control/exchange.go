@@ -54,7 +54,7 @@ func (c *Control) handle(serve func(context.Context, *exchange) error) http.Hand
 		who, err := c.guard.Authenticate(ctx, r.Header)
 		if err == nil {
 			defer c.guard.Hold(who, who.Role, end)()
-			x.caller = Caller{Token: &who.Token, Team: r.PathValue("team")}
+			x.caller = Caller{Token: &who.Token, Team: r.PathValue("team"), Made: client.Made(r.URL.Query().Get("made"))}
 			err = c.audited(serve)(ctx, x)
 		}
 		if refusal, ended := errors.AsType[access.Refusal](context.Cause(ctx)); ended && err != nil {

@@ -22,6 +22,7 @@ const (
 
 	maxTokens       = 1000 // of one member
 	maxTokenServers = 100
+	maxMakers       = 20
 )
 
 type tokenEntry = *store.Entry[store.Token]
@@ -80,7 +81,38 @@ func (c *Control) AddToken(ctx context.Context, caller Caller, request client.To
 	if token.Sponsors = caller.Token.Sponsors; member.ID != caller.Token.Member && c.member(caller.Token.Member).Person != "" {
 		token.Sponsors = slices.Compact(slices.Sorted(slices.Values(append(slices.Clone(token.Sponsors), caller.Token.Member))))
 	}
-	return c.mint(ctx, team, member, token)
+	return c.mintBy(ctx, caller.Token, team, member, token)
+}
+
+// mintBy notes where a token came from, so that it can be revoked with any of its makers.
+func (c *Control) mintBy(ctx context.Context, maker *store.Token, team store.Team, member store.Member, token store.Token) (client.Token, error) {
+	token.Makers = append(slices.DeleteFunc(slices.Clone(maker.Makers), func(id string) bool { return c.tokenByID(id) == nil }), maker.ID)
+	if len(token.Makers) > maxMakers {
+		return client.Token{}, client.Errorf(client.Invalid, "your token ends a chain of %d that made one another, which is the limit; use an earlier one", maxMakers)
+	}
+	shown, err := c.mint(ctx, team, member, token)
+	if err != nil {
+		return client.Token{}, err
+	}
+	// A revocation of the maker that this does not see will see the new token.
+	if err = c.guard.Sync(ctx); err == nil && c.tokenByID(maker.ID) == nil {
+		err = access.Refusal("your token was revoked just now; get another from an admin of your team")
+	}
+	if err != nil {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), writeTimeout)
+		defer cancel()
+		return client.Token{}, errors.Join(err, c.store.Tokens.Delete(ctx, access.Key(shown.Secret)))
+	}
+	return shown, nil
+}
+
+func (c *Control) tokenByID(id string) tokenEntry {
+	for _, e := range c.guard.Tokens() {
+		if e.Value.ID == id {
+			return e
+		}
+	}
+	return nil
 }
 
 func (c *Control) mint(ctx context.Context, team store.Team, member store.Member, token store.Token) (client.Token, error) {
@@ -133,30 +165,6 @@ func (c *Control) holder(ctx context.Context, caller Caller, team store.Team, na
 	return member, nil
 }
 
-// RemoveToken revokes a token, given its id or a name that only it has.
-func (c *Control) RemoveToken(ctx context.Context, caller Caller, name string) (client.Token, error) {
-	team, all, err := c.ownTokens(ctx, caller)
-	named := slices.DeleteFunc(slices.Clone(all), func(e tokenEntry) bool { return e.Value.ID != name && e.Value.Name != name })
-	switch {
-	case err != nil:
-		return client.Token{}, err
-	case len(named) == 0:
-		return client.Token{}, client.Errorf(client.NotFound, "there is no token of that name or id; see slipway token ls")
-	case len(named) > 1:
-		return client.Token{}, client.Errorf(client.Invalid, "%d tokens are named %s; give an id from slipway token ls", len(named), name)
-	}
-	token := named[0].Value
-	spare := func(e tokenEntry) bool { return e != named[0] && e.Value.Member == token.Member && isMaster(e.Value) }
-	if isFirstOperator(team, c.member(token.Member)) && isMaster(token) && !slices.ContainsFunc(all, spare) {
-		return client.Token{}, client.Errorf(client.Invalid, "this is the first operator's last lasting token; first make another with slipway token add NAME --expires never")
-	}
-	if err := c.store.Tokens.Delete(ctx, named[0].Key); err != nil {
-		return client.Token{}, err
-	}
-	_ = c.guard.Sync(ctx) // it fails if the token was the caller's own, whose request has been ended
-	return c.showToken(team, token), nil
-}
-
 // ownTokens returns the team's tokens that the caller may see and revoke, oldest first.
 func (c *Control) ownTokens(ctx context.Context, caller Caller) (store.Team, []tokenEntry, error) {
 	team, err := c.team(ctx, caller, access.Own)
@@ -180,6 +188,9 @@ func (c *Control) showToken(team store.Team, token store.Token) client.Token {
 	member := c.member(token.Member)
 	token, _ = access.Narrow(token, member)
 	shown := client.Token{ID: token.ID, Name: token.Name, Member: member.Name, Role: token.Role, Scope: token.Scope, Created: token.Created, Expires: token.Expires}
+	if len(token.Makers) > 0 {
+		shown.MadeBy = token.Makers[len(token.Makers)-1]
+	}
 	if token.Team != "" {
 		shown.Team = team.Name
 	}

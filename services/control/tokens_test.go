@@ -2,6 +2,7 @@ package control_test
 
 import (
 	"fmt"
+	"sync"
 	"testing"
 	"time"
 
@@ -51,9 +52,45 @@ func TestTheFirstOperatorCannotBeLockedOut(t *testing.T) {
 	h.as(h.api, client.TokenRequest{})
 	refused(t, failure(h.api.RemoveToken(h.ctx, "client.json")), client.Invalid, "--expires never")
 	spare := h.as(h.api, client.TokenRequest{Expires: "never"})
-	must(h.api.RemoveToken(h.ctx, "client.json"))
+	refused(t, failure(h.api.RemoveToken(h.ctx, "client.json")), client.Invalid, "no lasting token") // the spare would go with it
+	refused(t, failure(spare.RemoveToken(h.ctx, "client.json")), client.Invalid, "--made keep")
+	equal(t, must(spare.RemoveTokenWith(h.ctx, "client.json", client.RevokeMade)).MadeCount, 1)
+	equal(t, count(h, h.Store.Tokens), 1)
 	refused(t, failure(h.api.Me(h.ctx)), client.Unauthenticated, "not valid")
 	must(spare.AddTeam(h.ctx, "new"))
+}
+
+func TestATokenTakesWhatItMadeWithIt(t *testing.T) {
+	h := start(t)
+	id := func(c *client.Client) string { return must(c.Me(h.ctx)).ID }
+	stolen, _ := h.join("lead", store.RoleAdmin)
+	bystander := h.as(h.api, client.TokenRequest{Member: "lead"})
+	must(stolen.AddMember(h.ctx, client.Member{Name: "planted", Role: store.RoleAdmin}))
+	child := h.as(stolen, client.TokenRequest{})
+	grandchild := h.as(child, client.TokenRequest{Member: "planted"})
+	refused(t, failure(h.api.RemoveTokenWith(h.ctx, id(child), "kept")), client.Invalid, "revoke or keep")
+	equal(t, must(stolen.RemoveTokenWith(h.ctx, id(child), client.KeepMade)).Made[0].ID, id(grandchild))
+	last := h.as(grandchild, client.TokenRequest{})
+
+	var minting sync.WaitGroup
+	for range 4 {
+		minting.Go(func() {
+			for range 20 {
+				_, _ = stolen.AddToken(h.ctx, client.TokenRequest{Name: "more"})
+			}
+		})
+	}
+	revoked := must(h.api.RemoveToken(h.ctx, id(stolen)))
+	minting.Wait()
+	equal(t, revoked.Made[0].Member, "planted")
+	refused(t, failure(last.Me(h.ctx)), client.Unauthenticated, "not valid")
+	equal(t, must(bystander.Me(h.ctx)).MadeBy, id(h.api))
+	equal(t, count(h, h.Store.Tokens), 2)
+
+	for range 19 {
+		bystander = h.as(bystander, client.TokenRequest{})
+	}
+	refused(t, failure(bystander.AddToken(h.ctx, client.TokenRequest{Name: "deep"})), client.Invalid, "chain of 20")
 }
 
 func TestAnExpiredTokenSaysSoUntilItIsSwept(t *testing.T) {
