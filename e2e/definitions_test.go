@@ -96,6 +96,18 @@ func TestApplyUploadsAFolderWhenItsFilesChange(t *testing.T) {
 	contains(t, d.run(d.apply(text)...), "deploy one", "+ files = ")
 	equal(t, strings.TrimSpace(d.run("call", "one", "read", `{"path": "/app/note"}`)), "new")
 
+	manifest := filepath.Join(code, "package.json")
+	check(t, os.WriteFile(manifest, []byte("{"), 0o644))
+	contains(t, d.on.fail(t, d.apply(text)...), "one: failed")
+	text = strings.Replace(text, "[end]", "args = ['a']\n[end]", 1)
+	for range 2 { // the settings go live, on the old code
+		contains(t, d.on.fail(t, d.apply(text)...), "no release of that has gone live")
+	}
+	lacks(t, d.run(d.apply(text, "--dry-run")...), "No change")
+	check(t, os.WriteFile(manifest, []byte(fixture()["package.json"]), 0o644))
+	contains(t, d.run(d.apply(text)...), "one: done")
+	equal(t, d.run(d.apply(text)...), "No change.\n")
+
 	check(t, os.Symlink(folder(t, fixture()), code+"-link"))
 	contains(t, d.on.fail(t, d.apply("[servers.two]\nsource = './code-link'\n[end]")...), "servers.toml:2: ", "within this file's folder")
 	contains(t, d.on.fail(t, d.apply("[servers.one]\nsource = '.'\n[end]")...), "add --replace")

@@ -186,7 +186,7 @@ func (c *cli) applyOne(ctx context.Context, api *client.Client, folder string, r
 // running, so that a failed apply does not pass by being run again.
 func settle(ctx context.Context, api *client.Client, server client.Configured) error {
 	d := server.Deployment
-	if !server.Opened && server.Release > 0 && (d.Undone || d.Trigger == deployment.ByPush || d.Trigger == deployment.ByRollback) {
+	if !server.Opened && server.Release > 0 && (d.Undone || d.Trigger == deployment.ByPush || d.Trigger == deployment.ByRollback) && server.Unmet == 0 {
 		return nil
 	}
 	if !d.State.Final() {
@@ -196,10 +196,18 @@ func settle(ctx context.Context, api *client.Client, server client.Configured) e
 		}
 	}
 	err := outcome(d)
+	if err == nil && d.Release < server.Unmet { // only settings or a rollback have gone live since
+		return errors.New(unmet(server.Server))
+	}
 	if err != nil && !server.Opened {
 		return fmt.Errorf("%w\nThat was an earlier deployment; to try it again, run: slipway redeploy %s", err, server.Name)
 	}
 	return err
+}
+
+func unmet(server client.Server) string {
+	return fmt.Sprintf("its source is %s since deployment %d, but no release of that has gone live; correct the file, or run: slipway redeploy %s",
+		server.Source, server.Unmet, server.Name)
 }
 
 func describeChanges(results []applied) string {
@@ -225,6 +233,7 @@ func (c *cli) reportApply(results []applied, dryRun bool) error {
 		b        strings.Builder
 		failures []error
 		changed  int
+		behind   bool
 	)
 	for _, r := range results {
 		for _, name := range r.Missing {
@@ -232,6 +241,10 @@ func (c *cli) reportApply(results []applied, dryRun bool) error {
 		}
 		if r.Kept != nil {
 			fmt.Fprintf(&b, "%s has secrets that the file does not name, which --prune would remove: %s\n", r.Name, strings.Join(r.Kept, ", "))
+		}
+		if dryRun && r.before.Unmet > 0 && (r.Action == definitions.Unchanged || r.Action == definitions.Configure) {
+			behind = true
+			fmt.Fprintf(&b, "%s: %s\n", r.Name, unmet(r.before))
 		}
 		switch {
 		case r.Error != "":
@@ -243,7 +256,7 @@ func (c *cli) reportApply(results []applied, dryRun bool) error {
 		}
 	}
 	switch {
-	case changed == 0 && failures == nil:
+	case changed == 0 && failures == nil && !behind:
 		b.WriteString("No change.\n")
 	case dryRun:
 		fmt.Fprintf(&b, "Servers that would change: %d. This was a dry run.\n", changed)

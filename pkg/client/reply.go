@@ -16,6 +16,8 @@ type Server struct {
 	// State is one word for a list: stopped, crashed, live, or while nothing is live, the deployment's state.
 	State  string            `json:"state"`
 	Source deployment.Source `json:"source"`
+	// Unmet is the number of the deployment that asked for Source, if no release of it has gone live yet.
+	Unmet int `json:"unmet,omitempty"`
 
 	// Commit, Release, Runtime, Command and Tools describe what is live, if anything is.
 	Commit  string `json:"commit"`

@@ -10,6 +10,8 @@ type Server struct {
 	Name   string `json:"name"`
 	Source Source `json:"source"`
 	Origin Origin `json:"origin,omitzero"`
+	// Unmet is the number of the deployment that last changed Source, until a release of that source goes live.
+	Unmet int `json:"unmet,omitempty"`
 	// Resolved is what the source was last found to be, whether or not that went live.
 	Resolved Resolution `json:"resolved,omitzero"`
 	// Settings are the last ones asked for. Those in force are Live's.

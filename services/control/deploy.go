@@ -153,6 +153,9 @@ func apply(server deployment.Server, request client.DeployRequest) (deployment.S
 			"%s comes from %s, and %s would inherit its secrets and data; add --replace if you mean that, or choose another --name",
 			server.Name, server.Source, request.Source)
 	}
+	if server.Source != old {
+		server.Unmet = server.Count + 1
+	}
 	if request.Replace {
 		server.Origin = deployment.Origin{} // whichever repository has the name now is meant
 		server.Source.Command, server.Source.With = request.Source.Command, request.Source.With

@@ -52,6 +52,9 @@ func point(server *deployment.Server, d deployment.Deployment) error {
 		since = server.Live.Since
 	}
 	server.Live = &deployment.Pointer{Deployment: d.ID, Since: since, Release: *d.Release, Settings: d.Settings, Handshake: d.Handshake}
+	if d.Release.Number >= server.Unmet || d.Unchanged { // a rollback or a change of settings may bring an older one
+		server.Unmet = 0
+	}
 	learn(server, d)
 	return nil
 }

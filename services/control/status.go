@@ -84,7 +84,7 @@ func (c *Control) showServer(caller Caller, team store.Team, server deployment.S
 	learn(&server, newest)
 	instances = visible(caller, server, instances)
 	shown := client.Server{
-		Name: server.Name, URL: c.url(team, server.Name), State: state(server, newest, instances), Source: server.Source,
+		Name: server.Name, URL: c.url(team, server.Name), State: state(server, newest, instances), Source: server.Source, Unmet: server.Unmet,
 		Env:  append([]string{}, slices.Sorted(maps.Keys(server.Settings.Env))...),
 		Args: server.Settings.Args, Shared: server.Settings.Shared, Stopped: server.Stopped,
 		Hidden: server.Hidden, AutoDeploy: c.showAutoDeploy(server),
