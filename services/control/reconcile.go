@@ -36,7 +36,7 @@ func (c *Control) reconcile(ctx context.Context, now time.Time) error {
 	if err := c.sync(ctx); err != nil {
 		return err
 	}
-	return errors.Join(c.reconcileDeployments(ctx), c.reconcileServers(ctx, now), c.reconcileMembers(ctx, now), c.follow(ctx, now),
+	return errors.Join(c.reconcileOrphans(ctx), c.reconcileDeployments(ctx), c.reconcileServers(ctx, now), c.reconcileMembers(ctx, now), c.follow(ctx, now),
 		c.reconcileTeamSecrets(ctx), c.expireWorkspaces(ctx, now), c.sweepBundles(ctx, now), c.collect(ctx, "", now))
 }
 
@@ -94,6 +94,7 @@ func (c *Control) repairName(ctx context.Context, id string) error {
 	if err := c.keepName(ctx, server); client.CodeOf(err) != client.Exists {
 		return err
 	}
+	c.note("server removed", server)
 	return nil
 }
 

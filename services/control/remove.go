@@ -49,16 +49,19 @@ func (c *Control) Remove(ctx context.Context, caller Caller, name string, purge 
 // remove leaves a tombstone, which tells spawners to stop, and has what a restore needs.
 func (c *Control) remove(ctx context.Context, id string, purge bool) error {
 	server, err := c.store.Servers.Update(ctx, id, func(server *deployment.Server) error {
-		purge := purge || server.Removed != nil && server.Removed.Purge
-		server.Removed = &deployment.Removal{At: time.Now(), Purge: purge}
-		server.Live, server.Newest, server.Settings.Env, server.Stopped = nil, "", nil, false
-		server.Resolved, server.Settings.Team = deployment.Resolution{}, nil
+		entomb(server, purge)
 		return nil
 	})
 	if err != nil {
 		return err
 	}
 	return c.free(ctx, server)
+}
+
+func entomb(server *deployment.Server, purge bool) {
+	server.Removed = &deployment.Removal{At: time.Now(), Purge: purge || server.Removed != nil && server.Removed.Purge}
+	server.Live, server.Newest, server.Settings.Env, server.Stopped = nil, "", nil, false
+	server.Resolved, server.Settings.Team = deployment.Resolution{}, nil
 }
 
 // free deletes what a removed server had. The name goes last, so a tombstone that holds its name is
