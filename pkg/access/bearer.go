@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/slipway-mcp/slipway/pkg/audit"
 	"github.com/slipway-mcp/slipway/pkg/store"
 )
 
@@ -28,6 +29,7 @@ type Resource struct {
 	Provider *Provider
 	URL      string
 	Team     string // its name
+	Audit    *audit.Recorder
 }
 
 // verified remembers access tokens, so that only the first request with one pays for it.
@@ -66,17 +68,22 @@ func (g *Guard) accessToken(ctx context.Context, raw string, at Resource) (*Iden
 		return &who, nil
 	}
 	profile, until, err := at.admit(ctx, raw)
+	var team store.Team
+	if err == nil {
+		if team, err = g.namedTeam(ctx, at.Team); errors.Is(err, store.ErrNotFound) || err == nil && team.RoleOf(profile.Groups) == "" {
+			err = ErrNoGroup
+		}
+	}
+	if errors.Is(err, ErrNoGroup) || errors.Is(err, ErrScope) {
+		if _, noted := g.turnedAway.get(key, time.Now()); !noted { // a client may try again and again
+			g.turnedAway.put(key, accepted{until: until})
+			at.Audit.Add(profile.TurnedAway(at.Team, err))
+		}
+	}
 	if err != nil {
 		return nil, err
 	}
-	team, err := g.namedTeam(ctx, at.Team)
-	if errors.Is(err, store.ErrNotFound) || err == nil && team.RoleOf(profile.Groups) == "" {
-		err = ErrNoGroup
-	}
-	if err != nil {
-		return nil, err
-	}
-	member, err := Enrol(ctx, g.store, team.ID, profile)
+	member, err := Enrol(ctx, g.store, at.Audit, team.ID, profile)
 	if err != nil {
 		return nil, err
 	}

@@ -18,7 +18,9 @@ import (
 	"github.com/coreos/go-oidc/v3/oidc/oidctest"
 
 	"github.com/slipway-mcp/slipway/pkg/access"
+	"github.com/slipway-mcp/slipway/pkg/audit"
 	"github.com/slipway-mcp/slipway/pkg/store"
+	"github.com/slipway-mcp/slipway/pkg/store/storetest"
 )
 
 type object = map[string]any
@@ -170,12 +172,39 @@ func TestAPersonIsOneMemberWhateverTheyAreCalled(t *testing.T) {
 	}
 }
 
+func TestEnrolmentsAndRefusalsAreRecordedOnce(t *testing.T) {
+	t.Parallel()
+	i, p := newIssuer(t, time.Hour), storetest.New(t)
+	var err error
+	i.at.Audit, err = audit.Open(t.Context(), p.Bus, i.store, audit.DefaultRetention(), p.Log)
+	must(t, err)
+	var group sync.WaitGroup
+	for range 4 {
+		token := i.sign(object{"sub": "analyst"})
+		group.Go(func() { _, _ = i.present(token) })
+	}
+	group.Wait()
+	outsider := i.sign(object{"sub": "guest", "realm": object{"groups": "visitors"}})
+	for _, token := range []string{outsider, outsider, i.sign(object{"iss": "https://id.example.com"})} {
+		_, _ = i.present(token)
+	}
+	var got []string
+	must(t, i.at.Audit.Close(), audit.Read(t.Context(), p.Bus, "", audit.Filter{}, func(r audit.Record) error {
+		name, _ := r.Details["name"].(string)
+		got = append(got, strings.Join([]string{r.TeamID, r.Member + name, string(r.Outcome), r.Action}, " "))
+		return nil
+	}))
+	if want := "t analyst ok member enrolled; platform guest refused sign-in"; strings.Join(got, "; ") != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
 func TestAMemberAddedDuringAFirstSignInStaysAnother(t *testing.T) {
 	t.Parallel()
 	p, _, _ := guarded(t, store.Token{})
 	profile := access.Profile{Person: store.PersonKey("issuer", "1"), Name: "lead"}
 	must(t, p.Store.Names.Put(t.Context(), store.SeatKey("t", profile.Person), "m"), p.Store.Names.Put(t.Context(), store.MemberKey("t", "lead"), "m"))
-	member, err := access.Enrol(t.Context(), p.Store, "t", profile)
+	member, err := access.Enrol(t.Context(), p.Store, nil, "t", profile)
 	if err != nil || member.Person != profile.Person || !strings.HasPrefix(member.Name, "lead-") {
 		t.Errorf("got %+v, %v, want a new member", member, err)
 	}
@@ -184,7 +213,7 @@ func TestAMemberAddedDuringAFirstSignInStaysAnother(t *testing.T) {
 func TestTokensLapseWhenTheProviderIsSilent(t *testing.T) {
 	t.Parallel()
 	i := newIssuer(t, time.Hour)
-	member, err := access.Enrol(t.Context(), i.store, "t", access.Profile{Person: store.PersonKey("issuer", "1"), Name: "lead"})
+	member, err := access.Enrol(t.Context(), i.store, nil, "t", access.Profile{Person: store.PersonKey("issuer", "1"), Name: "lead"})
 	must(t, err)
 	secret, err := access.Mint(t.Context(), i.store, &store.Token{Member: member.ID})
 	must(t, err)

@@ -41,13 +41,13 @@ type Identity struct {
 
 // Guard authenticates requests from its copy of the tokens and members, and ends those that lose their right.
 type Guard struct {
-	store    *store.Store
-	verified verified
-	teams    *store.Mirror[store.Team]
-	people   *store.Mirror[store.Person]
-	tokens   *store.Mirror[store.Token]
-	members  *store.Mirror[store.Member]
-	missed   chan struct{} // has an element when someone waits for the next round
+	store                *store.Store
+	verified, turnedAway verified
+	teams                *store.Mirror[store.Team]
+	people               *store.Mirror[store.Person]
+	tokens               *store.Mirror[store.Token]
+	members              *store.Mirror[store.Member]
+	missed               chan struct{} // has an element when someone waits for the next round
 
 	mu    sync.Mutex
 	next  *round

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/slipway-mcp/slipway/pkg/audit"
 	"github.com/slipway-mcp/slipway/pkg/deployment"
 	"github.com/slipway-mcp/slipway/pkg/store"
 )
@@ -26,8 +27,17 @@ func (p *Provider) profile(subject string, all claims) Profile {
 	return Profile{Person: store.PersonKey(p.Issuer, subject), Name: all.name(), Groups: all.list(p.GroupsClaim)}
 }
 
+// TurnedAway is the record of a sign-in that the provider vouched for and slipway did not take. It is the
+// platform's, since the person may be a stranger to the team, and only an operator can map their groups.
+func (p Profile) TurnedAway(team string, why error) audit.Record {
+	return audit.Record{
+		Kind: audit.Change, Outcome: audit.Refused, Action: "sign-in", Reason: why.Error(),
+		Details: audit.Describe(map[string]any{"name": p.Name, "person": p.Person, "groups": p.Groups, "team": team}),
+	}
+}
+
 // Enrol returns the member that a person is in a team, making one the first time. A name never leads to a member here.
-func Enrol(ctx context.Context, s *store.Store, team string, profile Profile) (store.Member, error) {
+func Enrol(ctx context.Context, s *store.Store, trail *audit.Recorder, team string, profile Profile) (store.Member, error) {
 	seat := store.SeatKey(team, profile.Person)
 	for {
 		id, err := s.Claim(ctx, seat, deployment.NewID())
@@ -40,6 +50,12 @@ func Enrol(ctx context.Context, s *store.Store, team string, profile Profile) (s
 			member = store.Member{ID: id, Team: team, Role: store.RoleMember, Person: profile.Person}
 			if member.Name, err = claimName(ctx, s, member, profile.Name); err == nil {
 				_, err = s.Members.Swap(ctx, id, member, 0)
+			}
+			if err == nil { // only one replica's write succeeds
+				trail.Write(audit.Record{
+					Kind: audit.Change, Outcome: audit.OK, Action: "member enrolled", TeamID: team, MemberID: id,
+					Details: map[string]any{"person": profile.Person},
+				})
 			}
 			if !errors.Is(err, store.ErrConflict) {
 				return member, err

@@ -19,7 +19,7 @@ const (
 // request gains later, is recorded as having been given, and no more.
 func public(field string) bool {
 	return slices.Contains(strings.Fields(`
-		name member role scope server servers expires username team groups admin_groups
+		name member role scope server servers expires username team groups admin_groups person made
 		kind owner repo ref dir tree path package version command extras url
 		unset auto_deploy hidden_tools purge egress set add remove team_keys member_keys`), field)
 }

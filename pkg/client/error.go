@@ -18,7 +18,7 @@ const (
 	Exists          Code = "exists"
 	SourceDiffers   Code = "source_differs" // the deploy needs Replace
 	TooLarge        Code = "too_large"
-	Limited         Code = "limited"      // by one of the team's limits
+	Limited         Code = "limited"      // by one of the team's limits, or the pace of sign-ins
 	ServerError     Code = "server_error" // the MCP server gave an error, or no answer
 	Timeout         Code = "timeout"
 	Internal        Code = "internal"

@@ -11,6 +11,8 @@ type Person struct {
 	Groups []string `json:"groups,omitempty"`
 	// Until is how long that holds, unless the provider says it again.
 	Until time.Time `json:"until"`
+	// Suspended says that Until was found to have passed, and the audit was told.
+	Suspended bool `json:"suspended,omitempty"`
 	// Asked is when a replica of control last took it on itself to ask.
 	Asked time.Time `json:"asked"`
 	// Refresh is the sealed token to ask with.

@@ -132,6 +132,9 @@ func describe(record *audit.Record, x *exchange, reply any, err error) bool {
 	if deploy, ok := x.request.(*client.DeployRequest); ok {
 		record.Server = deploy.Name
 	}
+	if revoked, ok := reply.(client.Revoked); ok && err == nil && !revoked.Kept && revoked.MadeCount > 0 {
+		record.Details["also_revoked"] = revoked.MadeCount
+	}
 	if text, failed := json.Marshal(reply); err == nil && failed == nil {
 		if id := gjson.GetBytes(text, "id"); id.Exists() {
 			record.Details["id"] = id.String()
@@ -151,9 +154,21 @@ func (c *Control) note(action string, server deployment.Server) {
 	})
 }
 
-// noteSignIn records the one change that is asked for with no token.
+// noteUpload records a bundle that came by ticket, as the doing of the token that asked for the ticket.
+func (c *Control) noteUpload(tokenID string, receipt client.Receipt, began time.Time) {
+	record := audit.Record{Kind: audit.Change, Outcome: audit.OK, Action: "upload by ticket", Details: map[string]any{"id": receipt.UploadID}}
+	token := store.Token{ID: tokenID}
+	if e := c.tokenByID(tokenID); e != nil {
+		token = e.Value
+	}
+	record.TeamID = cmp.Or(token.Team, c.member(token.Member).Team)
+	c.cfg.Audit.Write(record.By(&token, began))
+}
+
+// noteSignIn records a change that is asked for with no token.
 func (c *Control) noteSignIn(member store.Member, token client.Token) {
 	c.cfg.Audit.Write(audit.Record{
 		Kind: audit.Change, Outcome: audit.OK, Action: "sign-in", TeamID: member.Team, MemberID: member.ID, Token: token.Name, TokenID: token.ID,
+		Details: map[string]any{"role": token.Role},
 	})
 }

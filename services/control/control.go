@@ -52,6 +52,7 @@ type Control struct {
 	members     *store.Mirror[store.Member]
 	guard       *access.Guard
 	vacancies   vacancies
+	signIns     paces
 	// stirred holds a token when a server, a deployment or a head has changed since follow last looked.
 	stirred chan struct{}
 }

@@ -2,6 +2,7 @@ package control
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -80,7 +81,7 @@ func (c *Control) keepRechecking(ctx context.Context) {
 		for _, e := range people {
 			if time.Since(e.Value.Asked) >= interval*9/10 && ctx.Err() == nil {
 				group.Go(func() error {
-					return ignore(c.recheck(ctx, e, seated[e.Key]), store.ErrConflict, store.ErrNotFound, errSkip)
+					return ignore(c.recheck(ctx, e, seated[e.Key]), store.ErrConflict, store.ErrNotFound)
 				})
 			}
 		}
@@ -96,25 +97,20 @@ func (c *Control) recheck(ctx context.Context, e *store.Entry[store.Person], sea
 	defer cancel()
 	person, now := e.Value, time.Now()
 	switch {
-	case !seated, person.Refresh == nil && now.After(person.Until):
+	case !seated:
 		return c.store.People.DeleteAt(ctx, e.Key, e.Revision)
-	case person.Refresh == nil:
+	case person.Refresh == nil && (person.Suspended || now.Before(person.Until)):
 		return nil
+	case person.Refresh == nil:
+		return c.keepPerson(ctx, *e, person)
 	}
 	person.Asked = now
 	if _, err := c.store.People.Swap(ctx, e.Key, person, e.Revision); err != nil { // only one replica asks
 		return err
 	}
 	answer, failed := c.cfg.SignIn.Recheck(ctx, e.Key, person)
-	_, err := c.store.People.Update(ctx, e.Key, func(known *store.Person) error {
-		if !bytes.Equal(known.Refresh, person.Refresh) { // they have signed in since
-			return errSkip
-		}
-		*known = answer
-		return nil
+	err := c.replacePerson(ctx, e.Key, answer, func(known store.Entry[store.Person]) bool {
+		return known.Revision != 0 && bytes.Equal(known.Value.Refresh, person.Refresh) // or they have signed in since
 	})
-	if failed != nil {
-		return failed
-	}
-	return err
+	return cmp.Or(failed, err)
 }

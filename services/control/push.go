@@ -44,6 +44,13 @@ func (c *Control) follow(ctx context.Context, now time.Time) (err error) {
 func (c *Control) followServer(ctx context.Context, current store.Entry[deployment.Server], newest deployment.Deployment, now time.Time) (err error) {
 	server := current.Value
 	news := learn(&server, newest)
+	written := func(err error) error {
+		was, is := current.Value.Origin, server.Origin
+		if err == nil && (was.FullName != "" && is.FullName != was.FullName || was.Ref != "" && is.Ref != was.Ref) {
+			c.note("repository changed", server)
+		}
+		return err
+	}
 	if e := c.heads.Peek(server.ID); e != nil && follows(server, e.Value) && !resolves(newest) {
 		head := e.Value
 		moved, stale := head.SHA != "" && head.SHA != server.Resolved.Commit.SHA, head.Asked.Before(server.Resolved.At)
@@ -56,16 +63,14 @@ func (c *Control) followServer(ctx context.Context, current store.Entry[deployme
 			err = c.store.Heads.DeleteAt(ctx, e.Key, e.Revision)
 		case head.Held != "" || server.Paused:
 		case moved:
-			return c.push(ctx, server, current.Revision, head, 0)
+			return written(c.push(ctx, server, current.Revision, head, 0))
 		case head.SHA == newest.Commit.SHA && retryDue(newest, now):
-			return c.push(ctx, server, current.Revision, head, newest.Retries+1)
+			return written(c.push(ctx, server, current.Revision, head, newest.Retries+1))
 		}
 	}
 	if news && err == nil {
 		_, err = c.store.Servers.Swap(ctx, server.ID, server, current.Revision)
-		if err == nil && current.Value.Origin.FullName != "" && server.Origin.FullName != current.Value.Origin.FullName {
-			c.note("repository changed", server)
-		}
+		return written(err)
 	}
 	return err
 }

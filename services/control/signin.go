@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/slipway-mcp/slipway/pkg/access"
+	"github.com/slipway-mcp/slipway/pkg/audit"
 	"github.com/slipway-mcp/slipway/pkg/client"
 	"github.com/slipway-mcp/slipway/pkg/store"
 )
@@ -25,10 +26,12 @@ func (c *Control) SignInRoutes() map[string]http.Handler {
 
 func (c *Control) forAnyone(serve func(context.Context, *exchange) error) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		x := &exchange{w: w, r: r, conn: http.NewResponseController(w), idle: c.cfg.IdleTimeout}
-		w.Header().Set("Cache-Control", "no-store")
-		w.Header().Set("X-Content-Type-Options", "nosniff")
-		if err := serve(r.Context(), x); err != nil {
+		x := c.begin(w, r)
+		err := c.PaceSignIn(w, r)
+		if err == nil {
+			err = serve(r.Context(), x)
+		}
+		if err != nil {
 			x.fail(c.explain(r, err))
 		}
 	}
@@ -51,15 +54,25 @@ func (c *Control) SignIn(ctx context.Context, _ Caller, request client.SignInReq
 	if err != nil {
 		return reply, err
 	}
-	team, names, err := c.teamFor(ctx, profile.Groups, request.Team)
+	if reply, err = c.letIn(ctx, profile, person, request.Team); err != nil {
+		record := profile.TurnedAway(request.Team, err)
+		if client.CodeOf(err) == "" {
+			record.Outcome = audit.Failed
+		}
+		c.cfg.Audit.Write(record)
+	}
+	return reply, err
+}
+
+func (c *Control) letIn(ctx context.Context, profile access.Profile, person store.Person, wanted string) (reply client.SignedIn, err error) {
+	team, names, err := c.teamFor(ctx, profile.Groups, wanted)
 	if err != nil {
 		// What the provider has just said also holds for the tokens that they have.
-		_, failed := c.store.People.Update(ctx, profile.Person, func(known *store.Person) error { *known = person; return nil })
-		return reply, cmp.Or(ignore(failed, store.ErrNotFound), err)
+		return reply, cmp.Or(c.replacePerson(ctx, profile.Person, person, func(known store.Entry[store.Person]) bool { return known.Revision != 0 }), err)
 	}
-	member, err := access.Enrol(ctx, c.store, team.ID, profile)
+	member, err := access.Enrol(ctx, c.store, c.cfg.Audit, team.ID, profile)
 	if err == nil {
-		err = c.store.People.Put(ctx, profile.Person, person)
+		err = c.replacePerson(ctx, profile.Person, person, func(store.Entry[store.Person]) bool { return true })
 	}
 	if err == nil {
 		err = c.sync(ctx)

@@ -74,6 +74,7 @@ func (c *Control) spend(ctx context.Context, ticket string) (token string, err e
 
 // Redeem spends a ticket, and only then reads a bundle, which it keeps for the ticket's caller.
 func (c *Control) Redeem(ctx context.Context, ticket string, bundle io.Reader) (client.Receipt, error) {
+	began := time.Now()
 	token, err := c.spend(ctx, ticket)
 	if err != nil {
 		return client.Receipt{}, err
@@ -88,6 +89,7 @@ func (c *Control) Redeem(ctx context.Context, ticket string, bundle io.Reader) (
 	if err := c.store.Bundles.Put(ctx, token+"."+receipt.UploadID, store.Bundle{Blob: blob.Name, Expires: receipt.Expires}); err != nil {
 		return client.Receipt{}, errors.Join(err, c.store.Uploads.Delete(ctx, blob.Name))
 	}
+	c.noteUpload(token, receipt, began)
 	return receipt, nil
 }
 

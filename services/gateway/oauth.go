@@ -63,7 +63,7 @@ func (c *call) admit() (err error) {
 	var at access.Resource
 	endpoint := c.oauthPath(r)
 	if endpoint != "" {
-		at = access.Resource{Provider: c.provider, URL: c.publicURL + endpoint, Team: r.PathValue("team")}
+		at = access.Resource{Provider: c.provider, URL: c.publicURL + endpoint, Team: r.PathValue("team"), Audit: c.platform.Audit}
 	}
 	if c.token, err = c.guard.AuthenticateAt(r.Context(), r.Header, at); err == nil {
 		c.endpoint, err = c.find(r.Context(), &c.token.Token, r.PathValue("team"), r.PathValue("server"))
