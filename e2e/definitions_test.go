@@ -98,7 +98,7 @@ func TestApplyUploadsAFolderWhenItsFilesChange(t *testing.T) {
 
 	manifest := filepath.Join(code, "package.json")
 	check(t, os.WriteFile(manifest, []byte("{"), 0o644))
-	contains(t, d.on.fail(t, d.apply(text)...), "one: failed")
+	contains(t, d.on.fail(t, d.apply(text)...), "not valid JSON")
 	text = strings.Replace(text, "[end]", "args = ['a']\n[end]", 1)
 	for range 2 { // the settings go live, on the old code
 		contains(t, d.on.fail(t, d.apply(text)...), "no release of that has gone live")
