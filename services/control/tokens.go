@@ -115,7 +115,12 @@ func (c *Control) tokenByID(id string) tokenEntry {
 	return nil
 }
 
+// mint stores a token. One that has an id already is a copy of another, which is then its maker.
 func (c *Control) mint(ctx context.Context, team store.Team, member store.Member, token store.Token) (client.Token, error) {
+	if maker := token; maker.ID != "" {
+		token.ID = ""
+		return c.mintBy(ctx, &maker, team, member, token)
+	}
 	if held := slices.DeleteFunc(c.guard.Tokens(), func(e tokenEntry) bool { return e.Value.Member != member.ID }); len(held) >= maxTokens {
 		return client.Token{}, client.Errorf(client.Invalid, "%s has %d tokens, which is the limit; see slipway token ls, and remove some", member.Name, maxTokens)
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/slipway-mcp/slipway/pkg/client"
 	"github.com/slipway-mcp/slipway/pkg/deployment"
 	"github.com/slipway-mcp/slipway/pkg/store"
+	"github.com/slipway-mcp/slipway/services/control"
 )
 
 // as returns a client with a token that another has made.
@@ -91,6 +92,17 @@ func TestATokenTakesWhatItMadeWithIt(t *testing.T) {
 		bystander = h.as(bystander, client.TokenRequest{})
 	}
 	refused(t, failure(bystander.AddToken(h.ctx, client.TokenRequest{Name: "deep"})), client.Invalid, "chain of 20")
+}
+
+func TestADashboardSessionEndsWithItsToken(t *testing.T) {
+	h := start(t)
+	laptop, _ := h.join("staff", store.RoleMember)
+	id := must(laptop.Me(h.ctx)).ID
+	link := must(h.control.SignInLink(h.ctx, control.Caller{Token: &store.Token{ID: id, Team: h.team()}, Team: "default"}, publicURL))
+	session := client.New(h.url, must(h.control.OpenSession(h.ctx, control.Caller{}, client.SessionRequest{Code: link.Code})).Secret, "default")
+	equal(t, must(session.Me(h.ctx)).MadeBy, id)
+	must(h.api.RemoveToken(h.ctx, id))
+	refused(t, failure(session.Me(h.ctx)), client.Unauthenticated, "not valid")
 }
 
 func TestAnExpiredTokenSaysSoUntilItIsSwept(t *testing.T) {
