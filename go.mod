@@ -4,6 +4,8 @@ go 1.26.0
 
 require golang.org/x/mod v0.43.0
 
+require github.com/a-h/templ v0.3.1118
+
 require (
 	filippo.io/age v1.3.2
 	filippo.io/hpke v0.4.0 // indirect

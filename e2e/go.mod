@@ -7,4 +7,10 @@ require (
 	github.com/slipway-mcp/slipway v0.0.0
 )
 
+require (
+	github.com/chromedp/cdproto v0.162.7
+	github.com/chromedp/chromedp v0.25.0
+	github.com/go-json-experiment/json v0.0.0-20260213210345-44df1a37e875 // indirect
+)
+
 replace github.com/slipway-mcp/slipway => ../
