@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/slipway-mcp/slipway/pkg/client"
+	"github.com/slipway-mcp/slipway/pkg/dashboard"
 	"github.com/slipway-mcp/slipway/pkg/store"
 	"github.com/slipway-mcp/slipway/services/control"
 )
@@ -78,5 +79,20 @@ func (n *node) addDashboard(routes map[string]http.Handler, c *control.Control) 
 		return err
 	}
 	maps.Copy(routes, c.SessionRoutes(address))
+	api := http.NewServeMux()
+	for pattern, handler := range routes {
+		api.Handle(pattern, handler)
+	}
+	d, err := dashboard.New(dashboard.Config{
+		API: api, URL: address, PublicURL: strings.TrimRight(n.publicURL, "/"),
+		OIDC: n.oidc.Issuer != "", Draining: c.Draining(), Log: n.log.With("service", "control"),
+	})
+	if err != nil {
+		return err
+	}
+	routes["/"] = mounted{d, d.Patterns()}
+	if n.oidc.Issuer != "" { // it is public, and names the dashboard's address
+		routes["GET "+dashboard.CallbackPath] = http.HandlerFunc(d.Callback)
+	}
 	return nil
 }

@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"maps"
 	"net/http"
 	"slices"
 	"strings"
@@ -49,7 +48,7 @@ func permissions() map[string]permission {
 		server = team + "/servers/{server}"
 		ping   = `{"jsonrpc":"2.0","id":1,"method":"ping"}` // it lacks a session
 	)
-	return map[string]permission{
+	return withDashboard(map[string]permission{
 		"GET /healthz":           {may: anyone},
 		"GET /readyz":            {may: anyone},
 		statusLink:               {may: anyone},
@@ -131,7 +130,7 @@ func permissions() map[string]permission {
 		"POST" + server + "/restart":                        {may: serverAdmins, status: 400},
 		"POST" + server + "/stop":                           {may: serverAdmins},
 		"POST" + server + "/start":                          {may: serverAdmins},
-	}
+	})
 }
 
 // refusal is the status for a caller who may not use a route. What they may not see does not exist.
@@ -150,7 +149,6 @@ func refusal(who callers, route string) int {
 
 func TestEveryRouteLetsInOnlyThoseWhoMay(t *testing.T) {
 	f, table := newFirm(t), permissions()
-	maps.Copy(table, dashboardPermissions())
 	f.walkAgentTools(t)
 	patterns := f.patterns()
 	for _, pattern := range patterns {
@@ -168,7 +166,7 @@ func TestEveryRouteLetsInOnlyThoseWhoMay(t *testing.T) {
 			if p.may&who != 0 {
 				want = cmp.Or(p.status, http.StatusOK)
 			}
-			status, want, reply := f.ask(who, route, p.body, want)
+			status, reply := f.ask(who, route, p.body)
 			if status != want {
 				t.Errorf("%s, as %s: got %d %s, want %d", route, f.callers[who].name, status, reply, want)
 			}
