@@ -22,7 +22,7 @@ func TestEveryRouteThatChangesAnythingIsRecorded(t *testing.T) {
 		status, _ := f.send(operator, pattern, table[pattern].body)
 		sure(0, f.node.audit.Flush())
 		var records []audit.Record
-		sure(0, audit.Read(t.Context(), f.node.buses[0], "", audit.Filter{Since: began, Member: "admin"}, func(r audit.Record) error {
+		sure(0, audit.Read(t.Context(), f.node.buses["control"], "", audit.Filter{Since: began, Member: "admin"}, func(r audit.Record) error {
 			records = append(records, r)
 			return nil
 		}))
@@ -40,7 +40,7 @@ func TestEveryRouteThatChangesAnythingIsRecorded(t *testing.T) {
 		}
 		f.askAgent(agentOnly, "tools/call", `{"name":"`+name+`","arguments":`+toolPermissions()[name].arguments+`}`)
 		sure(0, f.node.audit.Flush())
-		sure(0, audit.Read(t.Context(), f.node.buses[0], "", audit.Filter{Since: began, Member: "lead"}, func(audit.Record) error { records++; return nil }))
+		sure(0, audit.Read(t.Context(), f.node.buses["control"], "", audit.Filter{Since: began, Member: "lead"}, func(audit.Record) error { records++; return nil }))
 		if records != 1 {
 			t.Errorf("the agent tool %s left %d records", name, records)
 		}

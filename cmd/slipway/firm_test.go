@@ -47,19 +47,13 @@ func newFirm(t *testing.T) *firm {
 	log := slog.New(slog.DiscardHandler)
 	nats := sure(bus.Embed(t.TempDir(), log))
 	t.Cleanup(nats.Close)
-	n := sure(openNode(s, t.TempDir(), log, nats.Connect))
+	n := sure(openNode(t.Context(), s, t.TempDir(), []bus.Service{bus.Control, bus.Webhook, bus.Gateway}, log, nats.Connect))
 	t.Cleanup(n.close)
-	for name, open := range n.openers() {
-		sure(0, n.add(t.Context(), name, open))
-		if last := len(n.services) - 1; len(n.services[last].routes) == 0 {
-			n.services = n.services[:last]
-		}
-	}
 	served := make(chan error)
 	go func() { served <- n.serve(t.Context(), t.Context()) }()
 	t.Cleanup(func() { sure(0, <-served) })
 
-	f := &firm{T: t, node: n, store: sure(store.Open(t.Context(), n.buses[0].JS))}
+	f := &firm{T: t, node: n, store: n.services[0].store}
 	f.callers = map[callers]credential{nobody: {name: "nobody"}, operator: {"the operator", sure(readLogin(n.data)).Token}}
 	f.root = f.id(store.MemberKey(f.teamID(store.DefaultTeam), "admin"))
 	f.callers[expired] = f.mint("expired", store.Token{Member: f.root, Expires: time.Now()})

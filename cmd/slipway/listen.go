@@ -24,7 +24,7 @@ func (n *node) openDoors() error {
 		return err
 	}
 	open := func(flag, listen string, secure *tls.Config, routes func() http.Handler) (url string, err error) {
-		d, err := n.bind(flag, listen, n.host.HasCgroups(), secure)
+		d, err := n.bind(flag, listen, n.host == nil || n.host.HasCgroups(), secure)
 		if d.routes = routes; err == nil {
 			n.doors = append(n.doors, d)
 		}
@@ -34,11 +34,11 @@ func (n *node) openDoors() error {
 	if n.adminListen != "" {
 		routes = n.publicRoutes
 	}
-	if n.url, err = open("--listen", n.listen, secure, routes); err != nil {
-		return err
+	if n.listen != "" {
+		n.url, err = open("--listen", n.listen, secure, routes)
 	}
 	n.publicURL = cmp.Or(n.publicURL, n.url)
-	if n.adminListen != "" {
+	if err == nil && n.adminListen != "" {
 		n.url, err = open("--admin-listen", n.adminListen, secure, n.routes)
 	}
 	if err == nil && secure != nil { // the certificate is seldom for a name by which this machine knows itself
@@ -71,6 +71,9 @@ func (n *node) publicRoutes() http.Handler {
 func (n *node) metricsRoutes() http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", n.metrics.Handler())
+	for pattern, handler := range n.probes() {
+		mux.Handle(pattern, handler)
+	}
 	return mux
 }
 

@@ -4,18 +4,19 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"net/http"
 	"os"
+	"path/filepath"
+	"slices"
 	"strconv"
-	"sync"
 	"time"
 
-	"golang.org/x/sync/errgroup"
+	"github.com/nats-io/nats.go"
 
 	"github.com/slipway-mcp/slipway/pkg/audit"
 	"github.com/slipway-mcp/slipway/pkg/bus"
+	"github.com/slipway-mcp/slipway/pkg/cluster"
 	"github.com/slipway-mcp/slipway/pkg/egress"
 	"github.com/slipway-mcp/slipway/pkg/job"
 	"github.com/slipway-mcp/slipway/pkg/sandbox"
@@ -31,19 +32,20 @@ type node struct {
 	url       string // of its API, on this machine
 	log       *slog.Logger
 	metrics   *telemetry.Metrics
-	host      *sandbox.Host
+	host      *sandbox.Host // nil if no service here needs it
 	toolchain *toolchain.Toolchain
 	doors     []door
 	audit     *audit.Recorder
 	connect   connector
 
-	buses    []*bus.Bus
+	buses    map[bus.Service]*bus.Bus
 	services []service
 }
 
-// service is what a node needs of one. Only name and run are always set.
+// service is what a node needs of one. It may have no routes and no drain.
 type service struct {
-	name   string
+	name   bus.Service
+	store  *store.Store
 	run    func(context.Context) error
 	routes map[string]http.Handler
 	// drain ends the requests that would never end by themselves.
@@ -51,126 +53,121 @@ type service struct {
 }
 
 type (
-	connector func(ctx context.Context, service string) (*bus.Bus, error)
+	connector func(bus.Service) (*bus.Bus, error)
 	opener    func(ctx context.Context, p job.Platform) (service, error)
 )
 
-// openNode opens what services share, and the listeners. Until the node serves, connections wait.
-func openNode(s settings, data string, log *slog.Logger, connect connector) (*node, error) {
-	tmpfs, err := strconv.ParseBool(cmp.Or(os.Getenv("MCP_USE_TMPFS"), "false"))
-	if err != nil {
-		return nil, errors.New("MCP_USE_TMPFS takes true or false")
-	}
+// sandboxes reports whether any of the services handles a repository's files or runs its code.
+func sandboxes(names []bus.Service) bool {
+	return slices.ContainsFunc(names, func(s bus.Service) bool { return s == bus.Fetcher || s == bus.Builder || s == bus.Spawner })
+}
+
+// openNode opens the listeners and the services. Until the node serves, connections wait.
+func openNode(ctx context.Context, s settings, data string, names []bus.Service, log *slog.Logger, connect connector) (_ *node, err error) {
 	if err := egress.CheckProxy(); err != nil {
 		return nil, err
 	}
-	n := &node{settings: s, data: data, log: log, connect: connect, metrics: telemetry.NewMetrics(), toolchain: toolchain.New(toolchain.Config{Size: s.toolsSize, NodeMirror: s.nodeMirror, Log: log})}
-	if n.host, err = sandbox.Open(sandbox.Config{Dir: data, Disabled: s.noSandbox, Tmpfs: tmpfs, Roots: trustedRoots(), Log: log}); err != nil {
-		return nil, err
+	n := &node{settings: s, data: data, log: log, connect: connect, metrics: telemetry.NewMetrics(), buses: map[bus.Service]*bus.Bus{}}
+	defer func() {
+		if err != nil {
+			n.close()
+		}
+	}()
+	if sandboxes(names) {
+		if err := n.openHost(); err != nil {
+			return nil, err
+		}
 	}
 	if err := n.openDoors(); err != nil {
-		n.closeDoors()
-		return nil, errors.Join(err, n.host.Close())
+		return nil, err
 	}
-	if s.noSandbox {
-		log.Warn("there is no sandbox: whatever is deployed runs as this user, with its files and network")
+	for _, name := range names {
+		if err := n.add(ctx, name); err != nil {
+			return nil, err
+		}
 	}
 	return n, nil
 }
 
-// add opens a service on a connection of its own.
-func (n *node) add(ctx context.Context, name string, open opener) error {
-	b, err := n.connect(ctx, name)
+func (n *node) openHost() error {
+	tmpfs, err := strconv.ParseBool(cmp.Or(os.Getenv("MCP_USE_TMPFS"), "false"))
 	if err != nil {
-		return err
+		return errors.New("MCP_USE_TMPFS takes true or false")
 	}
-	n.buses = append(n.buses, b)
-	records, err := store.Open(ctx, b.JS)
-	if err == nil {
+	n.toolchain = toolchain.New(toolchain.Config{Size: n.toolsSize, NodeMirror: n.nodeMirror, Log: n.log})
+	n.host, err = sandbox.Open(sandbox.Config{Dir: n.data, Disabled: n.noSandbox, Tmpfs: tmpfs, Roots: trustedRoots(), Log: n.log})
+	if err == nil && n.noSandbox {
+		n.log.Warn("there is no sandbox: whatever is deployed runs as this user, with its files and network")
+	}
+	return err
+}
+
+// add opens a service on a connection of its own. It waits for a cluster that is still starting, and for its control.
+func (n *node) add(ctx context.Context, name bus.Service) error {
+	for tries := 0; ; tries++ {
+		err := n.tryAdd(ctx, name)
+		if !bus.Unavailable(err) && !errors.Is(err, store.ErrNotCreated) {
+			return err
+		}
+		if tries%40 == 4 {
+			n.log.Warn("waiting to start", "service", name, "error", err)
+		}
+		select {
+		case <-ctx.Done():
+			return err
+		case <-time.After(250 * time.Millisecond):
+		}
+	}
+}
+
+func (n *node) tryAdd(ctx context.Context, name bus.Service) (err error) {
+	b := n.buses[name]
+	if b == nil {
+		if b, err = n.connect(name); err != nil {
+			return err
+		}
+		b.Conn.SetErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
+			n.log.Warn("NATS reported an error", "service", name, "error", err)
+		})
+		n.buses[name] = b
+	}
+	records, err := store.Open(ctx, b)
+	if err == nil && name != bus.Webhook {
 		err = n.openAudit(ctx, b, records)
 	}
 	if err != nil {
 		return err
 	}
-	s, err := open(ctx, job.Platform{Bus: b, Store: records, Log: n.log.With("service", name), Metrics: n.metrics, Audit: n.audit})
+	s, err := n.openers()[name](ctx, job.Platform{Bus: b, Store: records, Log: n.log.With("service", name), Metrics: n.metrics, Audit: n.audit})
 	if err != nil {
 		return err
 	}
-	s.name = name
+	s.name, s.store = name, records
 	n.services = append(n.services, s)
 	return nil
+}
+
+// keys is the folder that has what all replicas of a service share.
+func (n *node) keys(name bus.Service) string {
+	if n.credentials == "" {
+		return n.data
+	}
+	return filepath.Join(n.credentials, string(name))
+}
+
+func (n *node) keyFile(name bus.Service) string {
+	return filepath.Join(n.keys(name), cluster.KeyFile(name))
 }
 
 func (n *node) close() {
 	n.closeDoors()
 	n.closeAudit()
-	if err := n.host.Close(); err != nil {
-		n.log.Warn("left cgroups for the next start to remove", "error", err)
+	if n.host != nil {
+		if err := n.host.Close(); err != nil {
+			n.log.Warn("left cgroups for the next start to remove", "error", err)
+		}
 	}
 	for _, b := range n.buses {
 		b.Close()
 	}
-}
-
-// serve runs the services until ctx ends or one fails. Requests then get time to finish, unless hurry ends too.
-func (n *node) serve(ctx, hurry context.Context) error {
-	working, endWork := context.WithCancel(context.WithoutCancel(ctx))
-	defer endWork()
-	group, serving := errgroup.WithContext(ctx)
-	for _, s := range n.services {
-		group.Go(func() error {
-			err := s.run(working)
-			if err == nil && working.Err() == nil {
-				err = errors.New("it ended with no reason")
-			}
-			if err != nil && !errors.Is(err, working.Err()) {
-				return fmt.Errorf("the %s service stopped: %w", s.name, err)
-			}
-			return nil
-		})
-	}
-	go returnMemory(serving)
-	var servers []*http.Server
-	for _, d := range n.doors {
-		server := &http.Server{
-			Handler:           d.routes(),
-			ReadHeaderTimeout: 10 * time.Second,
-			IdleTimeout:       2 * time.Minute,
-			MaxHeaderBytes:    64 << 10,
-			ErrorLog:          slog.NewLogLogger(n.log.Handler(), slog.LevelWarn),
-		}
-		group.Go(func() error {
-			if err := server.Serve(d); !errors.Is(err, http.ErrServerClosed) {
-				return err
-			}
-			return nil
-		})
-		servers = append(servers, server)
-	}
-
-	<-serving.Done()
-	n.drain(hurry, servers)
-	endWork()
-	return group.Wait()
-}
-
-func (n *node) drain(ctx context.Context, servers []*http.Server) {
-	n.log.Info("stopping; a second signal cuts off the calls under way", "timeout", n.shutdown.String())
-	for _, s := range n.services {
-		if s.drain != nil {
-			s.drain()
-		}
-	}
-	ctx, cancel := context.WithTimeout(ctx, n.shutdown)
-	defer cancel()
-	var closing sync.WaitGroup
-	for _, server := range servers {
-		closing.Go(func() {
-			if server.Shutdown(ctx) != nil {
-				n.log.Warn("cut off the calls that had not finished")
-				server.Close()
-			}
-		})
-	}
-	closing.Wait()
 }

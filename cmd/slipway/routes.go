@@ -1,12 +1,11 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"net/http"
-	"slices"
-
-	"github.com/slipway-mcp/slipway/pkg/bus"
+	"time"
 )
 
 // mounted is a service's own mux, and the routes in it, each of which needs a line in the table of permissions.
@@ -24,20 +23,29 @@ func (n *node) routes() http.Handler {
 }
 
 func (n *node) handlers() map[string]http.Handler {
-	handlers := map[string]http.Handler{
-		"GET /healthz": http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") }),
-		"GET /readyz":  http.HandlerFunc(n.serveReady),
-	}
+	handlers := n.probes()
 	for _, s := range n.services {
 		maps.Copy(handlers, s.routes)
 	}
 	return handlers
 }
 
-func (n *node) serveReady(w http.ResponseWriter, _ *http.Request) {
-	if slices.ContainsFunc(n.buses, func(b *bus.Bus) bool { return !b.Conn.IsConnected() }) {
-		http.Error(w, "not connected to NATS", http.StatusServiceUnavailable)
-		return
+func (n *node) probes() map[string]http.Handler {
+	return map[string]http.Handler{
+		"GET /healthz": http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") }),
+		"GET /readyz":  http.HandlerFunc(n.serveReady),
+	}
+}
+
+// serveReady reads a record, since a NATS server that has lost its cluster keeps its connections.
+func (n *node) serveReady(w http.ResponseWriter, r *http.Request) {
+	ctx, cancel := context.WithTimeout(r.Context(), 2*time.Second)
+	defer cancel()
+	for _, s := range n.services {
+		if !n.buses[s.name].Conn.IsConnected() || s.store.Ping(ctx) != nil {
+			http.Error(w, "NATS does not answer", http.StatusServiceUnavailable)
+			return
+		}
 	}
 	fmt.Fprintln(w, "ok")
 }

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 
 	"github.com/slipway-mcp/slipway/pkg/access"
+	"github.com/slipway-mcp/slipway/pkg/bus"
 	"github.com/slipway-mcp/slipway/pkg/job"
 	"github.com/slipway-mcp/slipway/services/builder"
 	"github.com/slipway-mcp/slipway/services/control"
@@ -18,14 +19,14 @@ import (
 )
 
 // openers has every service, by name.
-func (n *node) openers() map[string]opener {
-	return map[string]opener{
-		"control": n.openControl,
-		"webhook": n.openWebhook,
-		"fetcher": n.openFetcher,
-		"builder": n.openBuilder,
-		"spawner": n.openSpawner,
-		"gateway": n.openGateway,
+func (n *node) openers() map[bus.Service]opener {
+	return map[bus.Service]opener{
+		bus.Control: n.openControl,
+		bus.Webhook: n.openWebhook,
+		bus.Fetcher: n.openFetcher,
+		bus.Builder: n.openBuilder,
+		bus.Spawner: n.openSpawner,
+		bus.Gateway: n.openGateway,
 	}
 }
 
@@ -35,7 +36,7 @@ func (n *node) openControl(ctx context.Context, p job.Platform) (service, error)
 	if err != nil {
 		return service{}, err
 	}
-	signIn, err := access.LoadSignIn(ctx, p.Store, provider, filepath.Join(n.data, "sign-ins.key"))
+	signIn, err := access.LoadSignIn(ctx, p.Store, provider, n.keyFile(bus.Control))
 	if err != nil {
 		return service{}, err
 	}
@@ -63,13 +64,13 @@ func (n *node) openControl(ctx context.Context, p job.Platform) (service, error)
 }
 
 func (n *node) openWebhook(_ context.Context, p job.Platform) (service, error) {
-	g, err := readGitHub(n.data, os.Getenv)
+	g, err := readGitHub(n.keys(bus.Webhook), os.Getenv)
 	h := webhook.New(webhook.Config{Platform: p, Secret: g.webhookSecret})
 	return service{run: h.Run, routes: map[string]http.Handler{"POST " + webhookPath: h}}, err
 }
 
 func (n *node) openFetcher(_ context.Context, p job.Platform) (service, error) {
-	g, err := readGitHub(n.data, os.Getenv)
+	g, err := readGitHub(n.keys(bus.Fetcher), os.Getenv)
 	if err != nil {
 		return service{}, err
 	}
@@ -83,12 +84,12 @@ func (n *node) openBuilder(ctx context.Context, p job.Platform) (_ service, err 
 	cfg := n.build
 	cfg.Platform, cfg.Host, cfg.Toolchain, cfg.Dir = p, n.host, n.toolchain, filepath.Join(n.data, "builds")
 	cfg.Quota = n.run.Release
-	cfg.Key, err = access.LoadRegistriesKey(ctx, p.Store, filepath.Join(n.data, "registries.key"))
+	cfg.Key, err = access.LoadRegistriesKey(ctx, p.Store, n.keyFile(bus.Builder))
 	return service{run: builder.New(cfg).Run}, err
 }
 
 func (n *node) openSpawner(ctx context.Context, p job.Platform) (service, error) {
-	s, err := spawner.New(ctx, spawner.Config{Platform: p, Sandbox: n.host, Toolchain: n.toolchain, Dir: n.data, Limits: n.run})
+	s, err := spawner.New(ctx, spawner.Config{Platform: p, Sandbox: n.host, Toolchain: n.toolchain, Dir: n.data, KeyFile: n.keyFile(bus.Spawner), Limits: n.run})
 	return service{run: s.Run}, err
 }
 

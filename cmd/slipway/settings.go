@@ -21,6 +21,7 @@ type settings struct {
 	tlsCert, tlsKey                          string
 	plainHTTP                                bool
 	retention                                bus.Retention
+	credentials                              string // of a cluster
 	nodeMirror                               string
 	origins                                  []string
 	noSandbox, noAgentTools                  bool

@@ -3,11 +3,9 @@ package main
 import (
 	"cmp"
 	"context"
-	"maps"
 	"os"
 	"os/signal"
 	"path/filepath"
-	"slices"
 	"sync"
 	"syscall"
 
@@ -69,17 +67,11 @@ func (c *cli) up(ctx context.Context, s settings, first deployment.Source) error
 		return err
 	}
 	defer nats.Close()
-	n, err := openNode(s, c.data, log, nats.Connect)
+	n, err := openNode(stop, s, c.data, bus.Services(), log, nats.Connect)
 	if err != nil {
 		return err
 	}
 	defer n.close()
-	openers := n.openers()
-	for _, name := range slices.Sorted(maps.Keys(openers)) {
-		if err := n.add(ctx, name, openers[name]); err != nil {
-			return err
-		}
-	}
 
 	var greeting sync.WaitGroup
 	defer greeting.Wait()

@@ -57,7 +57,7 @@ func sealTo(recipient age.Recipient, value string) ([]byte, error) {
 func (p purpose) load(ctx context.Context, s *store.Store, file string) (key, error) {
 	published, _, err := s.Meta.Get(ctx, p.record)
 	if errors.Is(err, store.ErrNotFound) {
-		err = ensureKeyFile(file)
+		err = EnsureKeyFile(file)
 	}
 	if err != nil {
 		return key{}, err
@@ -103,8 +103,8 @@ func parseKey(text string) (k key, err error) {
 	return k, nil
 }
 
-// ensureKeyFile never replaces a file, since services that start together may share one.
-func ensureKeyFile(file string) error {
+// EnsureKeyFile makes a key where there is none. It never replaces a file, since services that start together may share one.
+func EnsureKeyFile(file string) error {
 	if _, err := os.Stat(file); !errors.Is(err, os.ErrNotExist) {
 		return err
 	}

@@ -34,7 +34,6 @@ func DefaultRetention() bus.Retention {
 type Recorder struct {
 	bus   *bus.Bus
 	store *store.Store
-	keep  bus.Retention
 	log   *slog.Logger
 
 	mu     sync.Mutex
@@ -50,12 +49,16 @@ type queue struct {
 	due          bool // a flush is scheduled
 }
 
-// Open applies a retention and returns a recorder, to be closed.
+// Open returns a recorder, to be closed. Control's applies the retention, for all.
 func Open(ctx context.Context, b *bus.Bus, s *store.Store, keep bus.Retention, log *slog.Logger) (*Recorder, error) {
+	r := &Recorder{bus: b, store: s, log: log, queues: map[bus.Trail]*queue{}}
+	if b.Service != bus.Control {
+		return r, nil
+	}
 	if err := b.Retain(ctx, keep); err != nil {
 		return nil, fmt.Errorf("cannot apply the audit's retention: %w; check --audit-calls-size and --audit-changes-size against the disk", err)
 	}
-	return &Recorder{bus: b, store: s, keep: keep, log: log, queues: map[bus.Trail]*queue{}}, nil
+	return r, nil
 }
 
 // trail keeps refused changes with the calls, since anyone with a token can make a flood of them.
@@ -192,7 +195,7 @@ func (r *Recorder) publish(trail bus.Trail, records []Record) (stored int, err e
 			return stored, err
 		}
 		if batch.Len() >= batchBytes || i == len(records)-1 {
-			if err := r.bus.Append(ctx, trail, r.keep, s2.Encode(nil, batch.Bytes())); err != nil {
+			if err := r.bus.Append(ctx, trail, s2.Encode(nil, batch.Bytes())); err != nil {
 				return stored, err
 			}
 			stored = i + 1

@@ -2,9 +2,12 @@ package bus
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
+	"fmt"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 )
 
@@ -23,10 +26,11 @@ type Retention struct {
 
 const (
 	trailSubjects = "audit.>"
+	trailSubject  = "trail" // where control is asked to create one
 	changesLane   = "changes"
 )
 
-func (t Trail) stream(keep Retention) jetstream.StreamConfig {
+func (b *Bus) trailStream(t Trail, keep Retention) jetstream.StreamConfig {
 	lane, size := "calls", keep.Calls
 	if t.Changes {
 		lane, size = changesLane, keep.Changes
@@ -36,20 +40,57 @@ func (t Trail) stream(keep Retention) jetstream.StreamConfig {
 		Subjects: []string{"audit." + lane + "." + t.Team},
 		Metadata: map[string]string{"team": t.Team, "lane": lane},
 		MaxAge:   keep.Age, MaxBytes: size, Duplicates: min(keep.Age, time.Second),
-		DenyDelete: true, DenyPurge: true,
+		Replicas: b.Replicas(), DenyDelete: true, DenyPurge: true,
 	}
 }
 
-// Append returns once a batch is stored. It creates the trail if need be.
-func (b *Bus) Append(ctx context.Context, t Trail, keep Retention, batch []byte) error {
-	config := t.stream(keep)
-	_, err := b.JS.Publish(ctx, config.Subjects[0], batch, jetstream.WithRetryAttempts(0))
-	if errors.Is(err, jetstream.ErrNoStreamResponse) {
-		if _, err = b.JS.CreateOrUpdateStream(ctx, config); err == nil {
-			_, err = b.JS.Publish(ctx, config.Subjects[0], batch)
-		}
+// Append returns once a batch is stored. It has the trail created if need be.
+func (b *Bus) Append(ctx context.Context, t Trail, batch []byte) error {
+	subject := b.trailStream(t, Retention{}).Subjects[0]
+	_, err := b.JS.Publish(ctx, subject, batch, jetstream.WithRetryAttempts(0))
+	if !errors.Is(err, jetstream.ErrNoStreamResponse) {
+		return err
 	}
+	request, err := json.Marshal(t)
+	if err != nil {
+		return err
+	}
+	reply, err := b.Conn.RequestWithContext(ctx, trailSubject, request)
+	if err != nil {
+		return fmt.Errorf("control did not create the team's stream: %w", err)
+	} else if len(reply.Data) > 0 {
+		return errors.New(string(reply.Data))
+	}
+	_, err = b.JS.Publish(ctx, subject, batch)
 	return err
+}
+
+// Retain applies a retention to the trails that exist, and creates those that are asked for while the bus is open.
+// Only control may.
+func (b *Bus) Retain(ctx context.Context, keep Retention) error {
+	trails, err := b.Trails(ctx)
+	for t, used := range trails {
+		var failed error
+		if config := b.trailStream(t, keep); used {
+			_, failed = b.JS.UpdateStream(ctx, config)
+		} else if b.Replicas() == 1 { // to free the room that it reserves; in a cluster, someone may be about to append
+			failed = b.JS.DeleteStream(ctx, config.Name)
+		}
+		err = errors.Join(err, failed)
+	}
+	_, failed := b.Conn.QueueSubscribe(trailSubject, string(Control), func(request *nats.Msg) {
+		var t Trail
+		var reason []byte
+		err := json.Unmarshal(request.Data, &t)
+		if err == nil {
+			_, err = b.JS.CreateOrUpdateStream(context.WithoutCancel(ctx), b.trailStream(t, keep))
+		}
+		if err != nil {
+			reason = []byte(err.Error())
+		}
+		_ = request.Respond(reason) // the recorder asks again
+	})
+	return errors.Join(err, failed)
 }
 
 // Trails lists the trails that exist, each with whether it holds anything.
@@ -62,23 +103,9 @@ func (b *Bus) Trails(ctx context.Context) (map[Trail]bool, error) {
 	return trails, list.Err()
 }
 
-// Retain applies a retention to the trails that exist, and frees the room reserved for empty ones.
-func (b *Bus) Retain(ctx context.Context, keep Retention) error {
-	trails, err := b.Trails(ctx)
-	for t, used := range trails {
-		if used {
-			_, failed := b.JS.UpdateStream(ctx, t.stream(keep))
-			err = errors.Join(err, failed)
-		} else {
-			err = errors.Join(err, b.JS.DeleteStream(ctx, t.stream(keep).Name))
-		}
-	}
-	return err
-}
-
 // ReadTrail returns a function that gives each batch stored between a time and now, and then nil.
 func (b *Bus) ReadTrail(ctx context.Context, t Trail, since time.Time) (func() ([]byte, error), error) {
-	stream, err := b.JS.Stream(ctx, t.stream(Retention{}).Name)
+	stream, err := b.JS.Stream(ctx, b.trailStream(t, Retention{}).Name)
 	if err != nil {
 		return nil, err
 	}

@@ -3,7 +3,9 @@ package bus
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -11,39 +13,40 @@ import (
 
 // Bus is one service's connection to NATS.
 type Bus struct {
-	Conn  *nats.Conn
-	JS    jetstream.JetStream
-	jobs  jetstream.Stream
-	logs  jetstream.Stream
-	hints jetstream.Stream
+	Conn    *nats.Conn
+	JS      jetstream.JetStream
+	Service Service
 }
 
-// Connect dials NATS, for as long as it takes after the first success, and creates missing streams.
-func Connect(ctx context.Context, url string, options ...nats.Option) (*Bus, error) {
-	conn, err := nats.Connect(url, append(options, nats.MaxReconnects(-1))...)
+// Connect dials NATS, for as long as it takes after the first success.
+func Connect(urls string, service Service, options ...nats.Option) (*Bus, error) {
+	conn, err := nats.Connect(urls, append(options,
+		nats.Name(string(service)), nats.CustomInboxPrefix(service.inbox()),
+		nats.MaxReconnects(-1), nats.ReconnectWait(250*time.Millisecond), nats.IgnoreAuthErrorAbort())...)
 	if err != nil {
 		return nil, fmt.Errorf("cannot reach NATS: %w", err)
 	}
-	b := &Bus{Conn: conn}
-	if err := b.openStreams(ctx); err != nil {
-		conn.Close()
-		return nil, fmt.Errorf("cannot use JetStream: %w", err)
-	}
-	return b, nil
+	js, err := jetstream.New(conn)
+	return &Bus{Conn: conn, JS: js, Service: service}, err
 }
 
-func (b *Bus) openStreams(ctx context.Context) (err error) {
-	if b.JS, err = jetstream.New(b.Conn); err != nil {
-		return err
+// Replicas is how many copies each stream has.
+func (b *Bus) Replicas() int {
+	if b.Conn.ConnectedClusterName() == "" {
+		return 1
 	}
-	if b.jobs, err = b.JS.CreateOrUpdateStream(ctx, jobStream()); err != nil {
-		return err
+	return 3
+}
+
+// Create makes the streams and their queues. Only control may.
+func (b *Bus) Create(ctx context.Context) error {
+	for _, stream := range []jetstream.StreamConfig{jobStream(), hintStream(), logStream()} {
+		stream.Replicas = b.Replicas()
+		if _, err := b.JS.CreateOrUpdateStream(ctx, stream); err != nil {
+			return err
+		}
 	}
-	if b.hints, err = b.JS.CreateOrUpdateStream(ctx, hintStream()); err != nil {
-		return err
-	}
-	b.logs, err = b.JS.CreateOrUpdateStream(ctx, logStream())
-	return err
+	return errors.Join(b.createQueues(ctx), b.createHints(ctx))
 }
 
 // Close sends what is buffered and disconnects.
@@ -57,3 +60,6 @@ func ReplySubject(caller string) string { return "reply." + caller }
 
 // PlaceSubject is where spawners are asked, by an instance's key, to take hold of it.
 const PlaceSubject = "place"
+
+// SaveSubject is where a node's spawner is asked to store its instances' data for a backup.
+func SaveSubject(node string) string { return "save." + node }

@@ -1,7 +1,6 @@
 package bus
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -11,22 +10,24 @@ import (
 	"github.com/nats-io/nats.go"
 )
 
+// ServerBuffer is what a NATS server must hold for one connection, which many calls share, and for one stream, to which
+// a blob is sent without waiting for the disk.
+const ServerBuffer = 1 << 30
+
 // Embedded is a NATS server inside this process. It opens no port.
 type Embedded struct{ server *server.Server }
 
 // Embed starts a server that keeps its data in dir and syncs each write before acknowledging it.
 func Embed(dir string, log *slog.Logger) (*Embedded, error) {
 	s, err := server.NewServer(&server.Options{
-		ServerName: "slipway",
-		JetStream:  true,
-		StoreDir:   dir,
-		SyncAlways: true,
-		DontListen: true,
-		NoSigs:     true,
-		// Many calls share a connection, and each has its own window.
-		MaxPending: 1 << 30,
-		// A blob is sent without waiting for the disk, and chunks past this limit would be dropped.
-		StreamMaxBufferedSize: 1 << 30,
+		ServerName:            "slipway",
+		JetStream:             true,
+		StoreDir:              dir,
+		SyncAlways:            true,
+		DontListen:            true,
+		NoSigs:                true,
+		MaxPending:            ServerBuffer,
+		StreamMaxBufferedSize: ServerBuffer,
 	})
 	if err != nil {
 		return nil, err
@@ -41,8 +42,8 @@ func Embed(dir string, log *slog.Logger) (*Embedded, error) {
 }
 
 // Connect gives a service its own connection.
-func (e *Embedded) Connect(ctx context.Context, service string) (*Bus, error) {
-	return Connect(ctx, "", nats.InProcessServer(e.server), nats.Name(service))
+func (e *Embedded) Connect(service Service) (*Bus, error) {
+	return Connect("", service, nats.InProcessServer(e.server))
 }
 
 // Close stops the server.

@@ -32,12 +32,12 @@ type Hint struct {
 	DefaultBranch string `json:"default_branch,omitempty"`
 }
 
-const hintSubject = "hint"
+const hints, hintQueue, hintSubject = "hints", "fetcher", "hint"
 
 // Old hints may be dropped, since a fetcher looks at everything when it starts, and polls.
 func hintStream() jetstream.StreamConfig {
 	return jetstream.StreamConfig{
-		Name:       "hints",
+		Name:       hints,
 		Subjects:   []string{hintSubject},
 		Retention:  jetstream.WorkQueuePolicy,
 		MaxMsgs:    10_000,
@@ -57,5 +57,10 @@ func (b *Bus) Hint(ctx context.Context, id string, hint Hint) error {
 
 // Hints is shared by all fetchers. Each message holds a Hint as JSON.
 func (b *Bus) Hints(ctx context.Context) (jetstream.Consumer, error) {
-	return b.hints.CreateOrUpdateConsumer(ctx, jetstream.ConsumerConfig{Durable: "fetcher", AckWait: time.Minute})
+	return b.JS.Consumer(ctx, hints, hintQueue)
+}
+
+func (b *Bus) createHints(ctx context.Context) error {
+	_, err := b.JS.CreateOrUpdateConsumer(ctx, hints, jetstream.ConsumerConfig{Durable: hintQueue, AckWait: time.Minute})
+	return err
 }

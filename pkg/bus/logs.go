@@ -9,6 +9,8 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
+const logs = "logs"
+
 // Log names one log, or with a wildcard several.
 type Log string
 
@@ -30,7 +32,7 @@ type Line struct {
 // A message is a batch of lines, so a log holds about 32 MB of text at most.
 func logStream() jetstream.StreamConfig {
 	return jetstream.StreamConfig{
-		Name:              "logs",
+		Name:              logs,
 		Subjects:          []string{"log.>"},
 		MaxMsgsPerSubject: 2000,
 		MaxAge:            30 * 24 * time.Hour,
@@ -74,7 +76,7 @@ func (b *Bus) readLog(ctx context.Context, log Log, since time.Time, follow bool
 	} else if !since.IsZero() {
 		config.DeliverPolicy, config.OptStartTime = jetstream.DeliverByStartTimePolicy, &since
 	}
-	consumer, err := b.logs.OrderedConsumer(ctx, config)
+	consumer, err := b.JS.OrderedConsumer(ctx, logs, config)
 	if err != nil {
 		return err
 	}
@@ -110,5 +112,9 @@ func (b *Bus) readLog(ctx context.Context, log Log, since time.Time, follow bool
 
 // DeleteLog frees a log.
 func (b *Bus) DeleteLog(ctx context.Context, log Log) error {
-	return b.logs.Purge(ctx, jetstream.WithPurgeSubject(string(log)))
+	stream, err := b.JS.Stream(ctx, logs)
+	if err != nil {
+		return err
+	}
+	return stream.Purge(ctx, jetstream.WithPurgeSubject(string(log)))
 }

@@ -11,6 +11,8 @@ import (
 	"github.com/slipway-mcp/slipway/pkg/deployment"
 )
 
+const jobs = "jobs"
+
 // AckWait is how long a worker may be silent before its job goes to another.
 const AckWait = 10 * time.Second
 
@@ -20,7 +22,7 @@ const errCodeStoreFailed jetstream.ErrorCode = 10077
 // The queue holds one message for each job that waits or runs, so repeating a nudge is harmless.
 func jobStream() jetstream.StreamConfig {
 	return jetstream.StreamConfig{
-		Name:                 "jobs",
+		Name:                 jobs,
 		Subjects:             []string{"job.>"},
 		Retention:            jetstream.WorkQueuePolicy,
 		MaxMsgsPerSubject:    1,
@@ -44,10 +46,20 @@ func (b *Bus) Nudge(ctx context.Context, d deployment.Deployment) error {
 
 // Queue is shared by all workers of one job. Each message holds a deployment's key.
 func (b *Bus) Queue(ctx context.Context, job deployment.Job) (jetstream.Consumer, error) {
-	return b.jobs.CreateOrUpdateConsumer(ctx, jetstream.ConsumerConfig{
-		Durable:       string(job),
-		FilterSubject: "job." + string(job) + ".>",
-		AckWait:       AckWait,
-		MaxAckPending: -1, // builds that wait for their turn count as pending
-	})
+	return b.JS.Consumer(ctx, jobs, string(job))
+}
+
+func (b *Bus) createQueues(ctx context.Context) error {
+	for job := deployment.Fetch; job != ""; job = job.Next() {
+		_, err := b.JS.CreateOrUpdateConsumer(ctx, jobs, jetstream.ConsumerConfig{
+			Durable:       string(job),
+			FilterSubject: "job." + string(job) + ".>",
+			AckWait:       AckWait,
+			MaxAckPending: -1, // builds that wait for their turn count as pending
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -21,6 +21,8 @@ type Instance struct {
 	Member string `json:"member"`
 	Node   string `json:"node"`
 	Epoch  int    `json:"epoch"`
+	// Saved is its /data from a backup, until the spawner that takes the instance has unpacked it.
+	Saved Blob `json:"saved,omitzero"`
 
 	State   InstanceState `json:"state"`
 	Since   time.Time     `json:"since"`

@@ -51,7 +51,7 @@ func newRig(t testing.TB) rig {
 	r.must(err)
 	t.Cleanup(r.nats.Close)
 	r.bus = r.connect()
-	records, err := store.Open(t.Context(), r.bus.JS)
+	records, err := store.Open(t.Context(), r.bus)
 	r.must(err)
 	r.client, err = relay.NewClient(job.Platform{Bus: r.bus, Store: records})
 	r.must(err)
@@ -60,7 +60,7 @@ func newRig(t testing.TB) rig {
 }
 
 func (r rig) connect() *bus.Bus {
-	b, err := r.nats.Connect(r.Context(), "test")
+	b, err := r.nats.Connect(bus.Control)
 	r.must(err)
 	r.Cleanup(b.Close)
 	return b

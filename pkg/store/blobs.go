@@ -15,6 +15,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/slipway-mcp/slipway/pkg/bus"
 	"github.com/slipway-mcp/slipway/pkg/deployment"
 )
 
@@ -37,11 +38,16 @@ type Blobs struct {
 	pace bool
 }
 
-func (b *Blobs) open(ctx context.Context, js jetstream.JetStream, name string, ttl time.Duration) (err error) {
+func (*Blobs) prefixes() (stream, subject string) { return "OBJ_", "$O." }
+
+func (*Blobs) create(ctx context.Context, on *bus.Bus, name string, ttl time.Duration) error {
+	_, err := on.JS.CreateObjectStore(ctx, jetstream.ObjectStoreConfig{Bucket: name, TTL: ttl, Replicas: on.Replicas()})
+	return err
+}
+
+func (b *Blobs) open(ctx context.Context, js jetstream.JetStream, name string) (err error) {
 	b.js, b.name = js, name
-	if b.objects, err = js.ObjectStore(ctx, name); errors.Is(err, jetstream.ErrBucketNotFound) {
-		b.objects, err = js.CreateObjectStore(ctx, jetstream.ObjectStoreConfig{Bucket: name, TTL: ttl})
-	}
+	b.objects, err = js.ObjectStore(ctx, name)
 	return err
 }
 

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/slipway-mcp/slipway/pkg/bus"
 )
 
 // Errors that callers decide on.
@@ -30,11 +32,16 @@ type Entry[T any] struct {
 	Deleted  bool
 }
 
-func (b *Bucket[T]) open(ctx context.Context, js jetstream.JetStream, name string, ttl time.Duration) (err error) {
+func (*Bucket[T]) prefixes() (stream, subject string) { return "KV_", "$KV." }
+
+func (*Bucket[T]) create(ctx context.Context, on *bus.Bus, name string, ttl time.Duration) error {
+	_, err := on.JS.CreateKeyValue(ctx, jetstream.KeyValueConfig{Bucket: name, TTL: ttl, Replicas: on.Replicas()})
+	return err
+}
+
+func (b *Bucket[T]) open(ctx context.Context, js jetstream.JetStream, name string) (err error) {
 	b.js = js
-	if b.kv, err = js.KeyValue(ctx, name); errors.Is(err, jetstream.ErrBucketNotFound) {
-		b.kv, err = js.CreateKeyValue(ctx, jetstream.KeyValueConfig{Bucket: name, TTL: ttl})
-	}
+	b.kv, err = js.KeyValue(ctx, name)
 	return err
 }
 

@@ -3,12 +3,7 @@
 package store
 
 import (
-	"context"
-	"errors"
-	"fmt"
 	"time"
-
-	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/slipway-mcp/slipway/pkg/deployment"
 )
@@ -25,7 +20,7 @@ const ReportTTL = 7 * 24 * time.Hour
 // RecipientKey is where Meta holds the spawners' public key.
 const RecipientKey = "recipient"
 
-// Store is one service's view of the buckets.
+// Store is one service's view of the buckets. Only those that layout gives it are open.
 type Store struct {
 	Servers     Bucket[deployment.Server]     // by id
 	Deployments Bucket[deployment.Deployment] // by server.deployment
@@ -51,38 +46,4 @@ type Store struct {
 
 	Blobs   Blobs // named server/deployment/id
 	Uploads Blobs // bundles that wait an hour at most for their deployment
-}
-
-// Open opens the buckets, creating those that are missing.
-func Open(ctx context.Context, js jetstream.JetStream) (*Store, error) {
-	s := Store{Uploads: Blobs{pace: true}}
-	err := errors.Join(
-		s.Servers.open(ctx, js, "servers", 0),
-		s.Deployments.open(ctx, js, "deployments", 0),
-		s.Instances.open(ctx, js, "instances", 0),
-		s.Heads.open(ctx, js, "heads", 0),
-		s.Traffic.open(ctx, js, "traffic", 0),
-		s.Reports.open(ctx, js, "reports", ReportTTL),
-		s.Names.open(ctx, js, "names", 0),
-		s.Nodes.open(ctx, js, "nodes", NodeTTL),
-		s.Secrets.open(ctx, js, "secrets", 0),
-		s.Variables.open(ctx, js, "variables", 0),
-		s.Teams.open(ctx, js, "teams", 0),
-		s.Members.open(ctx, js, "members", 0),
-		s.People.open(ctx, js, "people", 0),
-		s.Tokens.open(ctx, js, "tokens", 0),
-		s.Sessions.open(ctx, js, "sessions", SessionTTL),
-		s.Registries.open(ctx, js, "registries", 0),
-		s.Builds.open(ctx, js, "builds", 0),
-		s.Tickets.open(ctx, js, "tickets", time.Hour),
-		s.Bundles.open(ctx, js, "bundles", 0),
-		s.Slots.open(ctx, js, "slots", SlotTTL),
-		s.Meta.open(ctx, js, "meta", 0),
-		s.Blobs.open(ctx, js, "blobs", 0),
-		s.Uploads.open(ctx, js, "uploads", time.Hour),
-	)
-	if err != nil {
-		return nil, fmt.Errorf("cannot open the store: %w", err)
-	}
-	return &s, nil
 }

@@ -58,6 +58,7 @@ func startWith(t *testing.T, change func(*spawner.Config, *sandbox.Config)) *rig
 	t.Parallel()
 	r := &rig{T: t, server: deployment.NewID()}
 	r.Config = spawner.Config{Platform: storetest.New(t), Toolchain: tools, Dir: t.TempDir(), Limits: spawner.DefaultLimits()}
+	r.KeyFile = filepath.Join(r.Dir, "secrets.key")
 	host := sandbox.Config{Dir: r.Dir}
 	change(&r.Config, &host)
 	var err error

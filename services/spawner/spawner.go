@@ -31,6 +31,7 @@ type Config struct {
 	Sandbox   *sandbox.Host
 	Toolchain *toolchain.Toolchain
 	Dir       string // the data folder
+	KeyFile   string // to the secrets
 	Limits    Limits
 }
 
@@ -70,7 +71,7 @@ func New(ctx context.Context, cfg Config) (*Spawner, error) {
 		s.node, err = nodeID(filepath.Join(cfg.Dir, "node"))
 	}
 	if err == nil {
-		s.key, err = access.LoadSecretsKey(ctx, cfg.Store, filepath.Join(cfg.Dir, "secrets.key"))
+		s.key, err = access.LoadSecretsKey(ctx, cfg.Store, cfg.KeyFile)
 	}
 	return s, err
 }

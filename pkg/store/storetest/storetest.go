@@ -20,12 +20,12 @@ func New(t testing.TB) job.Platform {
 		t.Fatal(err)
 	}
 	t.Cleanup(server.Close)
-	b, err := server.Connect(t.Context(), "test")
+	b, err := server.Connect(bus.Control)
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(b.Close)
-	s, err := store.Open(t.Context(), b.JS)
+	s, err := store.Open(t.Context(), b)
 	if err != nil {
 		t.Fatal(err)
 	}

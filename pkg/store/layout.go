@@ -1,0 +1,94 @@
+package store
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/slipway-mcp/slipway/pkg/bus"
+)
+
+// place is a bucket, and the services that may use it. Control may do everything, and a writer may read.
+type place struct {
+	bucket           bucket
+	name             string
+	ttl              time.Duration
+	readers, writers string
+}
+
+// bucket is a Bucket of any type, or Blobs.
+type bucket interface {
+	create(ctx context.Context, b *bus.Bus, name string, ttl time.Duration) error
+	open(ctx context.Context, js jetstream.JetStream, name string) error
+	// prefixes begin the name of its stream, and its subjects.
+	prefixes() (stream, subject string)
+}
+
+func (s *Store) layout() []place {
+	const recording = "fetcher builder spawner gateway" // in the audit, by name
+	return []place{
+		{&s.Meta, metaBucket, 0, "webhook " + recording, ""},
+		{&s.Servers, "servers", 0, "fetcher spawner gateway", ""},
+		{&s.Deployments, "deployments", 0, "", "fetcher builder spawner"},
+		{&s.Instances, "instances", 0, "", "spawner"},
+		{&s.Heads, "heads", 0, "", "fetcher"},
+		{&s.Traffic, "traffic", 0, "", "spawner"},
+		{&s.Reports, "reports", ReportTTL, "", "fetcher"},
+		{&s.Names, "names", 0, "", "gateway"},
+		{&s.Nodes, "nodes", NodeTTL, "", "spawner"},
+		{&s.Secrets, "secrets", 0, "", "spawner"},
+		{&s.Variables, "variables", 0, "spawner", ""},
+		{&s.Teams, "teams", 0, recording, ""},
+		{&s.Members, "members", 0, recording, "gateway"},
+		{&s.People, "people", 0, "gateway", ""},
+		{&s.Tokens, "tokens", 0, "gateway", ""},
+		{&s.Sessions, "sessions", SessionTTL, "", "gateway"},
+		{&s.Registries, "registries", 0, "builder", ""},
+		{&s.Builds, "builds", 0, "", "builder"},
+		{&s.Tickets, "tickets", time.Hour, "", ""},
+		{&s.Bundles, "bundles", 0, "", ""},
+		{&s.Slots, "slots", SlotTTL, "", ""},
+		{&s.Blobs, "blobs", 0, "gateway", "fetcher builder spawner"},
+		{&s.Uploads, "uploads", time.Hour, "", "fetcher builder"},
+	}
+}
+
+func (p place) stream() string {
+	prefix, _ := p.bucket.prefixes()
+	return prefix + p.name
+}
+
+func (p place) writtenBy(service bus.Service) bool {
+	return service == bus.Control || slices.Contains(strings.Fields(p.writers), string(service))
+}
+
+func (p place) readBy(service bus.Service) bool {
+	return p.writtenBy(service) || slices.Contains(strings.Fields(p.readers), string(service))
+}
+
+// Grant is all that a service's credential may do.
+func Grant(service bus.Service) bus.Grant {
+	g := service.Grant()
+	switch service {
+	case bus.Control:
+		return g
+	case bus.Builder:
+		g.Publish = append(g.Publish, "$KV."+metaBucket+"."+BuildersKey)
+	case bus.Spawner:
+		g.Publish = append(g.Publish, "$KV."+metaBucket+"."+RecipientKey)
+	}
+	for _, p := range new(Store).layout() {
+		if p.readBy(service) {
+			for _, api := range []string{"STREAM.INFO.@", "STREAM.MSG.GET.@", "DIRECT.GET.@.>", "CONSUMER.*.@.>", "CONSUMER.MSG.NEXT.@.>"} {
+				g.Publish = append(g.Publish, "$JS.API."+strings.Replace(api, "@", p.stream(), 1))
+			}
+		}
+		if _, subjects := p.bucket.prefixes(); p.writtenBy(service) {
+			g.Publish = append(g.Publish, subjects+p.name+".>", "$JS.API.STREAM.PURGE."+p.stream())
+		}
+	}
+	return g
+}
