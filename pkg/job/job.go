@@ -9,7 +9,6 @@ import (
 	"io"
 	"log/slog"
 	"path"
-	"slices"
 	"time"
 
 	"github.com/slipway-mcp/slipway/pkg/audit"
@@ -94,20 +93,4 @@ func (j *Job) save(ctx context.Context) error {
 		return errFenced
 	}
 	return err
-}
-
-// observe times the phase that is ending.
-func (j *Job) observe(outcome string) {
-	runtime := "unknown"
-	if j.Release != nil {
-		runtime = j.Release.Runtime.Name
-	} else if j.Plan != nil {
-		runtime = j.Plan.Runtime
-	}
-	for _, phase := range slices.Backward(j.Phases) {
-		if phase.State == j.State {
-			j.platform.Metrics.Phases.WithLabelValues(string(phase.State), runtime, outcome).Observe(time.Since(phase.Start).Seconds())
-			return
-		}
-	}
 }

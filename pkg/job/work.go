@@ -85,9 +85,7 @@ func (p Platform) do(ctx context.Context, msg jetstream.Msg, kind deployment.Job
 		return err
 	}
 
-	if unclaimed.State == deployment.Queued {
-		(&Job{Deployment: unclaimed, platform: p}).observe("ok")
-	}
+	p.observeWait(msg, unclaimed)
 	j := &Job{Deployment: d, platform: p, kind: kind}
 	j.Output = p.Bus.WriteLog(bus.BuildLog(d.Server, d.ID))
 	j.Log = p.Log.With("server", d.Name, "deployment", d.ID)
@@ -176,6 +174,7 @@ func (j *Job) finish(ctx context.Context, failure error) error {
 		ending.observe("failed")
 		j.Event(ctx, "failed")
 	case j.State == deployment.Live:
+		j.observeLive()
 		j.Event(ctx, "ready")
 	case !ending.State.Final():
 		ending.observe("ok")

@@ -38,6 +38,7 @@ func (c *Client) Send(ctx context.Context, token *store.Token, server *store.Ent
 	} else {
 		record.Outcome, record.Reason = outcome(ctx, response, err)
 	}
+	c.platform.Metrics.Calls.WithLabelValues(string(record.Outcome)).Observe(time.Since(began).Seconds())
 	c.platform.Audit.Add(record.By(token, began))
 	return response, err
 }

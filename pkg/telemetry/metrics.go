@@ -2,16 +2,20 @@ package telemetry
 
 import (
 	"net/http"
+	"sync"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+	dto "github.com/prometheus/client_model/go"
 )
 
 // Metrics are one process's metrics. Every label has a small, fixed set of values.
 type Metrics struct {
 	registry *prometheus.Registry
+	mu       sync.Mutex
+	measures []func()
 
 	Phases, QueueWait, PushToLive, Wakes, Calls *prometheus.HistogramVec
 	Cache, Restarts, Denied                     *prometheus.CounterVec
@@ -50,7 +54,21 @@ func NewMetrics() *Metrics {
 	}
 }
 
+// OnScrape has measure set its gauges whenever the metrics are read.
+func (m *Metrics) OnScrape(measure func()) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.measures = append(m.measures, measure)
+}
+
 // Handler serves the metrics in Prometheus's format.
 func (m *Metrics) Handler() http.Handler {
-	return promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{})
+	return promhttp.HandlerFor(prometheus.GathererFunc(func() ([]*dto.MetricFamily, error) {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		for _, measure := range m.measures {
+			measure()
+		}
+		return m.registry.Gather()
+	}), promhttp.HandlerOpts{})
 }

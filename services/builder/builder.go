@@ -43,6 +43,7 @@ type Builder struct {
 	// places holds the mount points that are free. They are reused, so nothing that a killed builder left stays for long.
 	places    chan string
 	releasing sync.WaitGroup
+	busy      sync.Map // of each open *workspace
 }
 
 // WithDefaults fills in the limits that are zero.
@@ -71,6 +72,7 @@ func New(cfg Config) *Builder {
 // Run builds until ctx ends, and returns once every workspace is released.
 func (b *Builder) Run(ctx context.Context) error {
 	defer b.releasing.Wait()
+	b.startMetrics()
 	b.releasing.Go(func() { b.cfg.Toolchain.Warm(ctx) })
 	return b.cfg.Work(ctx, deployment.Build, b.cfg.Workers, func(jobCtx context.Context, j *job.Job) error { return b.handle(ctx, jobCtx, j) })
 }
@@ -82,6 +84,7 @@ func (b *Builder) handle(running, ctx context.Context, j *job.Job) error {
 		b.places <- place
 		return err
 	}
+	b.busy.Store(w, nil)
 	attempt := &build{cfg: b.cfg, job: j, workspace: w}
 	err = attempt.run(ctx)
 	attempt.network.close()
@@ -89,6 +92,7 @@ func (b *Builder) handle(running, ctx context.Context, j *job.Job) error {
 	// The deployment need wait neither for what only the next one uses, nor for the workspace to be freed.
 	b.releasing.Go(func() {
 		attempt.storePruned(running, built)
+		b.busy.Delete(w)
 		if err := w.Close(); err != nil {
 			b.cfg.Log.Error("a workspace was not released", "path", place, "error", err)
 		}

@@ -99,6 +99,10 @@ func (b *build) install(ctx context.Context, ph phase) (*installation, error) {
 	} else {
 		b.job.Output.Printf("reusing the dependencies of release %d: nothing that the install reads has changed", b.job.Base.Release.Number)
 		ph.steps = nil
+		b.cfg.Metrics.Cache.WithLabelValues(dependenciesCache, "hit").Inc()
+	}
+	if len(ph.steps) > 0 {
+		b.cfg.Metrics.Cache.WithLabelValues(dependenciesCache, "miss").Inc()
 	}
 	if err := b.cfg.Host.Grant(b.workspace.Path); err != nil {
 		return nil, err

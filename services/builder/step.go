@@ -147,6 +147,7 @@ func (b *build) execute(ctx context.Context, ph phase, step deployment.Step) err
 		_ = r.SetReadDeadline(time.Now().Add(time.Second))
 	}
 	<-copied
+	b.cfg.Metrics.Denied.WithLabelValues(installPhase).Add(float64(len(process.Denied())))
 	if err != nil {
 		return err
 	}

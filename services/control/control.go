@@ -84,6 +84,8 @@ func New(cfg Config) (*Control, error) {
 	c.instances = c.store.Instances.Mirror(nil)
 	c.members = c.store.Members.Mirror(nil)
 	c.guard = access.NewGuard(c.store)
+	cfg.Metrics.OnScrape(c.measureQueues)
+	cfg.Metrics.PushToLive.WithLabelValues() // a rate needs the zero before the first
 	return c, nil
 }
 
