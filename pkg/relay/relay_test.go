@@ -21,6 +21,7 @@ import (
 	"github.com/slipway-mcp/slipway/pkg/mcp"
 	"github.com/slipway-mcp/slipway/pkg/relay"
 	"github.com/slipway-mcp/slipway/pkg/store"
+	"github.com/slipway-mcp/slipway/pkg/telemetry"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -53,7 +54,7 @@ func newRig(t testing.TB) rig {
 	r.bus = r.connect()
 	records, err := store.Open(t.Context(), r.bus)
 	r.must(err)
-	r.client, err = relay.NewClient(job.Platform{Bus: r.bus, Store: records})
+	r.client, err = relay.NewClient(job.Platform{Bus: r.bus, Store: records, Metrics: telemetry.NewMetrics()})
 	r.must(err)
 	t.Cleanup(r.client.Close)
 	return r
