@@ -9,11 +9,13 @@ export RAPID_SEED ?= 1
 # not need. Exported, so that what the tests compile shares one cache with the build.
 export GOFLAGS := $(shell go env GOFLAGS) '-toolexec=env GOGC=400 GOMEMLIMIT=2GiB' -gcflags=all=-dwarf=false -ldflags=-w
 
-# The race detector watches all of our code, but not these dependencies, which it slows tenfold.
+# The race detector watches all of our code, but not these dependencies, which it slows the most.
 # With intrinsics off it still sees their atomic operations, and so reports no race that they prevent.
 UNWATCHED := github.com/nats-io/nats-server/... github.com/minio/highwayhash github.com/klauspost/compress/... \
 	mvdan.cc/sh/... compress/flate regexp/... crypto/internal/fips140/bigmod
-RACE := -race $(foreach p,$(UNWATCHED),'-gcflags=$(p)=-dwarf=false -race=false -d=ssa/intrinsics/off')
+# Modules' code is not inlined, which takes longer to do than it saves in a test.
+RACE := -race '-gcflags=github.com/...=-dwarf=false -l' '-gcflags=google.golang.org/...=-dwarf=false -l' \
+	$(foreach p,$(UNWATCHED),'-gcflags=$(p)=-dwarf=false -race=false -d=ssa/intrinsics/off')
 
 .PHONY: build setup run test race-build conformance node22 lint lint-go lint-examples bench clean
 

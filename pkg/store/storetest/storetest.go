@@ -15,7 +15,7 @@ import (
 func New(t testing.TB) job.Platform {
 	t.Helper()
 	log := slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn}))
-	server, err := bus.Embed(t.TempDir(), slog.New(slog.DiscardHandler))
+	server, err := bus.Embed(dataDir(t), slog.New(slog.DiscardHandler))
 	if err != nil {
 		t.Fatal(err)
 	}
