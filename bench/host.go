@@ -20,6 +20,7 @@ type host struct {
 	options
 	registry              string // npm's
 	scratch               string
+	lasting               *stage // of what several rows share
 	node, python, npm, uv toolchain.Program
 	offline               []string // the environment of a baseline's build and server
 	online                []string // and of its install

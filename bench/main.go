@@ -17,7 +17,7 @@ import (
 )
 
 func rows() []row {
-	return slices.Concat(deployRows(), pushRows(), wakeRows(), uploadRows(), gatewayRows())
+	return slices.Concat(deployRows(), pushRows(), wakeRows(), uploadRows(), gatewayRows(), builderRows(), scaleRows())
 }
 
 // options are the command's flags.
@@ -71,7 +71,10 @@ func run(o options, pattern string, list bool) error {
 	}
 	defer os.RemoveAll(h.scratch)
 	fmt.Printf("%s\n%d rounds; median (lowest to highest)\n", h.describe(), o.rounds)
+	return h.within(ctx, func(s *stage) error { h.lasting = s; return h.runRows(ctx, chosen) })
+}
 
+func (h *host) runRows(ctx context.Context, chosen []row) error {
 	var broken []error
 	for _, r := range chosen {
 		results, err := r.run(ctx, h)

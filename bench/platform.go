@@ -28,8 +28,7 @@ func startPlatform(s *stage, settings ...string) (*platform, error) {
 		return nil, err
 	}
 	address, data := "127.0.0.1:"+port, filepath.Join(s.dir, "data")
-	env := slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "SLIPWAY_") || strings.HasPrefix(v, "LOG_LEVEL=") })
-	p := &platform{env: slices.Concat(env, settings, []string{"SLIPWAY_DATA=" + data}), url: "http://" + address}
+	p := &platform{env: slices.Concat(ownEnvironment(), settings, []string{"SLIPWAY_DATA=" + data}), url: "http://" + address}
 	if p.process, err = s.start(p.env, s.slipway, "up", "--listen", address, "--data", data); err != nil {
 		return nil, err
 	}
@@ -45,6 +44,11 @@ func startPlatform(s *stage, settings ...string) (*platform, error) {
 		p.api = slipway.New(p.url, login.Token, "default")
 		return err == nil && response.StatusCode == http.StatusOK
 	})
+}
+
+// ownEnvironment is this program's, less the settings of whoever runs it.
+func ownEnvironment() []string {
+	return slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "SLIPWAY_") || strings.HasPrefix(v, "LOG_LEVEL=") })
 }
 
 func (p *platform) cli(s *stage, args ...string) ([]byte, error) {
