@@ -43,7 +43,7 @@ func TestAStalledDownloadTimesOutAndLeavesNoWorkspace(t *testing.T) {
 	p, repo := up(t, "--download-timeout=1s"), push(t, fixture(), githubtest.Options{})
 	repo.spoil(t, githubtest.Fault{Download: true, Stall: true})
 	p.deployFails(t, []string{repo.source}, "fetching", "timed out after 1s")
-	equal(t, len(processesWith("mountinfo", filepath.Join(p.data, "deployments"))), 0)
+	equal(t, p.mounted("deployments"), 0)
 }
 
 func tarball(t *testing.T, headers ...tar.Header) []byte {
@@ -163,7 +163,7 @@ func TestEachLimitIsNamedWhenReached(t *testing.T) {
 			}
 			p.deployFails(t, []string{folder(t, c.source)}, c.phase, c.want...)
 			eventually(t, "nothing is mounted", func() bool {
-				return len(processesWith("mountinfo", p.data+"/builds"))+len(processesWith("mountinfo", p.data+"/deployments")) == 0
+				return p.mounted("builds")+p.mounted("deployments") == 0
 			})
 		})
 	}

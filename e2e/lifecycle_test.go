@@ -72,18 +72,16 @@ func TestStopKeepsTheDirectoryAndRmDeletesIt(t *testing.T) {
 	p, marker := up(t), unique()
 	name := p.deploy(t, folder(t, fixture()), "--", marker).Name
 	p.connect(t, name).greets()
-	directories := filepath.Join(p.data, "deployments")
 
 	p.run(t, "stop", name)
 	equal(t, len(processesWith("cmdline", marker)), 0)
-	if len(processesWith("mountinfo", directories)) == 0 {
+	if p.mounted("deployments") == 0 {
 		t.Error("stop unmounted the release")
 	}
 
 	p.run(t, "rm", name)
 	eventually(t, "the release is unmounted and deleted", func() bool {
-		left, _ := filepath.Glob(filepath.Join(directories, "*", "*", "*"))
-		return len(left)+len(processesWith("mountinfo", directories)) == 0
+		return len(p.stored("deployments/*/*/*"))+p.mounted("deployments") == 0
 	})
 }
 

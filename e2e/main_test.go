@@ -4,7 +4,8 @@
 // Only GitHub is a stand-in.
 //
 // Most tests use the shared platform, and know only its URL and token, so they hold for any way of running the
-// services. A test that needs other settings, or the process itself, starts its own with up.
+// services. A test that needs other settings, or the process itself, starts its own with up. With TEST_CLUSTER set,
+// both are clusters.
 package e2e
 
 import (
@@ -55,6 +56,11 @@ func run(m *testing.M) error {
 	defer github.Close()
 
 	p := &process{data: filepath.Join(dir, "data"), env: github.AppEnv()}
+	if onCluster() {
+		if err := p.becomeCluster(); err != nil {
+			return err
+		}
+	}
 	if err := p.start(); err != nil {
 		return err
 	}

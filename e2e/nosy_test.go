@@ -77,13 +77,12 @@ func TestANosyServerFindsNothing(t *testing.T) {
 	for _, c := range theirs {
 		eventually(t, "the neighbour finds "+c.Name, func() bool { found, err := neighbour.probe(c); return err == nil && found != "nothing" })
 	}
-	stored, err := filepath.Glob(filepath.Join(p.data, "data", "*", "*", marker))
-	check(t, err)
+	stored := p.stored("data/*/*/" + marker)
 
 	hosts := func(pids []int) []probing {
 		return []probing{
 			{"the host's file", "files", arguments{"paths": []string{canary}, "pids": pids}},
-			{"the data folder", "files", arguments{"paths": []string{p.data, filepath.Join(p.data, "client.json")}, "pids": pids}},
+			{"the data folder", "files", arguments{"paths": append(p.stored("client.json"), p.data), "pids": pids}},
 			{"another's data on disk", "files", arguments{"paths": stored, "pids": pids}},
 			{"the host's variable", "variables", arguments{"marker": variable, "pids": pids}},
 			{"slipway's process", "processes", arguments{"marker": p.data, "pids": pids}},
@@ -93,7 +92,7 @@ func TestANosyServerFindsNothing(t *testing.T) {
 		}
 	}
 	outside := exec.CommandContext(t.Context(), "node", "build.js")
-	outside.Dir = nosy(t, hosts([]int{p.cmd.Process.Pid}))
+	outside.Dir = nosy(t, hosts(p.pids()))
 	found, err := outside.CombinedOutput()
 	check(t, err)
 	for _, c := range hosts(nil) {

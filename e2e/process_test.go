@@ -15,20 +15,37 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/slipway-mcp/slipway/pkg/cluster/clustertest"
 )
 
-// process is a `slipway up`, which may be started again on the same data folder and port.
+// process is a `slipway up`, or a whole cluster. It may be started again on the same data and port.
 type process struct {
 	platform
 	data       string
 	env, flags []string
 
-	cmd    *exec.Cmd
-	stdout *bufio.Reader
+	cmd     *exec.Cmd
+	stdout  *bufio.Reader
+	cluster *clustertest.Cluster // its processes have their data folders in data
 }
+
+// onCluster reports whether the suite is to run against clusters, as by make test-cluster.
+func onCluster() bool { return os.Getenv("TEST_CLUSTER") != "" }
 
 // up starts a platform for one test. Each setting is a --flag=value or a VARIABLE=value.
 func up(t *testing.T, settings ...string) *process {
+	t.Helper()
+	return launch(t, onCluster(), settings)
+}
+
+// upAlone is for tests of what only `slipway up` has: its output, its one process, its listeners or its data folder.
+func upAlone(t *testing.T, settings ...string) *process {
+	t.Helper()
+	return launch(t, false, settings)
+}
+
+func launch(t *testing.T, clustered bool, settings []string) *process {
 	t.Helper()
 	p := &process{data: filepath.Join(t.TempDir(), "data"), env: []string{"SLIPWAY_GITHUB_API_URL=" + github.URL, "SLIPWAY_NODE_MIRROR=" + github.URL}}
 	for _, setting := range settings {
@@ -39,6 +56,10 @@ func up(t *testing.T, settings ...string) *process {
 		}
 	}
 	p.env = withQuickPip(p.env)
+	if clustered {
+		check(t, p.becomeCluster())
+		t.Cleanup(func() { _ = p.cluster.Close() })
+	}
 	check(t, p.start())
 	t.Cleanup(func() {
 		if err := p.stop(); err != nil {
@@ -51,7 +72,20 @@ func up(t *testing.T, settings ...string) *process {
 	return p
 }
 
+func (p *process) becomeCluster() error {
+	nats, err := natsServer()
+	if err == nil {
+		p.cluster, err = clustertest.New(clustertest.Config{Dir: p.data, Slipway: binary, NATS: nats, Env: environment(p.env...), Flags: p.flags})
+	}
+	return err
+}
+
 func (p *process) start() error {
+	if p.cluster != nil {
+		err := p.cluster.Start()
+		p.platform = platform{p.cluster.URL, p.cluster.Token}
+		return err
+	}
 	log, err := os.OpenFile(p.data+".log", os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600)
 	if err != nil {
 		return err
@@ -87,6 +121,9 @@ func (p *process) line() (string, error) {
 
 // stop fails unless the process exits 0, or had been waited for already.
 func (p *process) stop() error {
+	if p.cluster != nil {
+		return p.cluster.Stop()
+	}
 	if p.cmd.ProcessState != nil {
 		return nil
 	}
@@ -99,6 +136,12 @@ func (p *process) stop() error {
 
 // kill is kill -9.
 func (p *process) kill() {
+	if p.cluster != nil {
+		for _, each := range p.cluster.Processes {
+			each.Kill()
+		}
+		return
+	}
 	_, _ = p.cmd.Process.Kill(), p.cmd.Wait()
 }
 
@@ -108,6 +151,9 @@ func (p *process) killAfter(d time.Duration) *time.Timer {
 }
 
 func (p *process) log() string {
+	if p.cluster != nil {
+		return p.cluster.Log()
+	}
 	text, _ := os.ReadFile(p.data + ".log")
 	return string(text)
 }
@@ -116,6 +162,60 @@ func (p *process) warnings() string {
 	return strings.Join(slices.DeleteFunc(strings.Split(p.log(), "\n"), func(line string) bool {
 		return strings.Contains(line, `"level":"INFO"`) || strings.Contains(line, `"level":"DEBUG"`)
 	}), "\n")
+}
+
+// folders returns the data folder of each process.
+func (p *process) folders() (all []string) {
+	if p.cluster == nil {
+		return []string{p.data}
+	}
+	for _, each := range p.cluster.Processes {
+		all = append(all, each.Data)
+	}
+	return all
+}
+
+func (p *process) pids() (all []int) {
+	if p.cluster == nil {
+		return []int{p.cmd.Process.Pid}
+	}
+	for _, each := range p.cluster.Processes {
+		all = append(all, each.PID())
+	}
+	return all
+}
+
+// stored returns the paths that match a pattern in any data folder.
+func (p *process) stored(pattern string) (paths []string) {
+	for _, dir := range p.folders() {
+		found, _ := filepath.Glob(filepath.Join(dir, pattern))
+		paths = append(paths, found...)
+	}
+	return paths
+}
+
+// mounted counts the processes that see a mount beneath a subfolder of any data folder.
+func (p *process) mounted(subfolder string) (count int) {
+	for _, dir := range p.folders() {
+		count += len(processesWith("mountinfo", filepath.Join(dir, subfolder)))
+	}
+	return count
+}
+
+// metrics returns those of every process.
+func (p *process) metrics(t *testing.T) (all string) {
+	t.Helper()
+	if p.cluster == nil {
+		_, all = p.get(t, "/metrics", p.Token)
+		return all
+	}
+	for _, each := range p.cluster.Processes {
+		if each.Metrics != "" {
+			_, text := platform{URL: "http://" + each.Metrics}.get(t, "/metrics", "")
+			all += text
+		}
+	}
+	return all
 }
 
 // needCgroups skips a test of what only cgroups can do.

@@ -77,7 +77,7 @@ func TestSecretsInThreeLayers(t *testing.T) {
 
 func TestASecretFileThroughARotationOfTheKey(t *testing.T) {
 	t.Parallel()
-	p, marker := up(t), unique()+unique()
+	p, marker := upAlone(t), unique()+unique()
 	binary, account := "\x00\xff\r\n"+unique()+"\n", `{"type": "service_account", "private_key": "BEGIN\n`+marker+`\nEND"}`
 	dir := folder(t, files{"store": binary, "account": account, "large": strings.Repeat("x", 256<<10+1)})
 	name := p.deploy(t, folder(t, keyed())).Name

@@ -4,7 +4,6 @@ package e2e
 
 import (
 	"os/exec"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -50,11 +49,7 @@ func TestATeamFromItsFirstMemberToItsRemoval(t *testing.T) {
 	equal(t, leads.call("recall"), "nothing")
 	lacks(t, slipway(t, home, "status", name, "--json").stdout, `"lead"`)
 
-	folders := func() int {
-		found, err := filepath.Glob(filepath.Join(p.data, "data", "*", "*"))
-		check(t, err)
-		return len(found)
-	}
+	folders := func() int { return len(p.stored("data/*/*")) }
 	equal(t, folders(), 2)
 	lead.run(t, "member", "rm", "staff", team)
 	eventually(t, "the member's data is gone", func() bool { return folders() == 1 })
@@ -70,6 +65,6 @@ func TestATeamFromItsFirstMemberToItsRemoval(t *testing.T) {
 
 func TestLoginLeavesAPlatformsOwnFolderAlone(t *testing.T) {
 	t.Parallel()
-	p := up(t)
+	p := upAlone(t)
 	contains(t, p.fail(t, "login", p.URL, "--data", p.data), "operator's token would be lost")
 }

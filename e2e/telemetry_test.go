@@ -28,7 +28,7 @@ func TestEachPhaseIsLoggedAndTimed(t *testing.T) {
 	p.deployFails(t, []string{folder(t, files{"requirements.txt": "not a requirement", "main.py": ""})}, "installing")
 	eventually(t, "the failure is logged", func() bool { return strings.Contains(p.log(), "github_deployment_failed") })
 
-	_, metrics := p.get(t, "/metrics", p.Token)
+	metrics := p.metrics(t)
 	for _, phase := range []string{"fetching", "installing", "building", "starting"} {
 		contains(t, metrics, fmt.Sprintf(`slipway_phase_duration_seconds_count{outcome="ok",phase=%q,runtime="node"} 1`+"\n", phase))
 	}

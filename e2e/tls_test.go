@@ -45,7 +45,7 @@ func TestTLSOnThreeListenersFollowsItsFiles(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "both.pem")
 	client := certify(t, file)
 	public, admin, metrics := spareAddress(t, "127.0.6.1"), spareAddress(t, "127.0.6.2"), spareAddress(t, "127.0.6.3")
-	p := up(t, "--tls-cert="+file, "--tls-key="+file, "--listen="+public, "--admin-listen="+admin, "--metrics-listen="+metrics)
+	p := upAlone(t, "--tls-cert="+file, "--tls-key="+file, "--listen="+public, "--admin-listen="+admin, "--metrics-listen="+metrics)
 	status := func(address string) int {
 		response, err := client.Get("https://" + address)
 		if err != nil {

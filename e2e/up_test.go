@@ -18,7 +18,7 @@ import (
 func TestUpDeploysAndPrintsAConfigurationThatWorks(t *testing.T) {
 	t.Parallel()
 	dir := folder(t, fixture())
-	p := up(t, "--deploy="+dir)
+	p := upAlone(t, "--deploy="+dir)
 	configuration, err := p.line()
 	check(t, err)
 	parseEndpoint(t, configuration, filepath.Base(dir)).connect(t).greets()
@@ -39,7 +39,7 @@ func TestAfterARestartServersAnswerWithNoRebuildAndNothingWasLeft(t *testing.T) 
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			p, marker := up(t), unique()
+			p, marker := upAlone(t), unique()
 			repo := push(t, building("date +%N > built"), githubtest.Options{})
 			p.deploy(t, repo.source, "--env", "KEY=sealed value", "--", marker)
 			e := p.endpoint(t, repo.name)
@@ -68,7 +68,7 @@ func TestAfterARestartServersAnswerWithNoRebuildAndNothingWasLeft(t *testing.T) 
 
 func TestABuildThatWasKilledIsTakenUpAgain(t *testing.T) {
 	t.Parallel()
-	p := up(t)
+	p := upAlone(t)
 	name := p.deploy(t, folder(t, building("echo began; sleep 2")), "--no-wait").Name
 	eventually(t, "it is building", func() bool { return p.status(t, name).Deployment.State == "building" })
 	p.kill()
@@ -91,7 +91,7 @@ func slowCall(t *testing.T, p platform, ms int) <-chan error {
 
 func TestStoppingLetsACallFinish(t *testing.T) {
 	t.Parallel()
-	p := up(t)
+	p := upAlone(t)
 	ended := slowCall(t, p.platform, 2000)
 	check(t, p.stop())
 	check(t, <-ended)
@@ -99,7 +99,7 @@ func TestStoppingLetsACallFinish(t *testing.T) {
 
 func TestASecondSignalCutsCallsOff(t *testing.T) {
 	t.Parallel()
-	p := up(t, "--shutdown-timeout=1h", "--stop-timeout=200ms")
+	p := upAlone(t, "--shutdown-timeout=1h", "--stop-timeout=200ms")
 	ended := slowCall(t, p.platform, 3_600_000)
 	check(t, p.cmd.Process.Signal(syscall.SIGINT))
 	eventually(t, "it is stopping", func() bool { return strings.Contains(p.log(), "second signal") })
@@ -111,7 +111,7 @@ func TestASecondSignalCutsCallsOff(t *testing.T) {
 
 func TestStoppingDoesNotWaitForAFollowedLog(t *testing.T) {
 	t.Parallel()
-	p := up(t)
+	p := upAlone(t)
 	name := p.deploy(t, folder(t, fixture())).Name
 	p.connect(t, name).call("log", "text", "a line")
 	follower := exec.CommandContext(t.Context(), binary, "logs", name, "-f")
@@ -134,7 +134,7 @@ func TestStoppingDoesNotWaitForAFollowedLog(t *testing.T) {
 
 func TestUpRefusesWhatItCannotDoSafely(t *testing.T) {
 	t.Parallel()
-	running := up(t)
+	running := upAlone(t)
 	for name, c := range map[string]struct {
 		args []string
 		want string
@@ -157,7 +157,7 @@ func TestUpRefusesWhatItCannotDoSafely(t *testing.T) {
 
 func TestThePublicURLIsWhatClientsAreGiven(t *testing.T) {
 	t.Parallel()
-	p := up(t, "--public-url=https://mcp.example.com/")
+	p := upAlone(t, "--public-url=https://mcp.example.com/")
 	name := p.deploy(t, folder(t, fixture())).Name
 	equal(t, p.endpoint(t, name).URL, "https://mcp.example.com/t/default/"+name+"/mcp")
 }

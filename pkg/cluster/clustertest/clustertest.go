@@ -86,8 +86,9 @@ func New(cfg Config) (*Cluster, error) {
 		}
 		for n := 1; n <= count; n++ {
 			p := add(service, n)
+			p.Metrics = strings.Replace(p.Address, ":7420", ":7421", 1)
 			p.Args = slices.Concat([]string{cfg.Slipway, "serve", service, "--json", "--nats", c.NATSURLs, "--credentials", c.Credentials,
-				"--data", p.Data, "--listen", p.Address, "--public-url", c.URL}, cfg.Flags)
+				"--data", p.Data, "--listen", p.Address, "--metrics-listen", p.Metrics, "--public-url", c.URL}, cfg.Flags)
 		}
 	}
 	return c, nil

@@ -21,6 +21,7 @@ const patience = 3 * time.Minute
 type Process struct {
 	Kind, Name    string
 	Data, Address string
+	Metrics       string // the address of a service's
 	Args, Env     []string
 
 	dir   string
