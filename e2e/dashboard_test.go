@@ -3,10 +3,14 @@
 package e2e
 
 import (
+	"bufio"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"os/exec"
+	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/chromedp/cdproto/network"
@@ -72,6 +76,7 @@ func TestTheDashboardByLink(t *testing.T) {
 	equal(t, b.location(), home+"?page=1")
 	contains(t, lead.run(t, "token", "ls", "--team", team), "dashboard")
 	b.click("lead")
+	b.sees("The session ends in 11 hours")
 	b.screenshot("account")
 	b.click("Sign out")
 	b.sees("You are signed out.")
@@ -127,4 +132,28 @@ func TestTheDashboardByOIDCOnTheAdminListener(t *testing.T) {
 	// The open page does not hold up a shutdown, and the link that up prints is in no log.
 	check(t, p.stop())
 	lacks(t, p.log(), "cut off the calls", "code=")
+}
+
+func TestUpKeepsItsLinkOutOfAJournal(t *testing.T) {
+	t.Parallel()
+	data := filepath.Join(t.TempDir(), "data")
+	for flag, lines := range map[string]int{"--json=true": 1, "--json=false": 2} {
+		var log strings.Builder
+		cmd := exec.CommandContext(t.Context(), binary, "up", flag, "--data", data, "--listen", "127.0.0.1:0")
+		cmd.Env, cmd.Stderr = environment(), &log
+		stdout, err := cmd.StdoutPipe()
+		check(t, err)
+		check(t, cmd.Start())
+		said := bufio.NewScanner(stdout)
+		for range lines {
+			said.Scan()
+		}
+		check(t, cmd.Process.Signal(syscall.SIGTERM))
+		check(t, cmd.Wait())
+		if lacks(t, log.String(), "code="); flag == "--json=true" {
+			contains(t, decode[map[string]string](t, said.Text())["sign_in"], "/sign-in/link?code=")
+		} else {
+			equal(t, said.Text(), "Sign in to the dashboard: run slipway dashboard")
+		}
+	}
 }
