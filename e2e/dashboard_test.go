@@ -122,6 +122,9 @@ func TestTheDashboardByOIDCOnTheAdminListener(t *testing.T) {
 	b.click("default")
 	b.sees("What the team default", "An admin of the team can deploy one")
 	lacks(t, p.run(t, "token", "ls", "--team", "research"), "dashboard")
+	b.open(p.URL + "/teams/research")
+	b.click("Switch to research")
+	b.sees("What the team research")
 
 	public, _, _ := strings.Cut(parseEndpoint(t, p.run(t, "connect", "--json"), "default").URL, "/t/")
 	for _, path := range []string{"/", "/sign-in", "/teams/default"} {

@@ -72,7 +72,8 @@ func (v *visit) client(token, team string) *client.Client {
 }
 
 // errOtherTeam is for a team that the identity provider gives the visitor, but that this session is not for.
-var errOtherTeam = client.Errorf(client.Forbidden, "you have switched to another team since this page was opened; go back and reload it")
+// Switching takes a click, or two windows on two teams would take the session from each other for ever.
+var errOtherTeam = client.Errorf(client.Forbidden, "this page is of another of your teams than the one that you are signed in to")
 
 func (v *visit) authenticate() (err error) {
 	token := v.cookie(sessionCookie)
@@ -101,6 +102,14 @@ func (v *visit) teams() []string {
 		names = append(names, team.Name)
 	}
 	return names
+}
+
+// switchURL goes by way of the identity provider if the session is for one team only.
+func (v *visit) switchURL(team string) string {
+	if v.me.Team == "" || v.me.Team == team {
+		return teamURL(team)
+	}
+	return v.d.oidcURL(teamURL(team))
 }
 
 // show renders all of a page before it sends any, so that an error still gets its status.
@@ -160,12 +169,10 @@ func (v *visit) fail(err error) {
 	switch {
 	case problem.Code == client.Unauthenticated:
 		_ = v.redirect(withNext(signInPath, v.here()))
-	case problem == errOtherTeam && v.r.Method == http.MethodGet:
-		_ = v.redirect(v.d.oidcURL(v.here()))
 	default:
 		// The team in the URL may be the very thing that is not there.
 		v.team = cmp.Or(v.me.Team, store.DefaultTeam)
-		if v.show(problem.Code.Status(), func(*visit) (view, error) { return errorView(problem), nil }) != nil {
+		if v.show(problem.Code.Status(), func(*visit) (view, error) { return errorView(v, problem), nil }) != nil {
 			http.Error(v.w, problem.Message, problem.Code.Status())
 		}
 	}

@@ -68,6 +68,12 @@ function follow() {
 
 if ("follow" in document.body.dataset) {
   document.addEventListener("visibilitychange", follow);
+  // Signing out or switching teams ends the session, and the reload that follows would cancel the navigation.
+  addEventListener("beforeunload", () => {
+    source?.close();
+    clearTimeout(retry);
+    retry = setTimeout(follow, 30000);
+  });
   follow();
 }
 
