@@ -86,6 +86,7 @@ func openNode(ctx context.Context, s settings, data string, names []bus.Service,
 			return nil, err
 		}
 	}
+	n.metrics.OnScrape(n.measureReady)
 	return n, nil
 }
 

@@ -37,15 +37,30 @@ func (n *node) probes() map[string]http.Handler {
 	}
 }
 
-// serveReady reads a record, since a NATS server that has lost its cluster keeps its connections.
 func (n *node) serveReady(w http.ResponseWriter, r *http.Request) {
-	ctx, cancel := context.WithTimeout(r.Context(), 2*time.Second)
+	if !n.ready(r.Context()) {
+		http.Error(w, "NATS does not answer", http.StatusServiceUnavailable)
+		return
+	}
+	fmt.Fprintln(w, "ok")
+}
+
+func (n *node) measureReady() {
+	var ready float64
+	if n.ready(context.Background()) {
+		ready = 1
+	}
+	n.metrics.Ready.WithLabelValues().Set(ready)
+}
+
+// ready reads a record, since a NATS server that has lost its cluster keeps its connections.
+func (n *node) ready(ctx context.Context) bool {
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
 	for _, s := range n.services {
 		if !n.buses[s.name].Conn.IsConnected() || s.store.Ping(ctx) != nil {
-			http.Error(w, "NATS does not answer", http.StatusServiceUnavailable)
-			return
+			return false
 		}
 	}
-	fmt.Fprintln(w, "ok")
+	return true
 }

@@ -19,7 +19,7 @@ type Metrics struct {
 
 	Phases, QueueWait, PushToLive, Wakes, Calls *prometheus.HistogramVec
 	Cache, Restarts, Denied                     *prometheus.CounterVec
-	QueueDepth, Instances, Tmpfs                *prometheus.GaugeVec
+	QueueDepth, Instances, Tmpfs, Ready         *prometheus.GaugeVec
 }
 
 // NewMetrics registers the metrics in a registry of their own.
@@ -38,7 +38,7 @@ func NewMetrics() *Metrics {
 	gauge := func(name, help string, labels ...string) *prometheus.GaugeVec {
 		return factory.NewGaugeVec(prometheus.GaugeOpts{Name: "slipway_" + name, Help: help}, labels)
 	}
-	return &Metrics{
+	m := &Metrics{
 		registry:   registry,
 		Phases:     seconds("phase_duration", "How long each phase of a deployment took.", 0.01, 15, "phase", "runtime", "outcome"),
 		QueueWait:  seconds("queue_wait", "How long a job waited for a worker.", 0.005, 18, "queue"),
@@ -51,7 +51,10 @@ func NewMetrics() *Metrics {
 		QueueDepth: gauge("queue_depth", "Jobs that wait for a worker.", "queue"),
 		Instances:  gauge("instances", "Instances that this spawner holds.", "state"),
 		Tmpfs:      gauge("tmpfs_bytes", "Memory that files take.", "use"),
+		Ready:      gauge("ready", "Whether NATS answers this process."),
 	}
+	m.startHistograms()
+	return m
 }
 
 // OnScrape has measure set its gauges whenever the metrics are read.
