@@ -91,7 +91,7 @@ func TestTheDashboardByLink(t *testing.T) {
 func TestTheDashboardByOIDCOnTheAdminListener(t *testing.T) {
 	browserTest(t)
 	issuer, admin := startProvider(t), spareAddress(t, "127.0.6.9")
-	p := up(t, "--oidc-issuer="+issuer, "--oidc-client-id=slipway", "SLIPWAY_OIDC_CLIENT_SECRET=the client's secret", "--admin-listen="+admin)
+	p := upAlone(t, "--oidc-issuer="+issuer, "--oidc-client-id=slipway", "SLIPWAY_OIDC_CLIENT_SECRET=the client's secret", "--admin-listen="+admin)
 	for _, team := range []string{"research", "sales"} {
 		p.run(t, "team", "add", team)
 	}

@@ -74,7 +74,7 @@ func (p purpose) load(ctx context.Context, s *store.Store, file string) (key, er
 	if published == "" {
 		published = public
 		if _, err = s.Meta.Swap(ctx, p.record, public, 0); errors.Is(err, store.ErrConflict) {
-			published, _, err = s.Meta.Get(ctx, p.record)
+			return p.load(ctx, s, file) // in a cluster, the write that won may not be readable yet
 		}
 		if err != nil {
 			return key{}, err
