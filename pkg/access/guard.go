@@ -107,6 +107,11 @@ func (g *Guard) AuthenticateAt(ctx context.Context, header http.Header, at Resou
 	if secret = strings.TrimSpace(secret); !strings.EqualFold(scheme, "Bearer") {
 		return nil, errUnknown
 	}
+	if g.tokens.Stale() || g.members.Stale() || g.teams.Stale() || g.people.Stale() { // it may have been revoked since
+		if err := g.catchUp(ctx); err != nil {
+			return nil, err
+		}
+	}
 	who, err := g.credential(ctx, secret, at)
 	if err != nil {
 		return nil, err

@@ -50,17 +50,17 @@ func hintStream() jetstream.StreamConfig {
 func (b *Bus) Hint(ctx context.Context, id string, hint Hint) error {
 	data, err := json.Marshal(hint)
 	if err == nil {
-		_, err = b.JS.Publish(ctx, hintSubject, data, jetstream.WithMsgID(id))
+		err = b.publish(ctx, hintSubject, id, data)
 	}
 	return err
 }
 
 // Hints is shared by all fetchers. Each message holds a Hint as JSON.
 func (b *Bus) Hints(ctx context.Context) (jetstream.Consumer, error) {
-	return b.JS.Consumer(ctx, hints, hintQueue)
+	return b.queue(ctx, hints, hintQueue)
 }
 
 func (b *Bus) createHints(ctx context.Context) error {
-	_, err := b.JS.CreateOrUpdateConsumer(ctx, hints, jetstream.ConsumerConfig{Durable: hintQueue, AckWait: time.Minute})
+	_, err := b.JS.CreateOrUpdateConsumer(ctx, hints, jetstream.ConsumerConfig{Durable: hintQueue, AckWait: AckWait})
 	return err
 }

@@ -76,7 +76,7 @@ func (b *Bus) readLog(ctx context.Context, log Log, since time.Time, follow bool
 	} else if !since.IsZero() {
 		config.DeliverPolicy, config.OptStartTime = jetstream.DeliverByStartTimePolicy, &since
 	}
-	consumer, err := b.JS.OrderedConsumer(ctx, logs, config)
+	consumer, err := Ask(ctx, func(ctx context.Context) (jetstream.Consumer, error) { return b.JS.OrderedConsumer(ctx, logs, config) })
 	if err != nil {
 		return err
 	}
@@ -112,9 +112,11 @@ func (b *Bus) readLog(ctx context.Context, log Log, since time.Time, follow bool
 
 // DeleteLog frees a log.
 func (b *Bus) DeleteLog(ctx context.Context, log Log) error {
-	stream, err := b.JS.Stream(ctx, logs)
-	if err != nil {
-		return err
-	}
-	return stream.Purge(ctx, jetstream.WithPurgeSubject(string(log)))
+	return Tell(ctx, func(ctx context.Context) error {
+		stream, err := b.JS.Stream(ctx, logs)
+		if err != nil {
+			return err
+		}
+		return stream.Purge(ctx, jetstream.WithPurgeSubject(string(log)))
+	})
 }

@@ -3,6 +3,7 @@ package bus
 import (
 	"bytes"
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"fmt"
 	"strings"
@@ -138,7 +139,7 @@ func (w *LogWriter) flush() error {
 		if err != nil {
 			return err
 		}
-		if _, err := w.bus.JS.Publish(context.Background(), string(w.log), batch); err != nil {
+		if err := w.bus.publish(context.Background(), string(w.log), rand.Text(), batch); err != nil {
 			return err
 		}
 		lines = lines[n:]

@@ -16,6 +16,8 @@ const jobs = "jobs"
 // AckWait is how long a worker may be silent before its job goes to another.
 const AckWait = 10 * time.Second
 
+const holdEvery = 500 * time.Millisecond
+
 // errCodeStoreFailed is what JetStream answers when a subject is full, among other things.
 const errCodeStoreFailed jetstream.ErrorCode = 10077
 
@@ -36,17 +38,40 @@ func (b *Bus) Nudge(ctx context.Context, d deployment.Deployment) error {
 	if d.Job == "" {
 		return nil
 	}
-	_, err := b.JS.Publish(ctx, "job."+string(d.Job)+"."+d.Key(), []byte(d.Key()))
-	if api, ok := errors.AsType[*jetstream.APIError](err); ok &&
-		api.ErrorCode == errCodeStoreFailed && strings.Contains(api.Description, "per subject") {
-		return nil
-	}
-	return err
+	return Tell(ctx, func(ctx context.Context) error {
+		_, err := b.JS.Publish(ctx, "job."+string(d.Job)+"."+d.Key(), []byte(d.Key()))
+		if api, ok := errors.AsType[*jetstream.APIError](err); ok &&
+			api.ErrorCode == errCodeStoreFailed && strings.Contains(api.Description, "per subject") {
+			return nil
+		}
+		return err
+	})
 }
 
 // Queue is shared by all workers of one job. Each message holds a deployment's key.
 func (b *Bus) Queue(ctx context.Context, job deployment.Job) (jetstream.Consumer, error) {
-	return b.JS.Consumer(ctx, jobs, string(job))
+	return b.queue(ctx, jobs, string(job))
+}
+
+// queue waits for as long as NATS is unavailable, since a service has nothing to do without its queue.
+func (b *Bus) queue(ctx context.Context, stream, name string) (queue jetstream.Consumer, err error) {
+	err = Insist(ctx, func() error {
+		queue, err = Ask(ctx, func(ctx context.Context) (jetstream.Consumer, error) { return b.JS.Consumer(ctx, stream, name) })
+		return err
+	})
+	return queue, err
+}
+
+// Hold keeps a message from going to another worker, until ctx ends. If NATS does not hear of it, it goes all the same.
+func Hold(ctx context.Context, msg jetstream.Msg) {
+	for ticks := time.Tick(holdEvery); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticks:
+			_ = msg.InProgress()
+		}
+	}
 }
 
 func (b *Bus) createQueues(ctx context.Context) error {

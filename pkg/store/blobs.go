@@ -24,8 +24,13 @@ const (
 	chunkSize = 512 << 10
 	// Without a deadline the client allows five seconds for a whole transfer.
 	transferTimeout = 10 * time.Minute
+	// maxName is far above any name that is given out, and far below what NATS hangs up on.
+	maxName = 512
 	// purgeGrace is how long an abandoned write has to take back its chunks.
 	purgeGrace = 5 * time.Second
+	// A transfer is given up once NATS has been silent for stallTimeout, and a write gets more for what may be on its
+	// way to a disk that takes slowestDisk bytes a second.
+	stallTimeout, slowestDisk = 15 * time.Second, 1 << 20
 )
 
 // Blobs holds immutable objects of any size. Each write gets a new name, so collecting garbage
@@ -70,7 +75,7 @@ func (b Blobs) PutAs(ctx context.Context, name string, write func(io.Writer) err
 	})()
 	from, size := io.Reader(r), uint32(chunkSize)
 	if b.pace {
-		from, size = &paced{Reader: r, caughtUp: func() error { return b.caughtUp(storing) }}, pacedChunkSize
+		from, size = &paced{Reader: r, caughtUp: func() error { return bus.Tell(storing, b.caughtUp) }}, pacedChunkSize
 	}
 	written := make(chan error, 1)
 	go func() {
@@ -86,9 +91,14 @@ func (b Blobs) PutAs(ctx context.Context, name string, write func(io.Writer) err
 		written <- err
 	}()
 	meta := jetstream.ObjectMeta{Name: name, Opts: &jetstream.ObjectMetaOptions{ChunkSize: size}}
-	info, err := b.objects.Put(storing, meta, from)
+	source := &timed{Reader: from, silence: time.AfterFunc(stallTimeout, abandon)}
+	info, err := b.objects.Put(storing, meta, source)
+	stalled := !source.silence.Stop()
+	lost := err != nil && !source.failed && ctx.Err() == nil && (stalled || bus.Unavailable(err))
 	r.CloseWithError(err)
-	if writeErr := <-written; writeErr != nil {
+	if writeErr := <-written; lost {
+		err = fmt.Errorf("%w: it did not store a blob: %s", bus.ErrUnavailable, err.Error())
+	} else if writeErr != nil {
 		err = writeErr
 	}
 	if err != nil {
@@ -98,23 +108,40 @@ func (b Blobs) PutAs(ctx context.Context, name string, write func(io.Writer) err
 	return deployment.Blob{Name: info.Name, Digest: hex.EncodeToString(digest), Size: int64(info.Size)}, err //nolint:gosec // sizes are far below 2^63
 }
 
+// timed runs a timer while the client is not reading, and so waits for NATS. It never sends again what was not acknowledged.
+type timed struct {
+	io.Reader
+	silence *time.Timer
+	sent    int
+	failed  bool
+}
+
+func (r *timed) Read(p []byte) (int, error) {
+	r.silence.Stop()
+	n, err := r.Reader.Read(p)
+	r.sent, r.failed = r.sent+n, err != nil && err != io.EOF //nolint:errorlint // as the client compares it
+	r.silence.Reset(stallTimeout + time.Duration(r.sent/slowestDisk)*time.Second)
+	return n, err
+}
+
 // Get passes a blob's content to read. What read got is sound only if Get then gives no error.
 func (b Blobs) Get(ctx context.Context, name string, read func(io.Reader) error) error {
 	ctx, cancel := context.WithTimeout(ctx, transferTimeout)
 	defer cancel()
-	object, err := b.objects.Get(polled{ctx}, name)
+	object, stop, err := begin(ctx, func(ctx context.Context) (jetstream.ObjectResult, error) { return b.objects.Get(polled{ctx}, name) })
 	if errors.Is(err, jetstream.ErrObjectNotFound) {
 		return ErrNotFound
 	}
 	if err != nil {
 		return err
 	}
+	defer stop()
 	defer object.Close()
-	if err := read(patient{object}); err != nil {
-		return err
+	content := &patient{object: object}
+	if err = read(content); err == nil {
+		_, err = io.Copy(io.Discard, content) // the digest is checked at the end, which decoders stop short of
 	}
-	_, err = io.Copy(io.Discard, patient{object}) // the digest is checked at the end, which decoders stop short of
-	return err
+	return cmp.Or(content.lost, err)
 }
 
 // polled makes a blocked read notice cancellation. The client looks for it only when a read has met
@@ -124,26 +151,57 @@ type polled struct{ context.Context }
 func (polled) Deadline() (time.Time, bool) { return time.Now().Add(time.Second), true }
 
 // patient reads again after each of polled's deadlines.
-type patient struct{ object io.Reader }
+type patient struct {
+	object jetstream.ObjectResult
+	got    uint64
+	lost   error // set if NATS is to blame, whatever the reader makes of it
+}
 
-func (r patient) Read(p []byte) (int, error) {
-	for {
-		if n, err := r.object.Read(p); !errors.Is(err, os.ErrDeadlineExceeded) {
+func (r *patient) Read(p []byte) (int, error) {
+	for began := time.Now(); r.lost == nil; {
+		n, err := r.object.Read(p)
+		r.got += uint64(n) //nolint:gosec // never negative
+		switch {
+		case errors.Is(err, jetstream.ErrDigestMismatch) && r.cutShort():
+			r.lost = fmt.Errorf("%w: a replica has only part of a blob: %w", bus.ErrUnavailable, err)
+		case !errors.Is(err, os.ErrDeadlineExceeded):
 			return n, err
+		case time.Since(began) > stallTimeout:
+			r.lost = fmt.Errorf("%w: it stopped sending a blob", bus.ErrUnavailable)
 		}
 	}
+	return 0, r.lost
+}
+
+func (r *patient) cutShort() bool {
+	info, _ := r.object.Info() // its error is that of the read
+	return r.got < info.Size
+}
+
+// Has reports whether a blob is stored.
+func (b Blobs) Has(ctx context.Context, name string) (bool, error) {
+	if len(name) > maxName {
+		return false, nil
+	}
+	_, err := bus.Ask(ctx, func(ctx context.Context) (*jetstream.ObjectInfo, error) { return b.objects.GetInfo(ctx, name) })
+	if errors.Is(err, jetstream.ErrObjectNotFound) || errors.Is(err, jetstream.ErrNameRequired) {
+		return false, nil
+	}
+	return err == nil, err
 }
 
 // Delete frees a blob, if it is there.
 func (b Blobs) Delete(ctx context.Context, name string) error {
-	if err := b.objects.Delete(ctx, name); !errors.Is(err, jetstream.ErrObjectNotFound) {
+	if err := bus.Tell(ctx, func(ctx context.Context) error { return b.objects.Delete(ctx, name) }); !errors.Is(err, jetstream.ErrObjectNotFound) {
 		return err
 	}
 	return nil
 }
 
-// List returns the names that begin with a prefix.
+// List returns the names that begin with a prefix. In a cluster it may miss the newest.
 func (b Blobs) List(ctx context.Context, prefix string) ([]string, error) {
+	ctx, cancel := context.WithTimeout(ctx, listTimeout)
+	defer cancel()
 	infos, err := b.objects.List(ctx)
 	if errors.Is(err, jetstream.ErrNoObjectsFound) {
 		return nil, nil

@@ -4,9 +4,9 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"slices"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/slipway-mcp/slipway/pkg/bus"
@@ -56,7 +56,7 @@ func decode[T any](stored jetstream.KeyValueEntry) (Entry[T], error) {
 
 // Get returns a record and its revision.
 func (b Bucket[T]) Get(ctx context.Context, key string) (value T, revision uint64, err error) {
-	stored, err := b.kv.Get(ctx, key)
+	stored, err := bus.Ask(ctx, func(ctx context.Context) (jetstream.KeyValueEntry, error) { return b.kv.Get(ctx, key) })
 	if errors.Is(err, jetstream.ErrKeyNotFound) || errors.Is(err, jetstream.ErrInvalidKey) {
 		return value, 0, ErrNotFound
 	}
@@ -71,7 +71,7 @@ func (b Bucket[T]) Get(ctx context.Context, key string) (value T, revision uint6
 func (b Bucket[T]) Put(ctx context.Context, key string, value T) error {
 	data, err := json.Marshal(value)
 	if err == nil {
-		_, err = b.kv.Put(ctx, key, data)
+		_, err = b.write(ctx, key, nats.Msg{Data: data})
 	}
 	return err
 }
@@ -83,15 +83,20 @@ func (b Bucket[T]) Swap(ctx context.Context, key string, value T, revision uint6
 	if err != nil {
 		return 0, err
 	}
-	if revision == 0 {
-		revision, err = b.kv.Create(ctx, key, data)
-	} else {
-		revision, err = b.kv.Update(ctx, key, data, revision)
+	at := func(revision uint64) (uint64, error) {
+		return b.write(ctx, key, nats.Msg{Data: data}, jetstream.WithExpectLastSequencePerSubject(revision))
 	}
-	if errors.Is(err, jetstream.ErrKeyExists) || errors.Is(err, jetstream.ErrKeyRevisionMismatch) {
-		return 0, ErrConflict
+	written, err := at(revision)
+	if revision != 0 || !errors.Is(err, ErrConflict) {
+		return written, err
 	}
-	return revision, err
+	switch last, err := b.last(ctx, key); {
+	case err != nil:
+		return 0, err
+	case last.Header.Get(operationHeader) != "": // a deleted record leaves a marker
+		return at(last.Sequence)
+	}
+	return 0, ErrConflict
 }
 
 // Update changes a record by compare-and-set, calling change again after each lost race. If change
@@ -112,65 +117,16 @@ func (b Bucket[T]) Update(ctx context.Context, key string, change func(*T) error
 }
 
 // Delete removes a record, if there is one.
-func (b Bucket[T]) Delete(ctx context.Context, key string) error { return b.kv.Delete(ctx, key) }
-
-// DeleteAt removes a record if it is still at a revision. Otherwise it gives ErrConflict.
-func (b Bucket[T]) DeleteAt(ctx context.Context, key string, revision uint64) error {
-	err := b.kv.Delete(ctx, key, jetstream.LastRevision(revision))
-	if errors.Is(err, jetstream.ErrKeyExists) || errors.Is(err, jetstream.ErrKeyRevisionMismatch) {
-		return ErrConflict
-	}
+func (b Bucket[T]) Delete(ctx context.Context, key string) error {
+	_, err := b.write(ctx, key, deletion())
 	return err
 }
 
-// Watch passes fn the records whose keys match a pattern (> for all), then calls ready, if any, then
-// passes fn every change, until ctx ends or either gives an error.
-func (b Bucket[T]) Watch(ctx context.Context, pattern string, ready func() error, fn func(Entry[T]) error) error {
-	watcher, err := b.kv.Watch(ctx, pattern)
-	if err != nil {
-		return err
+// DeleteAt removes a record if it is still at a revision. Otherwise it gives ErrConflict.
+func (b Bucket[T]) DeleteAt(ctx context.Context, key string, revision uint64) error {
+	if revision == 0 {
+		return b.Delete(ctx, key)
 	}
-	defer func() {
-		_ = watcher.Stop()
-		for range watcher.Updates() { // the library's goroutine may be blocked on this channel
-			continue
-		}
-	}()
-	for stored := range watcher.Updates() {
-		var entry Entry[T]
-		if stored != nil {
-			if entry, err = decode[T](stored); err == nil {
-				err = fn(entry)
-			}
-		} else if ready != nil {
-			err = ready()
-		}
-		if err != nil {
-			return err
-		}
-	}
-	if ctx.Err() != nil {
-		return ctx.Err()
-	}
-	return errors.New("the connection to NATS closed")
-}
-
-// List returns the records whose keys match a pattern (> for all), least recently written first.
-func (b Bucket[T]) List(ctx context.Context, pattern string) ([]Entry[T], error) {
-	var entries []Entry[T]
-	seen := map[string]bool{}
-	listed := errors.New("listed")
-	err := b.Watch(ctx, pattern, func() error { return listed }, func(entry Entry[T]) error {
-		if seen[entry.Key] { // it was written while the list was being read
-			entries = slices.DeleteFunc(entries, func(e Entry[T]) bool { return e.Key == entry.Key })
-		}
-		if seen[entry.Key] = true; !entry.Deleted {
-			entries = append(entries, entry)
-		}
-		return nil
-	})
-	if !errors.Is(err, listed) {
-		return nil, err
-	}
-	return entries, nil
+	_, err := b.write(ctx, key, deletion(), jetstream.WithExpectLastSequencePerSubject(revision))
+	return err
 }

@@ -5,7 +5,13 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/slipway-mcp/slipway/pkg/bus"
 )
+
+const staleAfter = 15 * time.Second
 
 // Mirror is a bucket's copy in memory, which keeps KV reads off the path of a call. Its records are
 // shared, so nobody may change them.
@@ -13,6 +19,7 @@ type Mirror[T any] struct {
 	bucket  Bucket[T]
 	changed func(Entry[T])
 	ready   chan struct{}
+	current atomic.Pointer[time.Time] // it has every write made before then
 
 	mu      sync.RWMutex
 	entries map[string]*Entry[T]
@@ -29,13 +36,26 @@ func (b Bucket[T]) Mirror(changed func(Entry[T])) *Mirror[T] {
 
 // Run keeps the mirror current until ctx ends.
 func (m *Mirror[T]) Run(ctx context.Context) error {
-	err := m.bucket.Watch(ctx, ">",
-		func() error { close(m.ready); return nil },
-		func(entry Entry[T]) error { m.learn(entry); m.advance(entry.Revision); return nil })
+	w := watch[T]{Bucket: m.bucket, pattern: ">", current: m.confirm}
+	w.fn = func(entry Entry[T]) error { m.learn(entry); m.advance(entry.Revision); return nil }
+	err := w.run(ctx)
 	if ctx.Err() != nil {
 		return nil
 	}
 	return err
+}
+
+func (m *Mirror[T]) confirm(asOf time.Time) error {
+	if m.current.Swap(&asOf) == nil {
+		close(m.ready)
+	}
+	return nil
+}
+
+// Stale reports whether the mirror may lack a write from longer ago than an election takes, as when it is cut off from NATS.
+func (m *Mirror[T]) Stale() bool {
+	asOf := m.current.Load()
+	return asOf == nil || time.Since(*asOf) > staleAfter
 }
 
 // Ready is closed once the mirror has every record that there was when it started.
@@ -81,7 +101,7 @@ func (m *Mirror[T]) Await(ctx context.Context, done func() bool) error {
 // Sync returns once the mirror has every write made before the call. It is not for buckets whose
 // records expire, since the last write may be gone.
 func (m *Mirror[T]) Sync(ctx context.Context) error {
-	stream, err := m.bucket.js.Stream(ctx, "KV_"+m.bucket.kv.Bucket())
+	stream, err := bus.Ask(ctx, m.bucket.stream)
 	if err != nil {
 		return err
 	}

@@ -3,7 +3,7 @@ package control
 import (
 	"context"
 	"io"
-	"slices"
+	"strings"
 
 	"github.com/slipway-mcp/slipway/pkg/access"
 	"github.com/slipway-mcp/slipway/pkg/client"
@@ -50,8 +50,8 @@ func tooLarge(limit int64) error {
 }
 
 func (c *Control) checkUpload(ctx context.Context, team store.Team, name string) error {
-	names, err := c.store.Uploads.List(ctx, team.ID+"/")
-	if err == nil && !slices.Contains(names, name) {
+	stored, err := c.store.Uploads.Has(ctx, name)
+	if err == nil && (!stored || !strings.HasPrefix(name, team.ID+"/")) {
 		return client.Errorf(client.Invalid, "the team has no upload %.100q, and one is kept for an hour; upload the source again", name)
 	}
 	return err

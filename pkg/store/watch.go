@@ -1,0 +1,201 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/slipway-mcp/slipway/pkg/bus"
+)
+
+const (
+	// checkEvery is how often a watch compares what it has heard with what the leader has.
+	checkEvery  = 2 * time.Second
+	reopenPause = 250 * time.Millisecond
+	listTimeout = time.Minute
+	unknown     = math.MaxUint64
+)
+
+var errBroken = errors.New("the watcher no longer delivers")
+
+// A watch outlasts the client's watchers. One of those is served by any one replica, and falls silent if that lags or dies.
+type watch[T any] struct {
+	Bucket[T]
+	pattern string
+	fn      func(Entry[T]) error
+	// current is called whenever fn has had every write made before a time.
+	current func(time.Time) error
+	heard   uint64 // the revision that fn had last
+}
+
+// Watch passes fn the records whose keys match a pattern (> for all), then calls ready, if any, then
+// passes fn every change, until ctx ends or either gives an error. It waits out any failure of NATS.
+func (b Bucket[T]) Watch(ctx context.Context, pattern string, ready func() error, fn func(Entry[T]) error) error {
+	w := watch[T]{Bucket: b, pattern: pattern, fn: fn, current: func(time.Time) (err error) {
+		if ready != nil {
+			err, ready = ready(), nil
+		}
+		return err
+	}}
+	return w.run(ctx)
+}
+
+func (w *watch[T]) run(ctx context.Context) error {
+	for {
+		err := w.listen(ctx)
+		switch {
+		case !errors.Is(err, errBroken):
+			return err
+		case ctx.Err() != nil:
+			return ctx.Err()
+		case w.js.Conn().IsClosed():
+			return errors.New("the connection to NATS closed")
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(reopenPause):
+		}
+	}
+}
+
+// listen uses one watcher, from where the last left off.
+func (w *watch[T]) listen(ctx context.Context) error {
+	reconnects, asked := w.js.Conn().Stats().Reconnects, time.Now()
+	due := w.due(ctx, reconnects)
+	watcher, stop, err := begin(ctx, func(ctx context.Context) (jetstream.KeyWatcher, error) {
+		if w.heard == 0 {
+			return w.kv.Watch(ctx, w.pattern)
+		}
+		return w.kv.Watch(ctx, w.pattern, jetstream.ResumeFromRevision(w.heard+1))
+	})
+	if errors.Is(err, jetstream.ErrInvalidKey) {
+		return err
+	} else if err != nil {
+		return errBroken
+	}
+	defer drain(watcher)
+	defer stop()
+	check := time.NewTimer(checkEvery)
+	defer check.Stop()
+	for filled, before := false, w.heard; err == nil; {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case stored, open := <-watcher.Updates():
+			if !open {
+				return errBroken
+			}
+			filled, err = filled || stored == nil, w.pass(stored)
+		case <-check.C:
+			owed, now := due, time.Now()
+			due, asked = w.due(ctx, reconnects), now
+			if w.heard == before && (!filled || owed != unknown && w.heard < min(owed, due)) {
+				return errBroken
+			}
+			before = w.heard
+			check.Reset(checkEvery)
+		}
+		if err == nil && filled && w.heard >= due {
+			err = w.current(asked)
+		}
+	}
+	return err
+}
+
+func (w *watch[T]) pass(stored jetstream.KeyValueEntry) error {
+	if stored == nil || stored.Revision() <= w.heard {
+		return nil
+	}
+	w.heard = stored.Revision()
+	entry, err := decode[T](stored)
+	if err != nil {
+		return err
+	}
+	return w.fn(entry)
+}
+
+// due returns the revision that the watch must hear of to be current, or unknown.
+func (w *watch[T]) due(ctx context.Context, reconnects uint64) uint64 {
+	if conn := w.js.Conn(); conn.ConnectedClusterName() == "" && conn.IsConnected() && conn.Stats().Reconnects == reconnects {
+		return 0 // a lone server on an unbroken connection neither lags nor loses a watcher
+	}
+	ctx, cancel := context.WithTimeout(ctx, bus.TryTimeout)
+	defer cancel()
+	stream, err := w.stream(ctx)
+	if err != nil {
+		return unknown
+	}
+	if stream.CachedInfo().State.LastSeq <= w.heard {
+		return 0
+	}
+	last, err := w.lastIn(ctx, stream, w.pattern)
+	if err != nil {
+		return unknown
+	}
+	return last.Sequence
+}
+
+// drain frees the client's goroutine, which may be blocked on the channel. A watcher that ended as it began never closes that.
+func drain(watcher jetstream.KeyWatcher) {
+	for open := true; open; {
+		select {
+		case _, open = <-watcher.Updates():
+		case <-time.After(time.Second):
+			return
+		}
+	}
+}
+
+// begin opens what lasts until stop, or the end of ctx. The client has one context for both, so by itself it would wait
+// for good on a request that was lost.
+func begin[T any](ctx context.Context, open func(context.Context) (T, error)) (opened T, stop func(), err error) {
+	opened, err = bus.Ask(ctx, func(try context.Context) (T, error) {
+		lasting, cancel := context.WithCancel(ctx)
+		spare := context.AfterFunc(try, cancel)
+		opened, err := open(lasting)
+		if !spare() {
+			err = try.Err()
+		} else if api, ok := errors.AsType[*nats.APIError](err); ok { // of the client's older API, which serves watchers
+			err = &jetstream.APIError{Code: api.Code, ErrorCode: jetstream.ErrorCode(api.ErrorCode), Description: api.Description}
+		} else if errors.Is(err, nats.ErrJetStreamNotEnabled) { // its word for no answer
+			err = nats.ErrNoResponders
+		}
+		if stop = cancel; err != nil {
+			cancel()
+		}
+		return opened, err
+	})
+	return opened, stop, err
+}
+
+// List returns the records whose keys match a pattern (> for all), least recently written first. It misses no write
+// that was made before the call.
+func (b Bucket[T]) List(ctx context.Context, pattern string) ([]Entry[T], error) {
+	ctx, cancel := context.WithTimeout(ctx, listTimeout)
+	defer cancel()
+	var entries []Entry[T]
+	seen := map[string]bool{}
+	listed := errors.New("listed")
+	err := b.Watch(ctx, pattern, func() error { return listed }, func(entry Entry[T]) error {
+		if seen[entry.Key] { // it was written while the list was being read
+			entries = slices.DeleteFunc(entries, func(e Entry[T]) bool { return e.Key == entry.Key })
+		}
+		if seen[entry.Key] = true; !entry.Deleted {
+			entries = append(entries, entry)
+		}
+		return nil
+	})
+	switch {
+	case errors.Is(err, listed):
+		return entries, nil
+	case errors.Is(err, context.DeadlineExceeded):
+		return nil, fmt.Errorf("%w: %w", bus.ErrUnavailable, err)
+	}
+	return nil, err
+}
