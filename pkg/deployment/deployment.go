@@ -105,6 +105,8 @@ type Deployment struct {
 	Attempt int  `json:"attempt"`
 	Claimed bool `json:"claimed,omitempty"`
 	Deaths  int  `json:"deaths,omitempty"` // workers that died holding this job
+	// Setbacks counts the attempts at this job that failed for a fault of the platform's.
+	Setbacks int `json:"setbacks,omitempty"`
 
 	Origin    Origin    `json:"origin,omitzero"` // from the fetcher, down to Plan
 	Commit    Commit    `json:"commit,omitzero"`

@@ -28,7 +28,8 @@ type Platform struct {
 }
 
 // Handler does a job and leaves its results in the job's deployment, which is saved even after an
-// error. An error fails the deployment; a *deployment.Failure also gives the next step. ctx ends
+// error. An error fails the deployment; a *deployment.Failure also gives the next step. One that wraps
+// bus.ErrUnavailable or tells of a full disk has the job done again instead. ctx ends
 // when the deployment is cancelled or superseded, or the service stops. A handler may run twice.
 type Handler func(ctx context.Context, j *Job) error
 
@@ -78,19 +79,26 @@ func holds(stored deployment.Deployment, kind deployment.Job, attempt int) bool 
 	return stored.Job == kind && stored.Attempt == attempt
 }
 
+// save waits for NATS until ctx ends.
 func (j *Job) save(ctx context.Context) error {
-	_, err := j.platform.Store.Deployments.Update(ctx, j.Key(), func(stored *deployment.Deployment) error {
-		if stored.Job == j.kind && stored.Attempt > j.Attempt {
-			return errTaken
-		}
-		if !holds(*stored, j.kind, j.Attempt) {
-			return errFenced
-		}
-		*stored = j.Deployment
-		return nil
+	err := bus.Insist(ctx, func() error {
+		_, err := j.platform.Store.Deployments.Update(ctx, j.Key(), j.replace)
+		return err
 	})
 	if errors.Is(err, store.ErrNotFound) {
 		return errFenced
 	}
 	return err
+}
+
+func (j *Job) replace(stored *deployment.Deployment) error {
+	if stored.Job == j.kind && stored.Attempt > j.Attempt {
+		return errTaken
+	}
+	if !holds(*stored, j.kind, j.Attempt) {
+		return errFenced
+	}
+	j.Deaths = min(j.Deaths, stored.Deaths) // a worker that was taken for dead may have spoken since
+	*stored = j.Deployment
+	return nil
 }

@@ -16,10 +16,7 @@ import (
 	"github.com/slipway-mcp/slipway/pkg/store"
 )
 
-const (
-	heartbeat = 500 * time.Millisecond
-	maxDeaths = 3
-)
+const checkEvery = 500 * time.Millisecond
 
 // Work does jobs of one kind, so many at once, until ctx ends. Jobs under way are then handed back.
 func (p Platform) Work(ctx context.Context, kind deployment.Job, workers int, handle Handler) error {
@@ -46,6 +43,8 @@ func (p Platform) take(ctx context.Context, queue jetstream.Consumer, kind deplo
 		switch err = p.do(ctx, msg, kind, handle); {
 		case errors.Is(err, errWaiting):
 			err = msg.NakWithDelay(turnEvery)
+		case errors.Is(err, errSetback):
+			err = msg.NakWithDelay(setbackPause)
 		case errors.Is(err, errTaken): // an ack would leave nothing to redeliver if that worker died
 			err = nil
 		case err == nil || errors.Is(err, errFenced):
@@ -89,23 +88,31 @@ func (p Platform) do(ctx context.Context, msg jetstream.Msg, kind deployment.Job
 	j := &Job{Deployment: d, platform: p, kind: kind}
 	j.Output = p.Bus.WriteLog(bus.BuildLog(d.Server, d.ID))
 	j.Log = p.Log.With("server", d.Name, "deployment", d.ID)
-	if d.Deaths >= maxDeaths {
-		err = fmt.Errorf("%d workers in a row died during the %s job; look at their logs, then deploy again", d.Deaths, kind)
-	} else {
-		work, cancel := context.WithCancel(ctx)
-		go p.keep(work, cancel, msg, d)
-		err = j.run(work, handle)
-		cancel()
-	}
-
-	finishing, cancel := context.WithTimeout(context.WithoutCancel(ctx), bus.AckWait)
+	// What a job has come to is worth waiting for NATS, until a little after the service is told to stop.
+	finishing, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
-	if err != nil && ctx.Err() != nil {
-		j.Deployment = d
-		j.Claimed = false
-		return errors.Join(ctx.Err(), j.Output.Close(), j.save(finishing))
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(bus.AckWait, cancel) })()
+	go bus.Hold(finishing, msg)
+
+	work, stop := context.WithCancel(ctx)
+	go p.keep(work, stop, d)
+	if err = j.checkDeaths(work); err == nil {
+		err = j.run(work, handle)
 	}
-	return j.finish(finishing, err)
+	stop()
+
+	switch {
+	case err != nil && ctx.Err() != nil:
+		err = errors.Join(ctx.Err(), j.handBack(finishing, d))
+	case isSetback(err):
+		err = j.setBack(finishing, d, err)
+	default:
+		err = j.finish(finishing, err)
+	}
+	if errors.Is(err, errFenced) {
+		return j.yield(finishing, err)
+	}
+	return err
 }
 
 // run keeps one repository that trips a fault from taking down every server in the process.
@@ -132,15 +139,14 @@ func claim(d *deployment.Deployment, kind deployment.Job, now time.Time) error {
 	return nil
 }
 
-// keep holds on to the message while the job runs, and cancels the job once it is not wanted.
-func (p Platform) keep(ctx context.Context, cancel func(), msg jetstream.Msg, d deployment.Deployment) {
-	for ticks := time.Tick(heartbeat); ; {
+// keep cancels a job once it is not wanted.
+func (p Platform) keep(ctx context.Context, cancel func(), d deployment.Deployment) {
+	for ticks := time.Tick(checkEvery); ; {
 		select {
 		case <-ctx.Done():
 			return
 		case <-ticks:
 		}
-		_ = msg.InProgress() // if these are lost another worker claims the job, and this one is fenced
 		stored, _, err := p.Store.Deployments.Get(ctx, d.Key())
 		if errors.Is(err, store.ErrNotFound) || err == nil && stored.Attempt >= d.Attempt && !holds(stored, d.Job, d.Attempt) {
 			cancel()
@@ -161,7 +167,7 @@ func (j *Job) finish(ctx context.Context, failure error) error {
 	case next == "":
 		j.Enter(deployment.Live, time.Now())
 	default:
-		j.Job, j.Claimed, j.Deaths = next, false, 0
+		j.Job, j.Claimed, j.Deaths, j.Setbacks = next, false, 0, 0
 	}
 	if err := j.save(ctx); err != nil {
 		return err

@@ -146,6 +146,7 @@ func TestShutdownHandsTheJobBack(t *testing.T) {
 }
 
 func TestThirdDeathFailsTheDeployment(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.work(1, func(context.Context, *job.Job) error { return nil })
 	if d := storetest.Do(t, r.Platform, deployment.Deployment{Job: deployment.Fetch, Claimed: true, Deaths: 1}); d.Job != deployment.Build || d.Deaths != 0 {

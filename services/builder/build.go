@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/slipway-mcp/slipway/pkg/bus"
 	"github.com/slipway-mcp/slipway/pkg/deployment"
 	"github.com/slipway-mcp/slipway/pkg/job"
 	"github.com/slipway-mcp/slipway/pkg/plan"
@@ -67,7 +68,9 @@ func (b *build) run(ctx context.Context) error {
 
 // readSource fills the workspace.
 func (b *build) readSource(ctx context.Context) (err error) {
-	if err := b.unpack(ctx, b.job.Snapshot); err != nil {
+	if err := b.unpack(ctx, b.job.Snapshot); errors.Is(err, bus.ErrUnavailable) {
+		return err
+	} else if err != nil {
 		return &deployment.Failure{Cause: "the source snapshot could not be unpacked: " + err.Error(), Next: "deploy again"}
 	}
 	// What a repository commits in these places would pass for something that an installer had checked.
