@@ -10,6 +10,9 @@ import (
 	"github.com/slipway-mcp/slipway/pkg/store"
 )
 
+// The pause before a push is tried again doubles from firstRetry to lastRetry.
+const firstRetry, lastRetry = 5 * time.Second, time.Hour
+
 func (c *Control) stir() {
 	select {
 	case c.stirred <- struct{}{}:
@@ -18,14 +21,15 @@ func (c *Control) stir() {
 }
 
 func (c *Control) keepFollowing(ctx context.Context) {
-	for {
+	for ticks := time.Tick(firstRetry); ; {
 		select {
 		case <-ctx.Done():
 			return
 		case <-c.stirred:
+		case <-ticks:
 		}
 		if err := c.follow(ctx, time.Now()); err != nil && ctx.Err() == nil {
-			c.cfg.Log.Warn("a push may wait for the next reconciliation", "error", err)
+			c.cfg.Log.Warn("will look at the pushes again", "error", err)
 		}
 	}
 }
@@ -75,10 +79,10 @@ func (c *Control) followServer(ctx context.Context, current store.Entry[deployme
 	return err
 }
 
-// retryDue reports whether a push that could not be fetched, for a reason that may have passed, is to be tried again.
+// retryDue reports whether a push that failed, for a reason that may have passed, is to be tried again.
 func retryDue(d deployment.Deployment, now time.Time) bool {
-	pauses := []time.Duration{15 * time.Second, time.Minute, 5 * time.Minute, 15 * time.Minute, time.Hour}
-	return d.Trigger == deployment.ByPush && d.Error != nil && d.Error.Passing && d.Retries < len(pauses) && now.Sub(ended(d)) >= pauses[d.Retries]
+	pause := min(firstRetry<<min(d.Retries, 10), lastRetry)
+	return d.Trigger == deployment.ByPush && d.Error != nil && d.Error.Passing && now.Sub(ended(d)) >= pause
 }
 
 // push opens the deployment of a head. The server notes its commit in the same write, so it is opened once.

@@ -34,7 +34,7 @@ func TestOnlyReplaceForgetsWhichRepositoryAServerCameFrom(t *testing.T) {
 	equal(t, h.status().Spec, "github:acme/weather#"+server.Live.Release.Commit.SHA)
 }
 
-func TestAPushThatGitHubFailedIsTriedAgainAFewTimes(t *testing.T) {
+func TestAPushThatGitHubFailedIsTriedAgainUntilItIsLive(t *testing.T) {
 	h := start(t)
 	h.work(map[deployment.Job]job.Handler{deployment.Fetch: func(_ context.Context, j *job.Job) error {
 		if sha := j.Commit.SHA; sha == "down" || sha == "gone" || sha == "flaky" && j.Retries < 2 {
@@ -43,7 +43,7 @@ func TestAPushThatGitHubFailedIsTriedAgainAFewTimes(t *testing.T) {
 		return nil
 	}})
 	server := h.live(from("acme/weather"))
-	for sha, want := range map[string]string{"down": "5 failed", "gone": "0 failed", "flaky": "2 live"} {
+	for sha, want := range map[string]string{"down": "7 failed", "gone": "0 failed", "flaky": "2 live"} {
 		first := h.follow(h.head(server, sha))
 		for range 7 {
 			h.reconcile(2 * time.Hour)

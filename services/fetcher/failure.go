@@ -53,6 +53,8 @@ func (c *client) explain(err error, source deployment.Source) *deployment.Failur
 	return &deployment.Failure{
 		Cause: fmt.Sprintf("GitHub refused access to %s (%s)", name, r),
 		Next:  "let the App or the token read the repository's contents, then deploy again",
+		// GitHub also answers so in an outage. If access is lost for good, the head is held and no push is tried.
+		Passing: r.status == http.StatusForbidden,
 	}
 }
 
@@ -107,8 +109,9 @@ func ofToken(err error) bool {
 func appError(err error) error {
 	if r, ok := errors.AsType[*refusal](err); ok && denied(r) {
 		return &deployment.Failure{
-			Cause: fmt.Sprintf("GitHub refused the App (%s)", r),
-			Next:  "check SLIPWAY_GITHUB_APP_ID, SLIPWAY_GITHUB_APP_KEY_FILE and this host's clock, and that the App may read contents",
+			Cause:   fmt.Sprintf("GitHub refused the App (%s)", r),
+			Next:    "check SLIPWAY_GITHUB_APP_ID, SLIPWAY_GITHUB_APP_KEY_FILE and this host's clock, and that the App may read contents",
+			Passing: r.status == http.StatusForbidden,
 		}
 	}
 	return err
@@ -132,6 +135,11 @@ func denied(err error) bool {
 func isLasting(err error) bool {
 	_, explained := errors.AsType[*deployment.Failure](err)
 	return explained || denied(err)
+}
+
+func isPassing(err error) bool {
+	failure, explained := errors.AsType[*deployment.Failure](err)
+	return explained && failure.Passing
 }
 
 // explain gives a refused archive its cause and next step. Other errors pass as they are.

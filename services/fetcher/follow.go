@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/sync/errgroup"
 
@@ -132,13 +133,22 @@ func (w *follower) takeHints(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	taking, err := queue.Consume(func(msg jetstream.Msg) { w.running.Go(func() { w.takeHint(ctx, msg) }) })
-	if err != nil {
-		return err
+	for ctx.Err() == nil {
+		// Any other error is of NATS regrouping, and a hint that is lost on its way comes again.
+		msg, err := queue.Next(jetstream.FetchContext(ctx))
+		switch {
+		case err == nil:
+			w.running.Go(func() { w.takeHint(ctx, msg) })
+		case errors.Is(err, nats.ErrConnectionClosed):
+			return err
+		case !errors.Is(err, nats.ErrTimeout):
+			select {
+			case <-ctx.Done():
+			case <-time.After(firstRetry):
+			}
+		}
 	}
-	defer context.AfterFunc(ctx, taking.Stop)()
-	<-taking.Closed()
-	return errors.New("the queue of hints closed")
+	return ctx.Err()
 }
 
 // takeHint acknowledges a hint once every head that it may concern is written. If the answer to
@@ -150,6 +160,9 @@ func (w *follower) takeHint(ctx context.Context, msg jetstream.Msg) {
 		_ = msg.Term()
 		return
 	}
+	holding, release := context.WithCancel(ctx)
+	defer release()
+	go bus.Hold(holding, msg)
 	var looks errgroup.Group
 	w.mu.Lock()
 	for _, t := range w.tracks {
@@ -158,7 +171,8 @@ func (w *follower) takeHint(ctx context.Context, msg jetstream.Msg) {
 		}
 	}
 	w.mu.Unlock()
-	if looks.Wait() != nil || ctx.Err() != nil {
+	err = looks.Wait()
+	if release(); err != nil || ctx.Err() != nil {
 		_ = msg.NakWithDelay(time.Second << min(meta.NumDelivered-1, 8))
 		return
 	}

@@ -321,3 +321,14 @@ func TestChecksHoldAHeadUntilAllHavePassed(t *testing.T) {
 	repo.SetStatus(githubtest.Status{SHA: sha, Context: "ci", State: "success"})
 	then("")
 }
+
+func TestAPushThatGitHubRefusedForAWhileIsFoundWithNoOtherDelivery(t *testing.T) {
+	r := newRig(t, withApp, polling(never))
+	repo := r.create(ours())
+	server, sha := r.follows("", ""), commit(repo, "main")
+	remove := r.github.Inject(githubtest.Fault{Status: http.StatusForbidden})
+	r.hint(pushed(repo, "refs/heads/main"))
+	r.held(server, "403")
+	remove()
+	r.reaches(server, sha)
+}

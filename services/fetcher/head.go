@@ -89,6 +89,7 @@ func (t *track) see(ctx context.Context, why reason) (deployment.Head, error) {
 	if err == nil && head.SHA != t.sha && t.sha != "" && !why.pushed && !why.access {
 		repo, err = t.github.open(ctx, byID(t.repository))
 	}
+	t.refused = status(err) == http.StatusForbidden || isPassing(err)
 	switch {
 	case isLasting(err):
 		head.Origin, head.SHA, head.Held = t.origin, "", t.github.lost(err, t.origin.FullName)

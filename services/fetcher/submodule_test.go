@@ -58,7 +58,7 @@ func TestOnlyAFailureThatMayPassIsMarkedSo(t *testing.T) {
 	for _, c := range []struct {
 		fault   githubtest.Fault
 		passing bool
-	}{{githubtest.Fault{Status: 502}, true}, {githubtest.Fault{Download: true, Cut: true}, true}, {githubtest.Fault{Status: 404}, false}} {
+	}{{githubtest.Fault{Status: 502}, true}, {githubtest.Fault{Download: true, Cut: true}, true}, {githubtest.Fault{Status: 403}, true}, {githubtest.Fault{Status: 404}, false}} {
 		remove := r.github.Inject(c.fault)
 		if d := r.do(deployment.Deployment{Source: tools("")}); d.Error == nil || d.Error.Passing != c.passing {
 			t.Errorf("%+v: got %#v", c.fault, d.Error)

@@ -26,6 +26,10 @@ type track struct {
 	sha     string
 	checks  verdict
 	failing bool
+	refused bool
+	// again is set after a look that got no head, and pause is for how long.
+	again <-chan time.Time
+	pause time.Duration
 }
 
 type told struct {
@@ -80,6 +84,8 @@ func (t *track) run(ctx context.Context) {
 			t.answer(ctx, first)
 		case <-t.joined:
 			t.poll(ctx)
+		case <-t.again:
+			t.poll(ctx)
 		case <-timer.C:
 			wait := t.PollInterval
 			if booked {
@@ -96,7 +102,7 @@ func (t *track) run(ctx context.Context) {
 func (t *track) poll(ctx context.Context) {
 	t.polls <- struct{}{}
 	defer func() { <-t.polls }()
-	_ = t.try(ctx, reason{}) // the next poll tries again
+	_ = t.try(ctx, reason{}) // it is tried again
 }
 
 // answer looks once for all the hints that wait.
@@ -156,6 +162,12 @@ func (t *track) try(ctx context.Context, why reason) error {
 	if err != nil && !t.failing && ctx.Err() == nil {
 		t.Log.Warn("cannot look for pushes, and will try again", "repository", t.repository, "error", withoutURL(err))
 	}
-	t.failing = err != nil
+	t.failing, t.again = err != nil, nil
+	// A refusal may pass too, and the delivery that led here will not come again.
+	if !t.failing && !t.refused {
+		t.pause = 0
+	} else if t.pause = min(max(firstRetry, 2*t.pause), t.PollInterval); t.pause < t.PollInterval {
+		t.again = time.After(t.pause)
+	}
 	return err
 }
