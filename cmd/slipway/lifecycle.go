@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 
 	"github.com/spf13/cobra"
 
@@ -9,7 +10,39 @@ import (
 )
 
 func (c *cli) restartCommand() *cobra.Command {
-	return c.changeCommand("restart", "Replace a server's processes, rebuilding nothing", "Restarted %s.\n", (*client.Client).Restart)
+	var (
+		discard bool
+		member  string
+	)
+	cmd := &cobra.Command{
+		Use:   "restart NAME",
+		Short: "Replace a server's processes, rebuilding nothing",
+		Long: `Replace a server's processes, rebuilding nothing. With --discard-data, only the instances whose data is on a node
+that is gone are restarted: on another node, with an empty /data.`,
+		Example: `  slipway restart weather
+  slipway restart weather --discard-data --member ada`,
+		Args: takes(1, 1),
+		RunE: c.withAPI(func(ctx context.Context, api *client.Client, args []string) (err error) {
+			var server client.Server
+			done := "Restarted %s.\n"
+			switch {
+			case discard:
+				done = "Discarded the stranded data of %s. The next call starts it with an empty /data.\n"
+				server, err = api.DiscardData(ctx, args[0], member)
+			case member != "":
+				err = errors.New("--member goes with --discard-data; a restart is of every member's instance")
+			default:
+				server, err = api.Restart(ctx, args[0])
+			}
+			if err != nil {
+				return err
+			}
+			return c.print(server, done, server.Name)
+		}),
+	}
+	cmd.Flags().BoolVar(&discard, "discard-data", false, "give up the data that is on a node that is gone")
+	cmd.Flags().StringVar(&member, "member", "", "with --discard-data, only this member's (`name`)")
+	return cmd
 }
 
 func (c *cli) stopCommand() *cobra.Command {

@@ -89,7 +89,10 @@ func (n *node) openBuilder(ctx context.Context, p job.Platform) (_ service, err 
 }
 
 func (n *node) openSpawner(ctx context.Context, p job.Platform) (service, error) {
-	s, err := spawner.New(ctx, spawner.Config{Platform: p, Sandbox: n.host, Toolchain: n.toolchain, Dir: n.data, KeyFile: n.keyFile(bus.Spawner), Limits: n.run})
+	s, err := spawner.New(ctx, spawner.Config{
+		Platform: p, Sandbox: n.host, Toolchain: n.toolchain, Dir: n.data, KeyFile: n.keyFile(bus.Spawner), Limits: n.run,
+		Alone: p.Bus.Conn.Opts.InProcessServer != nil, // the embedded NATS opens no port
+	})
 	return service{run: s.Run}, err
 }
 

@@ -50,8 +50,8 @@ func (s Service) Grant() Grant {
 		g = Grant{Publish: append(works(deployment.Build), GitSubject)}
 	case Spawner:
 		g = Grant{
-			append(works(deployment.Gate), replies, Gateway.inbox()+".>", Control.inbox()+".>"),
-			[]string{replies, CallSubject(">"), PlaceSubject, RotateSubject, SaveSubject("*")},
+			append(works(deployment.Gate), replies, PeerSubject(">"), Spawner.inbox()+".>", Gateway.inbox()+".>", Control.inbox()+".>"),
+			[]string{replies, CallSubject(">"), PlaceSubject, RotateSubject, PeerSubject(">"), SaveSubject("*")},
 		}
 	case Gateway:
 		g = Grant{append(reports, replies, CallSubject(">"), PlaceSubject), []string{replies}}

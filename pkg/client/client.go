@@ -125,6 +125,16 @@ func (c *Client) Restart(ctx context.Context, name string) (Server, error) {
 	return fetch[Server](ctx, c, http.MethodPost, server(name, "restart"), nil)
 }
 
+// DiscardData lets a server's stranded instances, or one member's, start elsewhere with an empty /data.
+func (c *Client) DiscardData(ctx context.Context, name, member string) (Server, error) {
+	to := server(name, "restart")
+	to.query = url.Values{"discard-data": {"true"}}
+	if member != "" {
+		to.query.Set("member", member)
+	}
+	return fetch[Server](ctx, c, http.MethodPost, to, nil)
+}
+
 // Stop ends a server's processes until Start, and returns once they have ended.
 func (c *Client) Stop(ctx context.Context, name string) (Server, error) {
 	return fetch[Server](ctx, c, http.MethodPost, server(name, "stop"), nil)

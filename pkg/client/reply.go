@@ -108,7 +108,8 @@ type Instance struct {
 	State   deployment.InstanceState `json:"state"`
 	Since   time.Time                `json:"since"`
 	Release int                      `json:"release,omitempty"`
-	Reason  string                   `json:"reason,omitempty"` // why its last process died
+	Reason  string                   `json:"reason,omitempty"` // why its last process died, or what to do if it is stranded
+	Node    string                   `json:"node,omitempty"`   // that holds it
 }
 
 // Event is one line of a stream, which is newline-delimited JSON. It has one of its fields.

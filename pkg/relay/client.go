@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -21,7 +22,9 @@ import (
 
 const (
 	// placeWait outlasts a spawner's restart, and the lease of one that died.
-	placeWait  = 2 * store.NodeTTL
+	placeWait = 2 * store.NodeTTL
+	// askFor is short, since the spawner that is asked may be paused.
+	askFor     = time.Second
 	retryEvery = 100 * time.Millisecond
 )
 
@@ -30,11 +33,13 @@ var ErrForbidden = errors.New("this token may not call that server")
 
 // Client is the calling end of the relay.
 type Client struct {
-	platform job.Platform
-	table    *table
-	teams    *teams
-	calls    atomic.Uint64
-	catalogs sync.Map // server id to *catalog
+	platform  job.Platform
+	table     *table
+	teams     *teams
+	instances *store.Mirror[deployment.Instance]
+	unwatch   func()
+	calls     atomic.Uint64
+	catalogs  sync.Map // server id to *catalog
 }
 
 // NewClient returns a client, to be closed.
@@ -48,13 +53,19 @@ func NewClient(p job.Platform) (*Client, error) {
 		table.close(0)
 		return nil, err
 	}
-	return &Client{platform: p, table: table, teams: teams}, nil
+	c := &Client{platform: p, table: table, teams: teams, instances: p.Store.Instances.Mirror(nil)}
+	if c.unwatch, err = watch(c.instances); err != nil {
+		c.Close()
+		return nil, err
+	}
+	return c, nil
 }
 
 // Close ends the calls under way.
 func (c *Client) Close() {
 	c.table.close(0)
 	c.teams.stop()
+	c.unwatch()
 }
 
 func (c *Client) deliver(ctx context.Context, token *store.Token, server *store.Entry[deployment.Server], client mcp.Client, m mcp.Message, emit func(string) error) (string, error) {
@@ -85,8 +96,11 @@ func Admit(token *store.Token, server *deployment.Server) error {
 // place sends a request that was not accepted again, once a spawner has been asked to hold its instance.
 func (c *Client) place(ctx context.Context, instance string, request Call, emit func(string) error) (string, error) {
 	for deadline := time.Now().Add(placeWait); time.Now().Before(deadline); {
-		asking, cancel := context.WithTimeout(ctx, 5*time.Second)
+		asking, cancel := context.WithTimeout(ctx, askFor)
 		reply, err := c.platform.Bus.Conn.RequestWithContext(asking, bus.PlaceSubject, []byte(instance))
+		if err == nil {
+			_, _ = c.instances.Get(asking, instance, math.MaxUint64) // or the mirror hears of its holder soon
+		}
 		cancel()
 		if err == nil && len(reply.Data) > 0 {
 			return "", errors.New(string(reply.Data))
@@ -104,7 +118,11 @@ func (c *Client) place(ctx context.Context, instance string, request Call, emit 
 }
 
 func (c *Client) exchange(ctx context.Context, instance string, request Call, emit func(string) error) (string, error) {
-	s := c.table.add(ctx, c.table.inbox+strconv.FormatUint(c.calls.Add(1), 10), bus.CallSubject(instance))
+	address := instance
+	if record := c.instances.Peek(instance); record != nil {
+		address = record.Value.Address()
+	}
+	s := c.table.add(ctx, c.table.inbox+strconv.FormatUint(c.calls.Add(1), 10), bus.CallSubject(address))
 	if s == nil {
 		return "", errStopping
 	}

@@ -54,22 +54,24 @@ func (l *Listener) Close() {
 // and goes to the user, except ErrRefused.
 func (l *Listener) Place(hold func(instance string) error) (*nats.Subscription, error) {
 	return l.table.conn.QueueSubscribe(bus.PlaceSubject, "spawners", func(msg *nats.Msg) {
-		var reason []byte
-		if err := hold(string(msg.Data)); err != nil && !errors.Is(err, ErrRefused) {
-			reason = []byte(err.Error())
-		}
-		_ = msg.Respond(reason) // the caller asks again if it hears nothing
+		go func() {
+			var reason []byte
+			if err := hold(string(msg.Data)); err != nil && !errors.Is(err, ErrRefused) {
+				reason = []byte(err.Error())
+			}
+			_ = msg.Respond(reason) // the caller asks again if it hears nothing
+		}()
 	})
 }
 
-// Serve passes each call of an instance to handle, on a goroutine of its own. Calls under way outlive
+// Serve passes each call to an instance's address to handle, on a goroutine of its own. Calls under way outlive
 // the subscription. End it with Drain: Unsubscribe drops calls that have just arrived.
-func (l *Listener) Serve(instance string, handle Handler) (*nats.Subscription, error) {
+func (l *Listener) Serve(address string, handle Handler) (*nats.Subscription, error) {
 	if l.err != nil {
 		return nil, l.err
 	}
-	// While an instance changes hands two spawners may listen. The queue gives a call to only one.
-	return subscribe(l.table.conn, bus.CallSubject(instance), "spawners", func(msg *nats.Msg) {
+	// Should two spawners ever listen, the queue gives a call to only one.
+	return subscribe(l.table.conn, bus.CallSubject(address), "spawners", func(msg *nats.Msg) {
 		subject := l.table.inbox + msg.Reply
 		if s := l.table.get(subject); s != nil { // a caller that leaves before it has heard from this end
 			s.deliver(msg)

@@ -22,17 +22,23 @@ type teams struct {
 
 // watchTeams returns once it has every team. It must be stopped.
 func watchTeams(s *store.Store) (*teams, error) {
+	t := &teams{mirror: s.Teams.Mirror(nil)}
+	var err error
+	t.stop, err = watch(t.mirror)
+	return t, err
+}
+
+// watch returns once a mirror has every record, and keeps it current until stop.
+func watch[T any](mirror *store.Mirror[T]) (stop func(), err error) {
 	ctx, stop := context.WithCancel(context.Background())
-	t := &teams{mirror: s.Teams.Mirror(nil), stop: stop}
 	ended := make(chan error, 1)
-	go func() { ended <- t.mirror.Run(ctx) }()
+	go func() { ended <- mirror.Run(ctx) }()
 	select {
-	case <-t.mirror.Ready():
-		return t, nil
-	case err := <-ended:
+	case <-mirror.Ready():
+	case err = <-ended:
 		stop()
-		return nil, err
 	}
+	return stop, err
 }
 
 func (t *teams) get(id string) store.Team {

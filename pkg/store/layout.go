@@ -33,7 +33,7 @@ func (s *Store) layout() []place {
 		{&s.Meta, metaBucket, 0, "webhook " + recording, ""},
 		{&s.Servers, "servers", 0, "fetcher spawner gateway", ""},
 		{&s.Deployments, "deployments", 0, "", "fetcher builder spawner"},
-		{&s.Instances, "instances", 0, "", "spawner"},
+		{&s.Instances, "instances", 0, "gateway", "spawner"},
 		{&s.Heads, "heads", 0, "", "fetcher"},
 		{&s.Traffic, "traffic", 0, "", "spawner"},
 		{&s.Reports, "reports", ReportTTL, "", "fetcher"},
@@ -52,7 +52,7 @@ func (s *Store) layout() []place {
 		{&s.Bundles, "bundles", 0, "", ""},
 		{&s.Slots, "slots", SlotTTL, "", ""},
 		{&s.Blobs, "blobs", 0, "gateway", "fetcher builder spawner"},
-		{&s.Uploads, "uploads", time.Hour, "", "fetcher builder"},
+		{&s.Uploads, "uploads", time.Hour, "", "fetcher builder spawner"},
 	}
 }
 

@@ -55,6 +55,7 @@ func (c *Control) handle(serve func(context.Context, *exchange) error) http.Hand
 		if err == nil {
 			defer c.guard.Hold(who, who.Role, end)()
 			x.caller = Caller{Token: &who.Token, Team: r.PathValue("team"), Made: client.Made(r.URL.Query().Get("made"))}
+			x.caller.discard = discard{data: r.URL.Query().Get("discard-data"), member: r.URL.Query().Get("member")}
 			err = c.audited(serve)(ctx, x)
 		}
 		if refusal, ended := errors.AsType[access.Refusal](context.Cause(ctx)); ended && err != nil {

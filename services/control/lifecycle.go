@@ -2,20 +2,22 @@ package control
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/slipway-mcp/slipway/pkg/access"
 	"github.com/slipway-mcp/slipway/pkg/client"
 	"github.com/slipway-mcp/slipway/pkg/deployment"
-	"github.com/slipway-mcp/slipway/pkg/store"
 )
 
 // nodeCheck is how often a wait looks for nodes that have died. A record that expires makes no event.
 const nodeCheck = time.Second
 
-// Restart replaces a server's processes, and returns once they have been.
+// Restart replaces a server's processes, and returns once they have been. Asked to discard data, it
+// frees the stranded instances instead, and leaves the others running.
 func (c *Control) Restart(ctx context.Context, caller Caller, name string) (client.Server, error) {
+	if caller.discard != (discard{}) {
+		return c.discardData(ctx, caller, name)
+	}
 	return c.change(ctx, caller, name,
 		func(server *deployment.Server) error { server.Restarts++; return invalid(server.Unavailable()) },
 		func(server deployment.Server, i deployment.Instance) bool { return i.Restarts >= server.Restarts })
@@ -81,7 +83,7 @@ func (c *Control) followed(ctx context.Context, server deployment.Server, done c
 	}
 	for _, e := range c.instances.All() {
 		if e.Value.Server == server.ID && !done(server, e.Value) {
-			if _, _, err := c.store.Nodes.Get(ctx, e.Value.Node); !errors.Is(err, store.ErrNotFound) {
+			if !c.store.Gone(ctx, e.Value.Node) {
 				return false
 			}
 		}

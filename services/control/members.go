@@ -138,8 +138,9 @@ func (c *Control) freeMember(ctx context.Context, member store.Member) error {
 	return errors.Join(append(errs, err, c.cfg.Bus.DeleteLog(ctx, bus.RunLog("*", member.ID)))...)
 }
 
-// reconcileMembers finishes removals. A record goes once no spawner needs it, however long one is down.
-func (c *Control) reconcileMembers(ctx context.Context, now time.Time) (err error) {
+// reconcileMembers finishes removals. A record goes once no spawner needs it.
+func (c *Control) reconcileMembers(ctx context.Context, now time.Time) error {
+	err := c.abandonInstances(ctx, now)
 	hasData := map[string]bool{}
 	for _, e := range c.instances.All() {
 		hasData[e.Value.Member] = true

@@ -22,6 +22,7 @@ func (c *Control) List(ctx context.Context, caller Caller) ([]client.Server, err
 		return nil, err
 	}
 	servers, instances := []client.Server{}, c.instancesByServer()
+	standing := c.standingOf(ctx)
 	for _, e := range c.servers.All() {
 		if e.Value.Team != team.ID || e.Value.Removed != nil || !access.May(caller.Token, access.Watch, team.ID, e.Key) {
 			continue
@@ -32,7 +33,7 @@ func (c *Control) List(ctx context.Context, caller Caller) ([]client.Server, err
 		} else if err != nil {
 			return nil, err
 		}
-		servers = append(servers, c.showServer(caller, team, e.Value, newest, instances[e.Key]))
+		servers = append(servers, c.showServer(caller, team, e.Value, newest, standing(instances[e.Key])))
 	}
 	slices.SortFunc(servers, func(a, b client.Server) int { return strings.Compare(a.Name, b.Name) })
 	return servers, nil
@@ -56,7 +57,7 @@ func (c *Control) Status(ctx context.Context, caller Caller, name string) (clien
 			return client.Server{}, err
 		}
 	}
-	shown := c.showServer(caller, team, server, newest, c.instancesByServer()[server.ID])
+	shown := c.showServer(caller, team, server, newest, c.standingOf(ctx)(c.instancesByServer()[server.ID]))
 	shown.Deployment.Plan, shown.Spec = newest.Plan, c.spec(ctx, server)
 	return shown, nil
 }
@@ -101,7 +102,10 @@ func (c *Control) showServer(caller Caller, team store.Team, server deployment.S
 		if member := c.members.Peek(i.Member); member != nil {
 			i.Member = member.Value.Name
 		}
-		shown.Instances = append(shown.Instances, client.Instance{Member: i.Member, State: i.State, Since: i.Since, Release: i.Release, Reason: i.Reason})
+		if i.State == deployment.Stranded {
+			i.Reason = i.WaysOut(server.Name)
+		}
+		shown.Instances = append(shown.Instances, client.Instance{Member: i.Member, Node: i.Node, State: i.State, Since: i.Since, Release: i.Release, Reason: i.Reason})
 	}
 	slices.SortFunc(shown.Instances, func(a, b client.Instance) int { return strings.Compare(a.Member, b.Member) })
 	return shown
@@ -138,6 +142,8 @@ func state(server deployment.Server, newest deployment.Deployment, instances []d
 		return string(deployment.Stopped)
 	case server.Live == nil:
 		return string(newest.State)
+	case slices.ContainsFunc(instances, func(i deployment.Instance) bool { return i.State == deployment.Stranded }):
+		return string(deployment.Stranded)
 	case slices.ContainsFunc(instances, func(i deployment.Instance) bool { return i.State == deployment.Crashed }):
 		return string(deployment.Crashed)
 	}

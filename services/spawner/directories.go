@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -20,6 +21,8 @@ type directories struct {
 	cfg     Config
 	root    string
 	closing sync.WaitGroup
+	// inMemory is the bytes of the volumes that are on a tmpfs.
+	inMemory atomic.Int64
 
 	mu      sync.Mutex
 	shelves map[string]*shelf // by server
@@ -46,10 +49,10 @@ func (ds *directories) open(ctx context.Context, server *deployment.Server, poin
 		s = &shelf{folder: filepath.Join(ds.root, server.Team, server.ID), server: server, volumes: map[string]*volume{}}
 		ds.shelves[server.ID] = s
 	}
-	d := &directory{}
+	d, result := &directory{}, "hit"
 	for _, c := range contents(pointer.Release, ds.cfg.Sandbox.Isolated(), data) {
 		if s.volumes[c.key()] == nil {
-			s.volumes[c.key()] = &volume{content: c}
+			s.volumes[c.key()], result = &volume{content: c}, "miss"
 		}
 		v := s.volumes[c.key()]
 		v.users++
@@ -57,11 +60,12 @@ func (ds *directories) open(ctx context.Context, server *deployment.Server, poin
 		d.volumes = append(d.volumes, v)
 	}
 	ds.mu.Unlock()
+	ds.cfg.Metrics.Cache.WithLabelValues(releaseCache, result).Inc()
 	d.release = func() { ds.release(s, d) }
 
 	var filling errgroup.Group
 	for _, v := range d.volumes {
-		filling.Go(func() error { return v.fill(ctx, ds.cfg, s.folder) })
+		filling.Go(func() error { return v.fill(ctx, ds, s.folder) })
 	}
 	if err := filling.Wait(); err != nil {
 		d.release()
@@ -116,6 +120,7 @@ func (ds *directories) sweep(s *shelf, unwanted func(*volume) bool) {
 		if delete(s.volumes, key); v.Volume == nil {
 			continue
 		}
+		ds.inMemory.Add(-v.inMemory)
 		removed := s.server.Removed != nil
 		ds.closing.Go(func() {
 			if err := v.Close(); err != nil {

@@ -35,7 +35,8 @@ type content struct {
 type volume struct {
 	*sandbox.Volume
 	content
-	filled sync.Mutex // held while the volume is filled
+	filled   sync.Mutex // held while the volume is filled
+	inMemory int64
 
 	// Guarded by the lock of directories.
 	users      int
@@ -87,7 +88,8 @@ func (d *directory) mounts() []sandbox.Mount {
 }
 
 // fill mounts and unpacks the volume, unless that has been done.
-func (v *volume) fill(ctx context.Context, cfg Config, folder string) error {
+func (v *volume) fill(ctx context.Context, ds *directories, folder string) error {
+	cfg := ds.cfg
 	v.filled.Lock()
 	defer v.filled.Unlock()
 	if v.Volume != nil {
@@ -113,6 +115,9 @@ func (v *volume) fill(ctx context.Context, cfg Config, folder string) error {
 		}
 		return errors.Join(fmt.Errorf("cannot unpack the release: %w", err), mounted.Close())
 	}
-	v.Volume = mounted
+	if v.Volume = mounted; mounted.InMemory() {
+		v.inMemory = mounted.Used()
+		ds.inMemory.Add(v.inMemory)
+	}
 	return nil
 }

@@ -8,6 +8,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
+
 	"github.com/slipway-mcp/slipway/pkg/deployment"
 	"github.com/slipway-mcp/slipway/pkg/egress"
 	"github.com/slipway-mcp/slipway/pkg/store"
@@ -19,6 +21,7 @@ const trafficEvery = 2 * time.Second
 // fences keep each server's processes to the rules in its record, and store where they went.
 type fences struct {
 	servers *store.Mirror[deployment.Server]
+	denied  prometheus.Counter
 	waiting chan struct{} // traffic is
 
 	mu       sync.Mutex
@@ -26,8 +29,8 @@ type fences struct {
 	unsaved  map[string]deployment.Traffic
 }
 
-func newFences(servers *store.Mirror[deployment.Server]) *fences {
-	return &fences{servers: servers, waiting: make(chan struct{}, 1), byServer: map[string]*egress.Fence{}, unsaved: map[string]deployment.Traffic{}}
+func newFences(servers *store.Mirror[deployment.Server], denied prometheus.Counter) *fences {
+	return &fences{servers: servers, denied: denied, waiting: make(chan struct{}, 1), byServer: map[string]*egress.Fence{}, unsaved: map[string]deployment.Traffic{}}
 }
 
 // of returns a server's fence, with its newest rules. Those of a launch's own copy of the record may be older.
@@ -51,6 +54,7 @@ func (f *fences) of(id string) *egress.Fence {
 func (f *fences) note(id, destination string, denied bool) {
 	once := []deployment.Destination{{Address: destination, Count: 1, Last: time.Now()}}
 	if denied {
+		f.denied.Inc()
 		f.add(id, deployment.Traffic{Denied: once})
 	} else {
 		f.add(id, deployment.Traffic{Reached: once})

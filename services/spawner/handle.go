@@ -25,6 +25,9 @@ func (c cancellation) Error() string { return string(c) }
 
 // handle takes one message from a client.
 func (i *instance) handle(ctx context.Context, call relay.Call, emit func(string) error) (string, error) {
+	if !i.term.holds() {
+		return "", relay.ErrRefused
+	}
 	if err := i.catchUp(ctx, call.Revision); err != nil {
 		return "", err
 	}
@@ -83,9 +86,13 @@ func (i *instance) call(ctx context.Context, client mcp.Client, m mcp.Message, e
 			i.exited(p)
 			err = mcp.Errorf(mcp.CodeInterrupted, "the server ended during the call: %s", p.epitaph)
 		}
-		if i.release(p, true); !unsent {
-			return response, err
+		if i.release(p, true); unsent {
+			continue
 		}
+		if err == nil && i.recordData(ctx) != nil {
+			return "", mcp.Errorf(mcp.CodeInterrupted, "the call ran, but the server's node could not record that it has data, which may be lost")
+		}
+		return response, err
 	}
 }
 

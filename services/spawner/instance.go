@@ -22,6 +22,9 @@ type instance struct {
 	*Spawner
 	server, member string
 	data           string // the folder behind /data
+	term           *term
+	epoch          int
+	tasks          sync.WaitGroup // that own a start, a process or a write of its record
 	calls          *nats.Subscription
 	ctx            context.Context // ends when this node lets go of the instance
 	cancel         func()
@@ -39,19 +42,27 @@ type instance struct {
 	waiting   map[*waiter]bool
 	listeners map[*listener]bool
 
-	record                 deployment.Instance
-	unsaved, saving, purge bool
+	arrived time.Time     // if it was placed here in this term
+	packing chan struct{} // closed once a backup has its data
+
+	record        deployment.Instance
+	unsaved       *write // the next one
+	saving, purge bool
+	dataRecorded  bool // the stored record has Data
 }
 
-func newInstance(s *Spawner, server *store.Entry[deployment.Server], record deployment.Instance) *instance {
+func newInstance(s *Spawner, t *term, server *store.Entry[deployment.Server], record deployment.Instance) *instance {
 	i := &instance{
-		Spawner: s, server: record.Server, member: record.Member, want: &server.Value, revision: server.Revision, record: record,
-		data:      filepath.Join(s.Dir, "data", record.Server, record.Member),
+		Spawner: s, term: t, epoch: record.Epoch, dataRecorded: record.Data,
+		server: record.Server, member: record.Member, want: &server.Value, revision: server.Revision, record: record,
+		data:      filepath.Join(s.dataFolder(), record.Server, record.Member),
 		processes: map[*process]bool{}, waiting: map[*waiter]bool{}, listeners: map[*listener]bool{},
 	}
-	i.ctx, i.cancel = context.WithCancel(context.Background())
+	i.ctx, i.cancel = context.WithCancel(t.ctx)
 	return i
 }
+
+func (i *instance) key() string { return i.server + "." + i.member }
 
 // follow makes the instance what a newer record of its server asks for.
 func (i *instance) follow(entry *store.Entry[deployment.Server]) {
@@ -136,16 +147,24 @@ func (i *instance) close() {
 func (i *instance) acquire(ctx context.Context, client mcp.Client, m mcp.Message) (*process, error) {
 	i.seat.callers.Add(1)
 	defer i.seat.callers.Add(-1)
-	for {
+	var tier deployment.InstanceState // that it is woken from
+	for began := time.Now(); ; {
 		i.mu.Lock()
 		p, started, err := i.choose(client, m)
 		if p != nil {
+			if p.frozen.Load() {
+				tier = deployment.Frozen
+			}
 			i.use(p)
 		}
 		i.mu.Unlock()
+		if p != nil && tier != "" {
+			i.observeWake(tier, began)
+		}
 		if started == nil {
 			return p, err
 		}
+		tier = deployment.Dormant
 		if err := started.wait(ctx); err != nil {
 			return nil, err
 		}
@@ -153,7 +172,7 @@ func (i *instance) acquire(ctx context.Context, client mcp.Client, m mcp.Message
 }
 
 func (i *instance) choose(client mcp.Client, m mcp.Message) (*process, *start, error) {
-	if i.ctx.Err() != nil {
+	if i.ctx.Err() != nil || !i.term.holds() {
 		return nil, nil, relay.ErrRefused
 	}
 	for p := range i.processes {
@@ -208,8 +227,8 @@ func (i *instance) exited(p *process) {
 	delete(i.processes, p)
 	if p == i.current {
 		i.current = nil
-		if p.Exit().Code != 0 || p.calls > 0 { // a server may leave by itself when it is idle
-			i.crashed(p.epitaph, p.peer.Modern())
+		if i.ctx.Err() == nil && (p.Exit().Code != 0 || p.calls > 0) { // a server may leave by itself when it is idle
+			i.crashed(p.crashCause(), p.epitaph, p.peer.Modern())
 		}
 	}
 	if p.announced.Load() && i.current == nil && i.starting == nil { // its lists are the catalog's again
@@ -219,7 +238,8 @@ func (i *instance) exited(p *process) {
 }
 
 // crashed starts the instance again after a pause, unless that has been tried too often.
-func (i *instance) crashed(reason string, modern bool) {
+func (i *instance) crashed(cause, reason string, modern bool) {
+	i.Metrics.Restarts.WithLabelValues(cause).Inc()
 	i.Log.Warn("an instance crashed", "server", i.want.Name, "member", i.member)
 	if i.crashes.add(time.Now(), reason); !i.crashes.exhausted(time.Now()) {
 		i.wake(modern)

@@ -8,7 +8,6 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -97,8 +96,8 @@ func (s *Spawner) givePort(p *process, env map[string]string) (err error) {
 // spec is everything that a server can see.
 func (s *Spawner) spec(ctx context.Context, l launch, dir *directory, secrets map[string]string) (sandbox.Spec, error) {
 	release := l.pointer.Release
-	if here := runtime.GOOS + "/" + runtime.GOARCH; release.Runtime.Platform != here {
-		return sandbox.Spec{}, fmt.Errorf("the release was built for %s, and this machine is %s; deploy it again", release.Runtime.Platform, here)
+	if release.Runtime.Platform != s.Machine {
+		return sandbox.Spec{}, fmt.Errorf("the release was built for %s, and this machine is %s; deploy it again", release.Runtime.Platform, s.Machine)
 	}
 	policy, err := s.policy(l.server)
 	if err != nil {

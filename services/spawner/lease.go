@@ -6,12 +6,16 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"sync/atomic"
 	"time"
 
+	"github.com/nats-io/nats.go"
+
 	"github.com/slipway-mcp/slipway/pkg/deployment"
-	"github.com/slipway-mcp/slipway/pkg/relay"
 	"github.com/slipway-mcp/slipway/pkg/store"
 )
+
+var errTwin = errors.New("another spawner runs on a copy of this data folder")
 
 // nodeID is kept beside the instances' data, because it is that data which ties them to a node.
 func nodeID(file string) (string, error) {
@@ -28,96 +32,132 @@ func nodeID(file string) (string, error) {
 	return fresh, errors.Join(err, f.Sync(), f.Close())
 }
 
-// lease holds the instances that are this node's, takes on new ones, and says that the node lives.
-func (s *Spawner) lease(ctx context.Context) error {
-	if err := s.Store.Nodes.Put(ctx, s.node, time.Now()); err != nil {
-		return err
-	}
-	records, err := s.Store.Instances.List(ctx, ">")
-	if err != nil {
-		return err
-	}
-	for _, record := range records {
-		if record.Value.Node == s.node {
-			if err := s.serve(ctx, record.Value); err != nil {
-				s.Log.Warn("an instance was not taken up", "instance", record.Key, "error", err)
-			}
+// term is a time through which the node has held its lease without a break. No instance outlasts it.
+type term struct {
+	ctx   context.Context
+	end   func()
+	began time.Time
+	until atomic.Pointer[time.Time] // none for a spawner that is alone
+}
+
+// holds reads the clocks, since after a pause a call may come before any timer has fired. Only the wall clock runs
+// while a machine is suspended.
+func (t *term) holds() bool {
+	until, now := t.until.Load(), time.Now()
+	return t.ctx.Err() == nil && (until == nil || now.Before(*until) && now.Round(0).Before(*until))
+}
+
+// holdLease serves term after term until ctx ends, and then gives the lease up.
+func (s *Spawner) holdLease(ctx context.Context) error {
+	for ctx.Err() == nil {
+		renewed, err := s.awaitLease(ctx)
+		if ctx.Err() != nil {
+			break
+		} else if err != nil {
+			return err
+		}
+		t := &term{began: renewed}
+		t.ctx, t.end = context.WithCancel(context.WithoutCancel(ctx)) // the lease is kept while processes stop
+		s.extend(t, renewed)
+		kept := make(chan struct{})
+		go func() { s.keep(t, renewed); close(kept) }()
+		err = s.serveTerm(ctx, t)
+		t.end()
+		if <-kept; err != nil {
+			return err
 		}
 	}
-	placing, err := s.relay.Place(func(key string) error { return s.claim(ctx, key) })
-	if err != nil {
-		return err
+	s.resign(context.WithoutCancel(ctx))
+	return nil
+}
+
+// awaitLease waits until the node has its lease, and returns since when.
+func (s *Spawner) awaitLease(ctx context.Context) (time.Time, error) {
+	for tries := 0; ; tries++ {
+		asked := time.Now()
+		_, err := s.renew(ctx)
+		if err == nil || ctx.Err() != nil {
+			return asked, err
+		}
+		if errors.Is(err, errTwin) {
+			return asked, fmt.Errorf("%w, as node %s; stop one of them, and give it an empty data folder", err, s.node)
+		}
+		if tries%50 == 5 {
+			s.Log.Warn("waiting for the node's lease", "node", s.node, "error", err)
+		}
+		sleep(ctx, s.lease/50)
 	}
-	defer func() { _ = placing.Unsubscribe() }() // it fails only if the connection has closed
-	for beats := time.Tick(store.NodeTTL / 3); ; {
-		select {
-		case <-ctx.Done():
-			return nil
-		case now := <-beats:
-			if err := s.Store.Nodes.Put(ctx, s.node, now); err != nil && ctx.Err() == nil {
-				s.Log.Warn("could not renew the node's lease", "error", err)
-			}
+}
+
+// renew writes the node's record, which tells its runs apart by when they began, and reports whether it was this run's.
+func (s *Spawner) renew(ctx context.Context) (unbroken bool, err error) {
+	ctx, cancel := context.WithTimeout(ctx, max(s.lease/5, time.Second))
+	defer cancel()
+	run, revision, err := s.Store.Nodes.Get(ctx, s.node)
+	if err != nil && !errors.Is(err, store.ErrNotFound) {
+		return false, err
+	}
+	if unbroken = run.Equal(s.began); err == nil && !unbroken && !s.Alone {
+		// A run that was killed is not connected. One that is silent may be paused, and keeps its lease.
+		if _, err := ask[bool](ctx, s, runOf(s.node, run), alive, true); err == nil {
+			return false, errTwin
+		} else if !errors.Is(err, nats.ErrNoResponders) {
+			return false, fmt.Errorf("an earlier spawner of this data folder still holds it: %w", err)
+		}
+	}
+	_, err = s.Store.Nodes.Swap(ctx, s.node, s.began, revision)
+	return unbroken, err
+}
+
+// tenure is how long a renewal is relied on. The rest of the lease is for killing processes, and for clocks that differ.
+func (s *Spawner) tenure() time.Duration { return s.lease * 4 / 5 }
+
+func (s *Spawner) extend(t *term, renewed time.Time) {
+	if until := renewed.Add(s.tenure()); !s.Alone {
+		t.until.Store(&until)
+	}
+}
+
+// keep renews the lease until the term ends, and ends the term if it cannot. A timer does that, since a
+// write to a connection that is cut off can block.
+func (s *Spawner) keep(t *term, renewed time.Time) {
+	lapse := func() {
+		if !s.Alone && t.ctx.Err() == nil {
+			t.end()
+			s.kill(func(folder string) bool { return strings.HasPrefix(folder, s.dataFolder()) })
+			s.Log.Warn("the node's lease has lapsed, so its instances are stopped until it is renewed", "node", s.node)
+		}
+	}
+	timer := time.AfterFunc(s.tenure()-time.Since(renewed), lapse)
+	defer timer.Stop()
+	for sleep(t.ctx, s.lease/8); t.ctx.Err() == nil; {
+		asked := time.Now()
+		unbroken, err := s.renew(t.ctx)
+		switch {
+		case !s.Alone && (!t.holds() || errors.Is(err, errTwin) || err == nil && !unbroken):
+			lapse()
+		case err != nil:
+			sleep(t.ctx, s.lease/50)
+		default:
+			s.extend(t, asked)
+			timer.Reset(s.tenure() - time.Since(asked))
+			sleep(t.ctx, s.lease/8)
 		}
 	}
 }
 
-// claim makes an instance this node's, unless it is another's.
-func (s *Spawner) claim(ctx context.Context, key string) error {
-	record, _, err := s.Store.Instances.Get(ctx, key)
-	if errors.Is(err, store.ErrNotFound) {
-		server, member, _ := strings.Cut(key, ".")
-		record = deployment.Instance{Server: server, Member: member, Node: s.node, Epoch: 1, State: deployment.Dormant, Since: time.Now()}
-		_, err = s.Store.Instances.Swap(ctx, key, record, 0)
-	}
-	if err != nil {
-		return relay.ErrRefused
-	}
-	if record.Node == s.node {
-		return s.serve(ctx, record)
-	}
-	if _, _, err := s.Store.Nodes.Get(ctx, record.Node); errors.Is(err, store.ErrNotFound) {
-		return fmt.Errorf("the server's data is on node %s, which is not running; start the spawner that has that data folder", record.Node)
-	}
-	return relay.ErrRefused
-}
-
-// serve takes the calls of an instance that this node holds.
-func (s *Spawner) serve(ctx context.Context, record deployment.Instance) error {
-	server, err := s.servers.Get(ctx, record.Server, 0)
-	if err != nil {
-		return err
-	}
-	own, err := s.readOwn(ctx, &server.Value, record.Key())
-	if err != nil {
-		return err
-	}
-	s.mu.Lock()
-	if ctx.Err() != nil || s.instances[record.Server][record.Member] != nil {
-		s.mu.Unlock()
-		return nil
-	}
-	i := newInstance(s, server, record)
-	i.own = own
-	if i.calls, err = s.relay.Serve(record.Key(), i.handle); err == nil {
-		if s.instances[record.Server] == nil {
-			s.instances[record.Server] = map[string]*instance{}
+// kill ends at once the processes whose /data is one of some folders.
+func (s *Spawner) kill(chosen func(folder string) bool) {
+	for p, folder := range s.sandboxed.Range {
+		if chosen(folder.(string)) {
+			p.(*process).abort("its node no longer holds it")
 		}
-		s.instances[record.Server][record.Member] = i
 	}
-	s.mu.Unlock()
-	if latest := s.servers.Peek(record.Server); err == nil && latest != nil {
-		i.follow(latest)
-		i.followOwn(s.variables.Peek(record.Key()))
-	}
-	return err
 }
 
-// letGo forgets an instance that was purged, or that another node has taken.
-func (s *Spawner) letGo(i *instance) {
-	i.close()
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if delete(s.instances[i.server], i.member); len(s.instances[i.server]) == 0 {
-		delete(s.instances, i.server)
+// resign spares other spawners the wait for the lease to expire, which it does if this fails.
+func (s *Spawner) resign(ctx context.Context) {
+	if run, revision, err := s.Store.Nodes.Get(ctx, s.node); err == nil && run.Equal(s.began) {
+		_ = s.Store.Nodes.DeleteAt(ctx, s.node, revision)
 	}
 }

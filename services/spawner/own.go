@@ -35,11 +35,7 @@ func (s *Spawner) readOwn(ctx context.Context, server *deployment.Server, key st
 
 // variablesChanged passes a member's secrets to their instance, if this node holds it.
 func (s *Spawner) variablesChanged(entry store.Entry[deployment.Variables]) {
-	server, member, _ := strings.Cut(entry.Key, ".")
-	s.mu.Lock()
-	i := s.instances[server][member]
-	s.mu.Unlock()
-	if i != nil {
+	if i := s.held(entry.Key); i != nil {
 		i.followOwn(&entry)
 	}
 }

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/prometheus/procfs"
+
+	"github.com/slipway-mcp/slipway/pkg/deployment"
 )
 
 const (
@@ -21,6 +23,7 @@ func (s *Spawner) patrol(ctx context.Context) {
 		sleep(ctx, pause)
 		began := time.Now()
 		s.measureData()
+		s.noticeData()
 		s.directories.trim(s.Limits.Directories)
 		s.trimTeams(ctx)
 		if shortOfMemory() {
@@ -45,6 +48,17 @@ func (s *Spawner) measureData() {
 	}
 }
 
+// noticeData records what processes have written between calls.
+func (s *Spawner) noticeData() {
+	for _, i := range s.all() {
+		i.mu.Lock()
+		if i.ctx.Err() == nil && !i.record.Data && i.state() == deployment.Running {
+			i.report()
+		}
+		i.mu.Unlock()
+	}
+}
+
 func sizeOf(tree fs.FS) (size int64) {
 	_ = fs.WalkDir(tree, ".", func(_ string, entry fs.DirEntry, err error) error {
 		if err == nil { // the server may delete files meanwhile
@@ -57,14 +71,22 @@ func sizeOf(tree fs.FS) (size int64) {
 	return size
 }
 
-// shortOfMemory reports whether less than a twentieth of it is available. Only Linux says.
-func shortOfMemory() bool {
+// memory is the machine's, in bytes. Only Linux says.
+func memory() (available, total int64) {
 	proc, err := procfs.NewDefaultFS()
 	if err != nil {
-		return false
+		return 0, 0
 	}
-	memory, err := proc.Meminfo()
-	return err == nil && memory.MemAvailable != nil && memory.MemTotal != nil && *memory.MemAvailable < *memory.MemTotal/20
+	info, err := proc.Meminfo()
+	if err != nil || info.MemAvailable == nil || info.MemTotal == nil {
+		return 0, 0
+	}
+	return int64(*info.MemAvailable << 10), int64(*info.MemTotal << 10) //nolint:gosec // far below 2^63
+}
+
+func shortOfMemory() bool {
+	available, total := memory()
+	return available < total/20
 }
 
 func evictIdlest(instances []*instance) {

@@ -37,7 +37,8 @@ func (s *Spawner) rotateKey(ctx context.Context) (int, error) {
 	}
 	for _, node := range nodes {
 		if node.Key != s.node {
-			return 0, fmt.Errorf("the spawner %s is running too, and would be left with the old key; stop all but one, rotate, and copy its secrets.key to the others", node.Key)
+			return 0, fmt.Errorf("the spawner %s is running too, and would be left with the old key; "+
+				"stop all but one, rotate, copy its %s over the others' (unless they share that file), and start them again", node.Key, s.KeyFile)
 		}
 	}
 	return s.key.Rotate(ctx)

@@ -2,6 +2,8 @@ package spawner
 
 import (
 	"context"
+	"maps"
+	"math/rand/v2"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -19,40 +21,62 @@ type seat struct {
 // teamFull is why a start was not tried. It is no crash.
 type teamFull struct{ error }
 
+// seatTries is how often a start looks for a seat. Two spawners that want the last one at once each count the other.
+const seatTries = 3
+
 // occupant is an awake instance as it was seen.
 type occupant struct {
-	instance *instance
-	process  *process
-	used     time.Time
-	memory   int64
+	Key    string    `json:"key"`
+	Used   time.Time `json:"used"`
+	Memory int64     `json:"memory"`
+	peer   string    // the run that holds it, unless that is this one
 }
 
 // takeSeat makes room for the instance within its team's limits, unless it is awake already.
 func (i *instance) takeSeat(ctx context.Context) error {
+	for try := 1; ; try++ {
+		contested, err := i.trySeat(ctx)
+		if err == nil || !contested || try == seatTries {
+			return err
+		}
+		sleep(ctx, rand.N(50*time.Millisecond)) //nolint:gosec // it only breaks a tie
+	}
+}
+
+// trySeat takes the seat before it counts, so that of two spawners at least one sees the other's.
+func (i *instance) trySeat(ctx context.Context) (contested bool, err error) {
 	i.seating.Lock()
 	defer i.seating.Unlock()
 	i.mu.Lock()
 	server, taken := i.want, i.seat.taken
+	needed := server.Live != nil && server.Live.Release.URL == "" // a remote server has no process
+	i.seat.taken = taken || needed
 	i.mu.Unlock()
-	if taken || server.Live == nil || server.Live.Release.URL != "" { // a remote server has no process
-		return nil
+	if taken || !needed {
+		return false, nil
 	}
 	team := i.team(ctx, server.Team)
-	if limit := i.makeRoom(team, i.occupants()[team.ID], 1); limit != "" {
-		return teamFull{mcp.Errorf(mcp.CodeTooMany, "%s cannot wake while every other instance is busy: %s", server.Name, team.AtLimit(limit))}
+	awake := slices.DeleteFunc(i.everyOccupant(ctx, []string{team.ID})[team.ID], func(o occupant) bool { return o.Key == i.key() })
+	limit := i.makeRoom(ctx, team, awake, 1)
+	if limit == "" {
+		return false, nil
 	}
 	i.mu.Lock()
 	defer i.mu.Unlock()
-	i.seat.taken = true
-	return nil
+	i.seat.taken = false
+	return slices.ContainsFunc(awake, func(o occupant) bool { return o.peer != "" }),
+		teamFull{mcp.Errorf(mcp.CodeTooMany, "%s cannot wake while every other instance is busy: %s", server.Name, team.AtLimit(limit))}
 }
 
 // trimTeams holds teams to limits that were lowered, or that their instances have grown past.
 func (s *Spawner) trimTeams(ctx context.Context) {
-	s.seating.Lock()
-	defer s.seating.Unlock()
-	for id, awake := range s.occupants() {
-		s.makeRoom(s.team(ctx, id), awake, 0)
+	teams := slices.Collect(maps.Keys(s.seated()))
+	if len(teams) == 0 {
+		return
+	}
+	for id, awake := range s.everyOccupant(ctx, teams) {
+		// One that is starting may only be asking for a seat, and makes its own room.
+		s.makeRoom(ctx, s.team(ctx, id), slices.DeleteFunc(awake, func(o occupant) bool { return o.Used.IsZero() }), 0)
 	}
 }
 
@@ -64,33 +88,60 @@ func (s *Spawner) team(ctx context.Context, id string) store.Team {
 	return store.Team{ID: id}
 }
 
-// occupants returns the awake instances by team, and takes back the seats of the others.
-func (s *Spawner) occupants() map[string][]occupant {
-	teams := map[string][]occupant{}
+// seated returns the awake instances by team, and takes back the seats of the others.
+func (s *Spawner) seated() map[string][]*instance {
+	teams := map[string][]*instance{}
 	for _, i := range s.all() {
 		i.mu.Lock()
 		if i.seat.taken = i.seat.taken && (i.current != nil || i.starting != nil); i.seat.taken {
-			o := occupant{instance: i, process: i.current}
-			if i.current != nil {
-				o.used = i.current.used
-			}
-			teams[i.want.Team] = append(teams[i.want.Team], o)
+			teams[i.want.Team] = append(teams[i.want.Team], i)
 		}
 		i.mu.Unlock()
 	}
 	return teams
 }
 
-// makeRoom puts a team's idlest instances to sleep until so many more fit, or returns the limit in the way.
-func (s *Spawner) makeRoom(team store.Team, awake []occupant, more int64) store.Limit {
-	count, memory := int64(len(awake)), int64(0)
-	if count*s.Limits.Process.Memory >= team.Limit(store.LimitMemory) { // or there is no need to measure
-		for n, o := range awake {
-			if o.process != nil && o.process.sandbox != nil {
-				awake[n].memory = o.process.sandbox.Memory()
-				memory += awake[n].memory
+// occupantsOf returns what some teams have awake on this node.
+func (s *Spawner) occupantsOf(ctx context.Context, teams []string) map[string][]occupant {
+	seated, awake := s.seated(), map[string][]occupant{}
+	for _, id := range teams {
+		measure := !s.Alone || int64(len(seated[id]))*s.Limits.Process.Memory >= s.team(ctx, id).Limit(store.LimitMemory)
+		for _, i := range seated[id] {
+			o := occupant{Key: i.key()}
+			i.mu.Lock()
+			p := i.current
+			if p != nil {
+				o.Used = p.used
+			}
+			i.mu.Unlock()
+			if measure && p != nil && p.sandbox != nil {
+				o.Memory = p.sandbox.Memory()
+			}
+			awake[id] = append(awake[id], o)
+		}
+	}
+	return awake
+}
+
+// everyOccupant returns what some teams have awake on all the nodes that answer.
+func (s *Spawner) everyOccupant(ctx context.Context, teams []string) map[string][]occupant {
+	awake := s.occupantsOf(ctx, teams)
+	for peer, theirs := range askAll[map[string][]occupant](ctx, s, occupying, teams) {
+		for id, occupants := range theirs {
+			for _, o := range occupants {
+				o.peer = peer
+				awake[id] = append(awake[id], o)
 			}
 		}
+	}
+	return awake
+}
+
+// makeRoom puts a team's idlest instances to sleep until so many more fit, or returns the limit in the way.
+func (s *Spawner) makeRoom(ctx context.Context, team store.Team, awake []occupant, more int64) store.Limit {
+	count, memory := int64(len(awake)), int64(0)
+	for _, o := range awake {
+		memory += o.Memory
 	}
 	exceeded := func() store.Limit {
 		switch {
@@ -101,23 +152,34 @@ func (s *Spawner) makeRoom(team store.Team, awake []occupant, more int64) store.
 		}
 		return ""
 	}
-	slices.SortFunc(awake, func(a, b occupant) int { return a.used.Compare(b.used) })
+	slices.SortFunc(awake, func(a, b occupant) int { return a.Used.Compare(b.Used) })
 	for _, o := range awake {
-		if exceeded() != "" && o.instance.giveUpSeat() {
-			count, memory = count-1, memory-o.memory
+		if exceeded() != "" && s.unseat(ctx, o) {
+			count, memory = count-1, memory-o.Memory
 		}
 	}
 	return exceeded()
 }
 
-func (i *instance) giveUpSeat() bool {
+func (s *Spawner) unseat(ctx context.Context, o occupant) bool {
+	if o.peer == "" {
+		return s.yield(ctx, o.Key)
+	}
+	yielded, _ := ask[bool](ctx, s, o.peer, yielding, o.Key) // one that does not answer keeps its seat
+	return yielded
+}
+
+// yield puts an instance to sleep unless it is busy, and reports whether its seat is free.
+func (s *Spawner) yield(_ context.Context, key string) bool {
+	i := s.held(key)
+	if i == nil {
+		return true
+	}
 	i.mu.Lock()
 	defer i.mu.Unlock()
-	p := i.current
-	if p == nil || p.calls > 0 || i.seat.callers.Load() > 0 {
-		return false
+	if p := i.current; p != nil && p.calls == 0 && i.seat.callers.Load() == 0 {
+		i.current, i.seat.taken = nil, false
+		p.stopAfter(0)
 	}
-	i.current, i.seat.taken = nil, false
-	p.stopAfter(0)
-	return true
+	return !i.seat.taken
 }

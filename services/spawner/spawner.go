@@ -3,6 +3,7 @@
 package spawner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -10,8 +11,10 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/singleflight"
 
 	"github.com/slipway-mcp/slipway/pkg/access"
 	"github.com/slipway-mcp/slipway/pkg/bus"
@@ -33,12 +36,24 @@ type Config struct {
 	Dir       string // the data folder
 	KeyFile   string // to the secrets
 	Limits    Limits
+	// Alone says that no other spawner can join, so that this one need not stop its processes when the store stalls.
+	Alone bool
+	// Machine is what releases must have been built for, as linux/amd64. It is this one if empty.
+	Machine string
 }
 
 // Spawner is the service.
 type Spawner struct {
 	Config
 	node        string
+	began       time.Time // tells this run from the node's others
+	lease       time.Duration
+	peers       sync.Map // the runs of the other spawners, by node
+	nodes       *store.Mirror[time.Time]
+	records     *store.Mirror[deployment.Instance]
+	placements  singleflight.Group
+	assigning   sync.Mutex
+	taking      sync.Mutex // held while the holder of a folder is decided
 	fences      *fences
 	key         *access.SecretsKey
 	servers     *store.Mirror[deployment.Server]
@@ -54,24 +69,34 @@ type Spawner struct {
 	sandboxed sync.Map
 
 	mu        sync.Mutex
+	term      *term                           // none while it takes no instances
 	instances map[string]map[string]*instance // by server, then member
 }
 
 // New reads or makes the node's id and the secrets key, and clears what an earlier run left.
 func New(ctx context.Context, cfg Config) (*Spawner, error) {
-	s := &Spawner{Config: cfg, instances: map[string]map[string]*instance{}}
+	s := &Spawner{Config: cfg, began: time.Now(), instances: map[string]map[string]*instance{}}
 	s.servers = cfg.Store.Servers.Mirror(s.changed)
 	s.members = cfg.Store.Members.Mirror(s.memberChanged)
 	s.variables = cfg.Store.Variables.Mirror(s.variablesChanged)
 	s.teams = cfg.Store.Teams.Mirror(nil)
-	s.fences = newFences(s.servers)
+	s.nodes = cfg.Store.Nodes.Mirror(s.nodeChanged)
+	s.records = cfg.Store.Instances.Mirror(s.recordChanged)
+	s.Machine = cmp.Or(cfg.Machine, thisMachine)
+	s.fences = newFences(s.servers, cfg.Metrics.Denied.WithLabelValues(runPhase))
 	s.directories = newDirectories(cfg)
-	err := errors.Join(os.RemoveAll(s.directories.root), os.RemoveAll(s.gateFolder()), os.RemoveAll(s.filesFolder()))
+	err := errors.Join(os.RemoveAll(s.directories.root), os.RemoveAll(s.gateFolder()), os.RemoveAll(s.filesFolder()), os.RemoveAll(s.unpackingFolder()))
+	if err == nil {
+		s.lease, err = cfg.Store.Lease(ctx)
+	}
 	if err == nil {
 		s.node, err = nodeID(filepath.Join(cfg.Dir, "node"))
 	}
 	if err == nil {
 		s.key, err = access.LoadSecretsKey(ctx, cfg.Store, cfg.KeyFile)
+	}
+	if err == nil {
+		s.openMetrics()
 	}
 	return s, err
 }
@@ -79,6 +104,11 @@ func New(ctx context.Context, cfg Config) (*Spawner, error) {
 // Run serves until ctx ends, and returns once every process has ended and every directory is gone.
 func (s *Spawner) Run(ctx context.Context) error {
 	rotations, err := s.Bus.Conn.QueueSubscribeSync(bus.RotateSubject, "spawners")
+	if err != nil {
+		return err
+	}
+	stopAnswering, err := s.answerPeers(ctx)
+	defer stopAnswering()
 	if err != nil {
 		return err
 	}
@@ -90,19 +120,18 @@ func (s *Spawner) Run(ctx context.Context) error {
 	group.Go(func() error { return s.Work(running, deployment.Gate, gateWorkers, s.gate) })
 	group.Go(func() error { return s.variables.Run(running) })
 	group.Go(func() error { return s.rotateKeys(running, rotations) })
-	group.Go(func() error { return s.lease(running) })
+	group.Go(func() error { return s.nodes.Run(running) })
+	group.Go(func() error { return s.records.Run(running) })
+	group.Go(func() error { return s.holdLease(running) })
 	group.Go(func() error { s.fences.save(running, s.Store.Traffic); return nil })
 	group.Go(func() error { s.patrol(running); return nil })
 	err = group.Wait()
 
-	for _, i := range s.all() {
-		i.close()
-	}
 	s.tasks.Wait()
 	s.relay.Close()
 	s.directories.close()
 	if ctx.Err() != nil {
-		return s.Store.Nodes.Delete(context.WithoutCancel(ctx), s.node)
+		return nil
 	}
 	return err
 }
@@ -120,13 +149,4 @@ func (s *Spawner) changed(entry store.Entry[deployment.Server]) {
 		i.follow(&entry)
 	}
 	s.directories.follow(&entry)
-}
-
-func (s *Spawner) all() (all []*instance) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, instances := range s.instances {
-		all = slices.AppendSeq(all, maps.Values(instances))
-	}
-	return all
 }

@@ -68,12 +68,21 @@ func (i *instance) start(s *start, server *deployment.Server, own map[string]str
 	if err := i.takeData(s); err != nil {
 		return nil, err
 	}
+	if i.handOver(s.ctx, server.Live.Release.Runtime) {
+		return nil, s.ctx.Err()
+	}
+	if err := i.claimData(s.ctx); err != nil {
+		return nil, err
+	}
 	p, err := i.launch(s.ctx, launch{
 		server: server, pointer: server.Live, data: i.data, log: bus.RunLog(i.server, i.member),
 		heard: i.heard, hold: i.hold, member: i.member, own: own,
 	})
 	if err != nil {
 		return nil, err
+	}
+	if !i.term.holds() { // the lease lapsed too early to kill this one
+		p.abort("its node no longer holds it")
 	}
 	known := server.Live.Handshake
 	_, err = p.shakeHands(s.ctx, &search{
@@ -136,7 +145,7 @@ func (i *instance) started(s *start, p *process, err error, modern bool) {
 		s.err = full.error
 	case err != nil:
 		s.err = mcp.Errorf(mcp.CodeUnavailable, "%s did not start: %v", i.want.Name, err)
-		i.crashed(fmt.Sprint(err), modern)
+		i.crashed(causeStart, fmt.Sprint(err), modern)
 	default:
 		i.current, p.used = p, time.Now()
 	}
