@@ -53,7 +53,7 @@ func Bundle(ctx context.Context, w io.Writer, dir string) (dropped []string, err
 	if err := visit(entry{name: ".", mode: fs.ModeDir}); err != nil {
 		return nil, err
 	}
-	if err := (walk{keep, visit}).folder(ctx, root, "."); err != nil {
+	if err := (walk{keep: keep, visit: visit}).folder(ctx, root, "."); err != nil {
 		return nil, fmt.Errorf("bundling %s: %w", dir, err)
 	}
 	if err := tw.Close(); err != nil {

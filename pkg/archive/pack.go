@@ -7,6 +7,8 @@ import (
 	"io/fs"
 	"math"
 	"os"
+	"slices"
+	"strings"
 
 	"github.com/klauspost/compress/zstd"
 )
@@ -29,18 +31,29 @@ func Pack(ctx context.Context, w io.Writer, src *os.Root, keep func(path string,
 // can be of any size. It returns ErrTooLarge before reading the file that would
 // pass the limits, so what it writes can be unpacked within the same limits.
 func PackWithin(ctx context.Context, w io.Writer, src *os.Root, keep func(path string, d fs.DirEntry) bool, l Limits) (size int64, err error) {
+	return pack(ctx, w, src, walk{keep: keep}, l)
+}
+
+// PackExact is PackWithin for a server's data: it keeps every permission bit of files and folders.
+func PackExact(ctx context.Context, w io.Writer, src *os.Root, l Limits) (size int64, err error) {
+	return pack(ctx, w, src, walk{exact: true}, l)
+}
+
+func pack(ctx context.Context, w io.Writer, src *os.Root, through walk, l Limits) (size int64, err error) {
 	zw, err := zstd.NewWriter(w, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithWindowSize(window), zstd.WithEncoderConcurrency(2))
 	if err != nil {
 		return 0, err
 	}
 	tw := newTarWriter(zw)
+	tw.exact = through.exact
 	q := quota{limits: l}
-	err = walk{keep: keep, visit: func(e entry) error {
+	through.visit = func(e entry) error {
 		if err := q.count(e); err != nil {
 			return err
 		}
 		return tw.add(e)
-	}}.folder(ctx, src, ".")
+	}
+	err = through.folder(ctx, src, ".")
 	if err == nil {
 		err = tw.Close() // only a whole tree gets the end marker
 	}
@@ -51,6 +64,27 @@ func PackWithin(ctx context.Context, w io.Writer, src *os.Root, keep func(path s
 // its end. Layers may be unpacked over one another; a later file wins. Links
 // may point anywhere, but nothing is written through one.
 func Unpack(ctx context.Context, r io.Reader, dst *os.Root, l Limits) error {
+	return unpack(ctx, r, dst, l, keepAll)
+}
+
+// UnpackExact is Unpack with the permissions that PackExact kept.
+func UnpackExact(ctx context.Context, r io.Reader, dst *os.Root, l Limits) error {
+	var unusual []entry
+	err := unpack(ctx, r, dst, l, func(e *entry) (bool, error) {
+		if e.mode.Type() != fs.ModeSymlink && e.mode.Perm() != e.permissions() {
+			unusual = append(unusual, entry{name: strings.Clone(e.name), mode: e.mode.Perm()})
+		}
+		return true, nil
+	})
+	for _, e := range slices.Backward(unusual) { // a folder may shut out what it holds
+		if err == nil {
+			err = dst.Chmod(e.name, e.mode)
+		}
+	}
+	return err
+}
+
+func unpack(ctx context.Context, r io.Reader, dst *os.Root, l Limits, keep filter) error {
 	zr, err := zstd.NewReader(r, zstd.WithDecoderConcurrency(2), zstd.WithDecoderMaxWindow(8*window))
 	if err != nil {
 		return err
@@ -58,7 +92,7 @@ func Unpack(ctx context.Context, r io.Reader, dst *os.Root, l Limits) error {
 	defer zr.Close()
 	t := newTree(dst, l)
 	defer t.close()
-	if err := t.readTar(ctx, zr, keepAll); err != nil {
+	if err := t.readTar(ctx, zr, keep); err != nil {
 		return classify(err)
 	}
 	return t.makeLinks()

@@ -128,15 +128,19 @@ func (s *stream) Read(p []byte) (int, error) {
 type tarWriter struct {
 	*tar.Writer
 	buffer []byte
+	exact  bool // keep every permission bit
 }
 
 func newTarWriter(w io.Writer) tarWriter {
-	return tarWriter{tar.NewWriter(w), make([]byte, bufferSize)}
+	return tarWriter{Writer: tar.NewWriter(w), buffer: make([]byte, bufferSize)}
 }
 
 func (w tarWriter) add(e entry) error {
 	// The GNU format takes any name, and cuts times to the second as Python's bytecode does.
 	h := &tar.Header{Format: tar.FormatGNU, Name: e.name, Mode: int64(e.permissions())}
+	if w.exact {
+		h.Mode = int64(e.mode.Perm())
+	}
 	switch e.mode.Type() {
 	case fs.ModeDir:
 		h.Typeflag, h.Name = tar.TypeDir, e.name+"/"

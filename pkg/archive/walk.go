@@ -16,6 +16,7 @@ import (
 type walk struct {
 	keep  func(path string, d fs.DirEntry) bool // nil keeps all
 	visit func(entry) error
+	exact bool // read folders' permissions too
 }
 
 func (w walk) folder(ctx context.Context, dir *os.Root, name string) error {
@@ -56,7 +57,15 @@ func (w walk) child(ctx context.Context, dir *os.Root, name string, d fs.DirEntr
 			return err
 		}
 		defer sub.Close()
-		if err := w.visit(entry{name: name, mode: fs.ModeDir}); err != nil {
+		mode := fs.ModeDir
+		if w.exact {
+			info, err := d.Info()
+			if err != nil {
+				return err
+			}
+			mode |= info.Mode().Perm()
+		}
+		if err := w.visit(entry{name: name, mode: mode}); err != nil {
 			return err
 		}
 		return w.folder(ctx, sub, name)

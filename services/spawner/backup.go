@@ -48,7 +48,7 @@ func (i *instance) pack(ctx context.Context) (none deployment.Blob, err error) {
 		}
 		defer data.Close()
 		// A process may pass its quota before it is killed, but not by a sparse file of any size.
-		_, err = archive.PackWithin(ctx, w, data, nil, archive.Limits{Bytes: 4 * i.Limits.Data, Files: math.MaxInt})
+		_, err = archive.PackExact(ctx, w, data, archive.Limits{Bytes: 4 * i.Limits.Data, Files: math.MaxInt})
 		return err
 	}
 	if record.Saved.Name != "" {
@@ -144,7 +144,7 @@ func (i *instance) unpack(ctx context.Context, blob string) error {
 			return err
 		}
 		defer root.Close()
-		return archive.Unpack(ctx, r, root, archive.Limits{Bytes: math.MaxInt64 / 4, Files: 16 * maxFiles})
+		return archive.UnpackExact(ctx, r, root, archive.Limits{Bytes: math.MaxInt64 / 4, Files: 16 * maxFiles})
 	})
 	if err == nil {
 		err = errors.Join(i.Sandbox.Grant(folder), i.setAside(i.server, i.member))
