@@ -21,6 +21,25 @@ import (
 
 func (s *Spawner) gateFolder() string { return filepath.Join(s.Dir, "gate") }
 
+// workGate is one worker of the gate. It stops for a moment, which hands its job back, when it gets a release that only
+// another spawner can run.
+func (s *Spawner) workGate(ctx context.Context) error {
+	for ; ctx.Err() == nil; sleep(ctx, time.Second) {
+		working, stepBack := context.WithCancel(ctx)
+		err := s.Work(working, deployment.Gate, 1, func(ctx context.Context, j *job.Job) error {
+			if !j.Unchanged && !s.fits(ctx, j.Release.Runtime) && s.betterElsewhere(ctx, j.Release.Runtime) {
+				stepBack()
+				return context.Canceled
+			}
+			return s.gate(ctx, j)
+		})
+		if stepBack(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // gate proves that a release starts, shakes hands and lists its tools, and records how.
 func (s *Spawner) gate(ctx context.Context, j *job.Job) error {
 	if j.Unchanged {

@@ -117,7 +117,9 @@ func (s *Spawner) Run(ctx context.Context) error {
 	group.Go(func() error { return s.servers.Run(running) })
 	group.Go(func() error { return s.teams.Run(running) })
 	group.Go(func() error { return s.members.Run(running) })
-	group.Go(func() error { return s.Work(running, deployment.Gate, gateWorkers, s.gate) })
+	for range gateWorkers {
+		group.Go(func() error { return s.workGate(running) })
+	}
 	group.Go(func() error { return s.variables.Run(running) })
 	group.Go(func() error { return s.rotateKeys(running, rotations) })
 	group.Go(func() error { return s.nodes.Run(running) })
