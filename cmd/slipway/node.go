@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"net"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -107,7 +108,9 @@ func (n *node) openHost() error {
 func (n *node) add(ctx context.Context, name bus.Service) error {
 	for tries := 0; ; tries++ {
 		err := n.tryAdd(ctx, name)
-		if !bus.Unavailable(err) && !errors.Is(err, store.ErrNotCreated) {
+		network, ok := errors.AsType[*net.OpError](err)
+		unreachable := ok && network.Op == "dial" // such as by a name that has no address yet
+		if !unreachable && !bus.Unavailable(err) && !errors.Is(err, store.ErrNotCreated) {
 			return err
 		}
 		if tries%40 == 4 {
