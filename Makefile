@@ -17,7 +17,7 @@ UNWATCHED := github.com/nats-io/nats-server/... github.com/minio/highwayhash git
 RACE := -race '-gcflags=github.com/...=-dwarf=false -l' '-gcflags=google.golang.org/...=-dwarf=false -l' \
 	$(foreach p,$(UNWATCHED),'-gcflags=$(p)=-dwarf=false -race=false -d=ssa/intrinsics/off')
 
-.PHONY: build setup run test race-build conformance node22 lint lint-go lint-examples bench clean
+.PHONY: build setup run test test-containers race-build conformance node22 lint lint-go lint-examples bench clean
 
 # Outside the workspace, so that the tests' dependencies cannot change the product's.
 build:
@@ -37,6 +37,10 @@ test:
 	$(MAKE) --no-print-directory -j3 setup node22 race-build
 	GORACE=atexit_sleep_ms=0 go test $(RACE) -count=1 -vet=off -p 3 -parallel 3 ./e2e ./services/builder ./services/... work
 
+# Needs a Docker engine; see docs/compose.md.
+test-containers:
+	go test -tags containers -count=1 -v -timeout 30m ./containers
+
 race-build:
 	go build $(RACE) ./pkg/...
 
@@ -54,9 +58,9 @@ lint: lint-go lint-examples
 
 lint-go:
 	@unformatted=$$(gofmt -l .) && test -z "$$unformatted" || { echo "run gofmt -w on: $$unformatted"; exit 1; }
-	go vet work
+	go vet -tags containers work
 	command -v $(GOLANGCI) >/dev/null || GOBIN="$(CURDIR)/$(dir $(GOLANGCI))" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(GOLANGCI_VERSION)
-	$(GOLANGCI) run $(addsuffix ...,$(dir $(wildcard ./go.mod ./*/go.mod)))
+	$(GOLANGCI) run --build-tags containers $(addsuffix ...,$(dir $(wildcard ./go.mod ./*/go.mod)))
 	for os in darwin windows; do GOOS=$$os go build work && GOOS=$$os go vet work || exit 1; done
 
 # In a copy, so that the example stays as a user would push it.
