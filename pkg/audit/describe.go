@@ -21,7 +21,7 @@ func public(field string) bool {
 	return slices.Contains(strings.Fields(`
 		name member role scope server servers expires username team groups admin_groups person made
 		kind owner repo ref dir tree path package version command extras url
-		unset auto_deploy hidden_tools purge egress set add remove team_keys member_keys`), field)
+		unset auto_deploy hidden_tools purge discard-data egress set add remove team_keys member_keys`), field)
 }
 
 // Describe says what a request asks for, with no secret's value in it.
