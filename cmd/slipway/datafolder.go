@@ -50,17 +50,32 @@ func readJSON(name string, value any, should string) error {
 	return err
 }
 
-// writeJSON replaces a private file whole, so that no command reads half of it.
 func writeJSON(name string, value any) error {
-	file, err := os.CreateTemp(filepath.Dir(name), filepath.Base(name)+"-*") // mode 0600
+	return writeWhole(name, func(file *os.File) (string, error) { return name, console{file}.document(value) })
+}
+
+// writeWhole replaces a private file whole, so that no command reads half of it. write has the last word on its name.
+func writeWhole(name string, write func(*os.File) (string, error)) error {
+	file, err := os.CreateTemp(filepath.Dir(name), filepath.Base(name)+".part-*") // mode 0600
 	if err != nil {
 		return err
 	}
 	defer os.Remove(file.Name())
-	if err := errors.Join(console{file}.document(value), file.Sync(), file.Close()); err != nil {
+	if name, err = write(file); err == nil {
+		err = file.Sync()
+	}
+	if err := errors.Join(err, file.Close()); err != nil {
 		return err
 	}
-	return os.Rename(file.Name(), name)
+	if err := os.Rename(file.Name(), name); err != nil {
+		return err
+	}
+	folder, err := os.Open(filepath.Dir(name))
+	if err != nil {
+		return err
+	}
+	_ = folder.Sync() // Windows cannot sync a folder
+	return folder.Close()
 }
 
 // makePrivate changes the mode of no folder that others may rely on, such as /tmp.

@@ -148,6 +148,8 @@ func (f *firm) send(who callers, route, body string) (status int, reply string) 
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {
 		reply = string(sure(io.ReadAll(response.Body)))
+	} else if response.Header.Get("Content-Type") == "application/octet-stream" { // a backup fails if its client leaves
+		sure(io.Copy(io.Discard, response.Body))
 	}
 	return response.StatusCode, reply
 }

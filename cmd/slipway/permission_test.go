@@ -90,6 +90,9 @@ func permissions() map[string]permission {
 		"POST" + team + "/limits/{name}":   {operator, `{"value":1}`, 404},
 		"DELETE" + team + "/limits/{name}": {may: operator, status: 404},
 
+		"POST /api/v1/backup":           {may: operator},
+		"PUT" + server + "/data/{name}": {may: operator, status: 400}, // it lacks a digest
+
 		"POST" + team + "/registries":   {may: admins, body: `{"name":"npm","url":"https://registry.example.com"}`},
 		"GET" + team + "/registries":    {may: admins},
 		"DELETE" + team + "/registries": {may: admins, status: 404},

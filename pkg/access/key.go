@@ -8,7 +8,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"filippo.io/age"
@@ -80,7 +79,7 @@ func (p purpose) load(ctx context.Context, s *store.Store, file string) (key, er
 			return key{}, err
 		}
 	}
-	if !slices.ContainsFunc(k, func(i *age.X25519Identity) bool { return i.Recipient().String() == published }) {
+	if !k.fits(published) {
 		return key{}, fmt.Errorf("%s is not the key that the stored %s are sealed to; put the right one there", file, p.protects)
 	}
 	return k, nil

@@ -24,6 +24,21 @@ func Open(ctx context.Context, b *bus.Bus) (*Store, error) {
 	s := &Store{Uploads: Blobs{pace: true}}
 	err := s.checkFormat(ctx, b)
 	creating := b.Service == bus.Control && (err == nil || errors.Is(err, ErrNotCreated))
+	if creating || err == nil {
+		err = s.open(ctx, b, creating)
+	}
+	if err == nil && creating { // last, as it tells the other services that all is there
+		if _, err = s.Meta.Swap(ctx, formatKey, strconv.Itoa(Format), 0); errors.Is(err, ErrConflict) {
+			err = s.checkFormat(ctx, b)
+		}
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot open the store: %w", err)
+	}
+	return s, nil
+}
+
+func (s *Store) open(ctx context.Context, b *bus.Bus, creating bool) (err error) {
 	if creating {
 		err = b.Create(ctx)
 	}
@@ -35,15 +50,7 @@ func Open(ctx context.Context, b *bus.Bus) (*Store, error) {
 			err = p.bucket.open(ctx, b.JS, p.name)
 		}
 	}
-	if err == nil && creating { // last, as it tells the other services that all is there
-		if _, err = s.Meta.Swap(ctx, formatKey, strconv.Itoa(Format), 0); errors.Is(err, ErrConflict) {
-			err = nil
-		}
-	}
-	if err != nil {
-		return nil, fmt.Errorf("cannot open the store: %w", err)
-	}
-	return s, nil
+	return err
 }
 
 func (s *Store) checkFormat(ctx context.Context, b *bus.Bus) error {
@@ -55,6 +62,8 @@ func (s *Store) checkFormat(ctx context.Context, b *bus.Bus) error {
 	switch {
 	case errors.Is(err, jetstream.ErrBucketNotFound), errors.Is(err, ErrNotFound):
 		return ErrNotCreated
+	case err == nil && stored == restoring:
+		return errRestoring
 	case err == nil && stored != strconv.Itoa(Format):
 		return fmt.Errorf("its data has format %.20s, and this slipway reads format %d; run the newer slipway that wrote it, or restore a backup from before", stored, Format)
 	}

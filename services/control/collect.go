@@ -24,6 +24,7 @@ func (c *Control) collect(ctx context.Context, only string, now time.Time) error
 	if err != nil {
 		return err
 	}
+	restoring := c.backingUp(ctx) // a restore stores a blob before the record that refers to it
 	secrets, err := c.store.Secrets.List(ctx, cmp.Or(only, "*")+".*")
 	variables, failed := c.store.Variables.List(ctx, ">")
 	if err := cmp.Or(err, failed, c.sync(ctx)); err != nil {
@@ -46,6 +47,9 @@ func (c *Control) collect(ctx context.Context, only string, now time.Time) error
 			errs = append(errs, c.collectVariables(ctx, e, used, now))
 		}
 	}
+	for _, e := range c.instances.All() {
+		used[e.Value.Saved.Name] = true
+	}
 	for id, history := range c.histories(only) {
 		for _, d := range used.history(servers[id], history, now) {
 			errs = append(errs, c.deleteDeployment(ctx, d))
@@ -55,6 +59,10 @@ func (c *Control) collect(ctx context.Context, only string, now time.Time) error
 		if owner, id, _ := strings.Cut(e.Key, "."); !used[id] && !used[owner] && settled(servers[owner], deployment.Born(id), now) {
 			errs = append(errs, c.store.Secrets.Delete(ctx, e.Key))
 		}
+	}
+	// A backup that begins after this has no record that refers to what was unused before.
+	if restoring || c.backingUp(ctx) {
+		blobs = nil
 	}
 	for _, name := range blobs {
 		if !used[name] && !used[path.Dir(name)] {

@@ -71,6 +71,8 @@ func (c *Control) routes() []route {
 		{http.MethodDelete, "", ofTeam(c.RemoveTeam)},
 		{http.MethodGet, "/api/v1/teams", ofTeam(c.Teams)},
 		{http.MethodPost, "/api/v1/teams", withBody(c.AddTeam)},
+		{http.MethodPost, "/api/v1/backup", c.serveBackup},
+		{http.MethodPut, "/servers/{server}/data/{name}", c.serveRestoreData},
 		{http.MethodGet, "/api/v1/me", ofTeam(c.Me)},
 	}
 }

@@ -99,6 +99,11 @@ func (c *Control) RotateKey(ctx context.Context, caller Caller) (client.Rotated,
 	if _, err := c.team(ctx, caller, access.Operate); err != nil {
 		return client.Rotated{}, err
 	}
+	release, err := c.holdBackups(ctx)
+	if err != nil {
+		return client.Rotated{}, err
+	}
+	defer release()
 	ctx, cancel := context.WithTimeout(ctx, rotateTimeout)
 	defer cancel()
 	var rotation bus.Rotation

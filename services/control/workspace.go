@@ -50,6 +50,9 @@ func (c *Control) keptWorkspaces() (kept []deployment.Deployment) {
 func ended(d deployment.Deployment) time.Time { return d.Phases[len(d.Phases)-1].Start }
 
 func (c *Control) expireWorkspaces(ctx context.Context, now time.Time) error {
+	if c.backingUp(ctx) {
+		return nil
+	}
 	var total int64
 	for _, d := range c.keptWorkspaces() {
 		if total += d.Workspace.Size; total <= workspaceBudget && now.Sub(ended(d)) <= keepWorkspace {
