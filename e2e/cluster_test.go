@@ -14,7 +14,6 @@ import (
 	"github.com/slipway-mcp/slipway/pkg/bus"
 	"github.com/slipway-mcp/slipway/pkg/cluster"
 	"github.com/slipway-mcp/slipway/pkg/cluster/clustertest"
-	"github.com/slipway-mcp/slipway/pkg/githubtest"
 )
 
 var natsServer = sync.OnceValues(func() (string, error) {
@@ -22,35 +21,8 @@ var natsServer = sync.OnceValues(func() (string, error) {
 	return program, clustertest.BuildNATS("..", program)
 })
 
-// startCluster starts a cluster for one test.
-func startCluster(t *testing.T, cfg clustertest.Config) (*clustertest.Cluster, platform) {
-	t.Helper()
-	var err error
-	cfg.NATS, err = natsServer()
-	check(t, err)
-	cfg.Dir, cfg.Slipway, cfg.Env = t.TempDir(), binary, environment(append(github.AppEnv(), cfg.Env...)...)
-	c, err := clustertest.New(cfg)
-	t.Cleanup(func() {
-		if err := c.Close(); err != nil {
-			t.Error(err)
-		}
-		if t.Failed() {
-			t.Log(c.Log())
-		}
-	})
-	check(t, err)
-	check(t, c.Start())
-	return c, platform{c.URL, c.Token}
-}
-
-func TestAClusterServesAndABuilderCannotReadSecretsOrTokens(t *testing.T) {
-	t.Parallel()
-	c, p := startCluster(t, clustertest.Config{})
-	repo := push(t, building("true"), githubtest.Options{Installed: true})
-	p.deploy(t, repo.source, "--env", "KEY=value")
-	p.connect(t, repo.name).greets()
-	lacks(t, c.Log(), "ermissions")
-
+// checkBuildersCredential is part of TestFaults, which has a cluster.
+func checkBuildersCredential(t *testing.T, c *clustertest.Cluster) {
 	b, err := cluster.Connect(c.NATSURLs, c.Credentials, bus.Builder)
 	check(t, err)
 	defer b.Close()
