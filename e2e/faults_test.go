@@ -24,7 +24,8 @@ import (
 )
 
 const (
-	shortRun, shortSeed = 8, 1
+	// This seed deals a lost leader, four kills, duplicates, a full disk and a failing GitHub first, and no long pause.
+	shortRun, shortSeed = 8, 10898
 	// overlap is how many faults may be under way, or waiting for their target or their phase.
 	overlap = 30
 )

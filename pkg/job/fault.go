@@ -24,8 +24,8 @@ const (
 
 var errSetback = errors.New("the job was handed back after a fault of the platform's")
 
-// isSetback reports whether an error is no fault of the deployment's. A quota that its files filled is a Failure.
-func isSetback(err error) bool {
+// IsSetback reports whether an error is NATS's or a full disk's. A quota that a user's files filled is a Failure.
+func IsSetback(err error) bool {
 	_, explained := errors.AsType[*deployment.Failure](err)
 	return errors.Is(err, bus.ErrUnavailable) || !explained && (errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT))
 }

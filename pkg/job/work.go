@@ -104,7 +104,7 @@ func (p Platform) do(ctx context.Context, msg jetstream.Msg, kind deployment.Job
 	switch {
 	case err != nil && ctx.Err() != nil:
 		err = errors.Join(ctx.Err(), j.handBack(finishing, d))
-	case isSetback(err):
+	case IsSetback(err):
 		err = j.setBack(finishing, d, err)
 	default:
 		err = j.finish(finishing, err)

@@ -177,7 +177,7 @@ func (w *reporter) settle(ctx context.Context, r report) error {
 		default:
 			return nil
 		}
-		if err := w.write(ctx, r); isLasting(err) {
+		if err := w.write(ctx, r); isLasting(err) && !isPassing(err) {
 			w.Log.Warn("GitHub refused a commit status; let the App or the token write Commit statuses", "server", r.name, "error", withoutURL(err))
 		} else if err != nil {
 			return err

@@ -11,6 +11,7 @@ import (
 
 	"github.com/slipway-mcp/slipway/pkg/bus"
 	"github.com/slipway-mcp/slipway/pkg/deployment"
+	"github.com/slipway-mcp/slipway/pkg/job"
 	"github.com/slipway-mcp/slipway/pkg/mcp"
 	"github.com/slipway-mcp/slipway/services/spawner/peer"
 )
@@ -143,6 +144,9 @@ func (i *instance) started(s *start, p *process, err error, modern bool) {
 	case s.ctx.Err() != nil:
 	case refused:
 		s.err = full.error
+	case job.IsSetback(err): // no crash of the server's, so the next call tries again at once
+		s.err = mcp.Errorf(mcp.CodeUnavailable, "slipway could not start %s: %v; try again", i.want.Name, err)
+		i.Log.Warn("a start met a fault of the platform's", "server", i.want.Name, "error", err)
 	case err != nil:
 		s.err = mcp.Errorf(mcp.CodeUnavailable, "%s did not start: %v", i.want.Name, err)
 		i.crashed(causeStart, fmt.Sprint(err), modern)
