@@ -39,8 +39,7 @@ func startPlatform(t *testing.T) *platform {
 	p.start("init", testcontainers.WithWaitStrategy(wait.ForExit()))
 
 	// It must wait for NATS, whose names have no address yet.
-	p.join("webhook", logs("waiting to start"),
-		testcontainers.WithEnv(map[string]string{"SLIPWAY_GITHUB_WEBHOOK_SECRET": github.WebhookSecret}))
+	p.join("webhook", testcontainers.WithEnv(map[string]string{"SLIPWAY_GITHUB_WEBHOOK_SECRET": github.WebhookSecret}))
 	var hosts []string
 	for _, name := range []string{"nats-1", "nats-2", "nats-3"} {
 		p.join(name)
@@ -48,7 +47,7 @@ func startPlatform(t *testing.T) *platform {
 		require.NoError(t, err)
 		hosts = append(hosts, name+":"+address)
 	}
-	serving := logs(`"serving"`)
+	serving := testcontainers.WithWaitStrategyAndDeadline(patience, wait.ForLog(`"serving"`).WithStartupTimeout(patience))
 	for _, name := range []string{"control", "gateway", "builder", "spawner"} {
 		p.join(name, serving, testcontainers.WithEnv(map[string]string{"SLIPWAY_FREEZE_AFTER": "2s", "SLIPWAY_MEMORY": "200MiB"}))
 	}
@@ -57,7 +56,6 @@ func startPlatform(t *testing.T) *platform {
 		testcontainers.WithEnv(map[string]string{"SLIPWAY_GITHUB_API_URL": github.URL, "SLIPWAY_GITHUB_TOKEN": github.Token,
 			"SLIPWAY_POLL_INTERVAL": "1h", "SLIPWAY_METRICS_LISTEN": ""}),
 		testcontainers.WithHostConfigModifier(func(h *container.HostConfig) {
-			p.confine(p.services["fetcher"], h)
 			h.NetworkMode, h.ExtraHosts = "host", hosts
 		}))
 	p.join("proxy")
@@ -65,10 +63,6 @@ func startPlatform(t *testing.T) *platform {
 	require.NoError(t, err)
 	p.url = "http://" + address + ":7420"
 	return p
-}
-
-func logs(text string) testcontainers.ContainerCustomizer {
-	return testcontainers.WithWaitStrategyAndDeadline(patience, wait.ForLog(text).WithStartupTimeout(patience))
 }
 
 // in runs a command in a service's last replica, which tests leave alive.
