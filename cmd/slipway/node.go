@@ -106,14 +106,15 @@ func (n *node) openHost() error {
 
 // add opens a service on a connection of its own. It waits for a cluster that is still starting, and for its control.
 func (n *node) add(ctx context.Context, name bus.Service) error {
-	for tries := 0; ; tries++ {
+	for warnAt := time.Now().Add(time.Second); ; {
 		err := n.tryAdd(ctx, name)
 		network, ok := errors.AsType[*net.OpError](err)
 		unreachable := ok && network.Op == "dial" // such as by a name that has no address yet
 		if !unreachable && !bus.Unavailable(err) && !errors.Is(err, store.ErrNotCreated) {
 			return err
 		}
-		if tries%40 == 4 {
+		if time.Now().After(warnAt) { // by the clock, since one try can take long
+			warnAt = time.Now().Add(10 * time.Second)
 			n.log.Warn("waiting to start", "service", name, "error", err)
 		}
 		select {
