@@ -108,3 +108,15 @@ func TestNoStatusGoesToAStrangersRepository(t *testing.T) {
 	r.shows(repo, r.building(repo), "pending")
 	equal(t, r.github.Count("/statuses/"), 1)
 }
+
+func TestAStatusOutlastsARefusalOfTheApp(t *testing.T) {
+	r := newRig(t, withApp)
+	repo := r.create(ours())
+	d := r.building(repo)
+	r.shows(repo, d, "pending")
+	remove := r.github.Inject(githubtest.Fault{Status: http.StatusForbidden})
+	r.end(d, deployment.Live)
+	r.eventually("it has been refused", func() bool { return strings.Contains(r.logged(), "a commit status") })
+	remove()
+	r.shows(repo, d, "success")
+}
