@@ -54,7 +54,7 @@ func (s Service) Grant() Grant {
 			[]string{replies, CallSubject(">"), PlaceSubject, RotateSubject, PeerSubject(">"), SaveSubject("*")},
 		}
 	case Gateway:
-		g = Grant{append(reports, replies, CallSubject(">"), PlaceSubject), []string{replies}}
+		g = Grant{append(reports, replies, CallSubject(">"), PlaceSubject, sessionSubject), []string{replies, sessionSubject}}
 	}
 	g.Publish, g.Subscribe = append(g.Publish, "$JS.FC.>"), append(g.Subscribe, s.inbox()+".>")
 	return g

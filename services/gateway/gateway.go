@@ -80,7 +80,7 @@ func New(config Config) (*Gateway, error) {
 		origins:   origins,
 		patience:  patience{body: 2 * time.Minute, write: 30 * time.Second, keepAlive: 10 * time.Second, detached: 5 * time.Minute, aside: 2 * time.Second},
 		relay:     client,
-		sessions:  newSessions(config.Store.Sessions),
+		sessions:  newSessions(config.Platform),
 		ledger:    &ledger{members: map[string]*account{}},
 		draining:  make(chan struct{}),
 	}

@@ -74,7 +74,7 @@ func TestASessionBelongsToOneMemberAndEndpointUntilItEnds(t *testing.T) {
 
 func TestUseKeepsASessionFromBeingPruned(t *testing.T) {
 	w := newWorld(t)
-	sessions := newSessions(w.Store.Sessions)
+	sessions := newSessions(w.Platform)
 	for _, key := range []string{"bob.a", "ann.a", "ann.b", "ann.c"} {
 		w.must(w.Store.Sessions.Put(t.Context(), key, store.Session{Used: time.Now().Add(-2 * touchEvery)}))
 	}

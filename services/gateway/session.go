@@ -2,18 +2,21 @@ package gateway
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"maps"
 	"net/http"
 	"sync"
 	"time"
 
+	"github.com/slipway-mcp/slipway/pkg/bus"
+	"github.com/slipway-mcp/slipway/pkg/job"
 	"github.com/slipway-mcp/slipway/pkg/mcp"
 	"github.com/slipway-mcp/slipway/pkg/store"
 )
 
 const (
-	cacheFor    = 5 * time.Second // how long another gateway's change to a session can go unseen
+	cacheFor    = 5 * time.Second // how long another gateway's change to a session can go unseen, if its word of it is lost
 	touchEvery  = time.Hour
 	maxSessions = 2048 // of one member; past it the least recently used end
 	pruneEvery  = 256  // new sessions of one member
@@ -34,7 +37,9 @@ func sessionKey(member, endpoint, id string) string {
 
 // sessions is the bucket of sessions, behind a short cache.
 type sessions struct {
-	bucket store.Bucket[store.Session]
+	bucket  store.Bucket[store.Session]
+	bus     *bus.Bus
+	gateway string // this one's id
 
 	mu      sync.Mutex
 	cache   map[string]sighting
@@ -45,10 +50,11 @@ type sessions struct {
 type sighting struct {
 	record *store.Session
 	at     time.Time
+	stale  bool // all that is known is that another gateway changed it
 }
 
-func newSessions(bucket store.Bucket[store.Session]) *sessions {
-	return &sessions{bucket: bucket, cache: map[string]sighting{}, created: map[string]int{}}
+func newSessions(p job.Platform) *sessions {
+	return &sessions{bucket: p.Store.Sessions, bus: p.Bus, gateway: rand.Text(), cache: map[string]sighting{}, created: map[string]int{}}
 }
 
 // remember keeps the later sighting, so that a slow read cannot undo a write.
@@ -56,11 +62,27 @@ func (s *sessions) remember(key string, record *store.Session, at time.Time) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if !at.Before(s.cache[key].at) {
-		s.cache[key] = sighting{record, at}
+		s.cache[key] = sighting{record: record, at: at}
 	}
 }
 
+// changed is remember after a write, of which the other gateways hear before the client does.
+func (s *sessions) changed(ctx context.Context, key string, record *store.Session) {
+	s.remember(key, record, time.Now())
+	_ = s.bus.SessionChanged(ctx, s.gateway, key) // their caches expire too
+}
+
+// sweep forgets what is old, and what other gateways change.
 func (s *sessions) sweep(ctx context.Context) error {
+	stop, err := s.bus.OnSessionChanged(s.gateway, func(key string) {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.cache[key] = sighting{at: time.Now(), stale: true}
+	})
+	if err != nil {
+		return err
+	}
+	defer stop()
 	for pause(ctx, cacheFor, nil) {
 		s.mu.Lock()
 		maps.DeleteFunc(s.cache, func(_ string, seen sighting) bool { return time.Since(seen.at) > cacheFor })
@@ -74,7 +96,7 @@ func (s *sessions) get(ctx context.Context, key string, maxAge time.Duration) (s
 	s.mu.Lock()
 	seen := s.cache[key]
 	s.mu.Unlock()
-	if now := time.Now(); now.Sub(seen.at) >= maxAge {
+	if now := time.Now(); seen.stale || now.Sub(seen.at) >= maxAge {
 		record, _, err := s.bucket.Get(ctx, key)
 		if errors.Is(err, store.ErrNotFound) {
 			return session{}, errNoSession
@@ -129,7 +151,7 @@ func (s *sessions) update(ctx context.Context, key string, change func(*store.Se
 		return errNoSession
 	}
 	if err == nil {
-		s.remember(key, &record, time.Now())
+		s.changed(ctx, key, &record)
 	}
 	return err
 }
@@ -137,7 +159,7 @@ func (s *sessions) update(ctx context.Context, key string, change func(*store.Se
 func (s *sessions) delete(ctx context.Context, key string) error {
 	err := s.bucket.Delete(ctx, key)
 	if err == nil {
-		s.remember(key, nil, time.Now())
+		s.changed(ctx, key, nil)
 	}
 	return err
 }
