@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"strconv"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/slipway-mcp/slipway/pkg/bus"
 )
@@ -38,19 +40,35 @@ func Open(ctx context.Context, b *bus.Bus) (*Store, error) {
 	return s, nil
 }
 
-func (s *Store) open(ctx context.Context, b *bus.Bus, creating bool) (err error) {
+// open takes the buckets all at once, since in a cluster each new one waits for an election.
+func (s *Store) open(ctx context.Context, b *bus.Bus, creating bool) error {
+	var group errgroup.Group
+	patiently := func(step func(context.Context) error) {
+		group.Go(func() error {
+			return bus.Tell(ctx, func(ctx context.Context) error {
+				err := step(ctx)
+				if errors.Is(err, jetstream.ErrStreamNotFound) || errors.Is(err, jetstream.ErrBucketNotFound) { // a server has not heard of it yet
+					err = fmt.Errorf("%w: %w", nats.ErrNoResponders, err)
+				}
+				return err
+			})
+		})
+	}
 	if creating {
-		err = b.Create(ctx)
+		patiently(b.Create)
 	}
 	for _, p := range s.layout() {
-		if err == nil && creating {
-			err = p.ensure(ctx, b)
-		}
-		if err == nil && p.readBy(b.Service) {
-			err = p.bucket.open(ctx, b.JS, p.name)
-		}
+		patiently(func(ctx context.Context) (err error) {
+			if creating {
+				err = p.ensure(ctx, b)
+			}
+			if err == nil && p.readBy(b.Service) {
+				err = p.bucket.open(ctx, b.JS, p.name)
+			}
+			return err
+		})
 	}
-	return err
+	return group.Wait()
 }
 
 func (s *Store) checkFormat(ctx context.Context, b *bus.Bus) error {

@@ -19,7 +19,7 @@ import (
 type lossy struct {
 	jetstream.JetStream
 	lose atomic.Pointer[func()] // the next acknowledgement, after doing this
-	deaf atomic.Bool                     // the next watcher hears nothing
+	deaf atomic.Bool            // the next watcher hears nothing
 }
 
 func (l *lossy) PublishMsg(ctx context.Context, msg *nats.Msg, options ...jetstream.PublishOpt) (*jetstream.PubAck, error) {
