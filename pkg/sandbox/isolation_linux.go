@@ -17,7 +17,7 @@ import (
 )
 
 const requirements = "it needs Linux 5.12, bubblewrap 0.8 and user namespaces " +
-	"(sysctl user.max_user_namespaces above 0; on Ubuntu, kernel.apparmor_restrict_unprivileged_userns=0; in a container, --privileged); " +
+	"(sysctl user.max_user_namespaces above 0; on Ubuntu, kernel.apparmor_restrict_unprivileged_userns=0; in a container, see docs/compose.md); " +
 	"to develop without it, pass --no-sandbox"
 
 // isolation is what all of a host's sandboxes share.
