@@ -32,6 +32,7 @@ func withDashboard(table map[string]permission) map[string]permission {
 
 		"GET /teams/{team}": {may: listers},
 	})
+	maps.Copy(table, serverPagePermissions())
 	return table
 }
 

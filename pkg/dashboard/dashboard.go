@@ -59,6 +59,7 @@ func New(cfg Config) (*Dashboard, error) {
 	d.signInRoutes()
 	d.oidcRoutes()
 	d.serversRoutes()
+	d.serverRoutes()
 	return d, nil
 }
 

@@ -1,0 +1,3 @@
+package dashboard
+
+func (d *Dashboard) serverRoutes() {}
