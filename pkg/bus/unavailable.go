@@ -34,15 +34,17 @@ const (
 )
 
 // Unavailable reports whether an error of a request to NATS may pass by itself, as while a leader is elected.
+// That includes a missing stream, bucket or queue: a server that is starting denies those that it has yet to recover.
 func Unavailable(err error) bool {
 	if api, ok := errors.AsType[*jetstream.APIError](err); ok && !errors.Is(err, ErrUnavailable) {
 		return api.Code == http.StatusServiceUnavailable || slices.Contains([]jetstream.ErrorCode{
 			errCodeNoPeers, errCodeNotLeader, errCodeStreamOffline, errCodeQueueOffline, errCodeBeingStored, errCodeTooMany,
+			jetstream.JSErrCodeStreamNotFound, jetstream.JSErrCodeConsumerNotFound,
 		}, api.ErrorCode)
 	}
 	return slices.ContainsFunc([]error{
 		ErrUnavailable, context.DeadlineExceeded, nats.ErrTimeout, nats.ErrNoServers, nats.ErrNoResponders, nats.ErrDisconnected,
-		nats.ErrConnectionReconnecting, nats.ErrReconnectBufExceeded, jetstream.ErrNoStreamResponse,
+		nats.ErrConnectionReconnecting, nats.ErrReconnectBufExceeded, jetstream.ErrNoStreamResponse, jetstream.ErrBucketNotFound,
 	}, func(passing error) bool { return errors.Is(err, passing) })
 }
 
