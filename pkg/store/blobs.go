@@ -128,7 +128,7 @@ func (r *timed) Read(p []byte) (int, error) {
 func (b Blobs) Get(ctx context.Context, name string, read func(io.Reader) error) error {
 	ctx, cancel := context.WithTimeout(ctx, transferTimeout)
 	defer cancel()
-	object, stop, err := begin(ctx, func(ctx context.Context) (jetstream.ObjectResult, error) { return b.objects.Get(polled{ctx}, name) })
+	object, stop, err := begin(ctx, b.js.Conn(), func(ctx context.Context) (jetstream.ObjectResult, error) { return b.objects.Get(polled{ctx}, name) })
 	if errors.Is(err, jetstream.ErrObjectNotFound) {
 		return ErrNotFound
 	}

@@ -68,7 +68,7 @@ func (w *watch[T]) run(ctx context.Context) error {
 func (w *watch[T]) listen(ctx context.Context) error {
 	reconnects, asked := w.js.Conn().Stats().Reconnects, time.Now()
 	due := w.due(ctx, reconnects)
-	watcher, stop, err := begin(ctx, func(ctx context.Context) (jetstream.KeyWatcher, error) {
+	watcher, stop, err := begin(ctx, w.js.Conn(), func(ctx context.Context) (jetstream.KeyWatcher, error) {
 		if w.heard == 0 {
 			return w.kv.Watch(ctx, w.pattern)
 		}
@@ -154,8 +154,11 @@ func drain(watcher jetstream.KeyWatcher) {
 
 // begin opens what lasts until stop, or the end of ctx. The client has one context for both, so by itself it would wait
 // for good on a request that was lost.
-func begin[T any](ctx context.Context, open func(context.Context) (T, error)) (opened T, stop func(), err error) {
+func begin[T any](ctx context.Context, conn *nats.Conn, open func(context.Context) (T, error)) (opened T, stop func(), err error) {
 	opened, err = bus.Ask(ctx, func(try context.Context) (T, error) {
+		if conn.IsReconnecting() { // the client would take the server for an old one, and use a subject that no credential allows
+			return opened, nats.ErrConnectionReconnecting
+		}
 		lasting, cancel := context.WithCancel(ctx)
 		spare := context.AfterFunc(try, cancel)
 		opened, err := open(lasting)
