@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"maps"
 	"slices"
 	"time"
 
@@ -17,27 +18,27 @@ const clockSlack = time.Minute
 
 // cursor is a place in one trail.
 type cursor struct {
-	next    func() ([]byte, error)
+	trail   *bus.TrailReader
+	next    uint64
 	records []Record
 }
 
 // Read passes emit the matching records of a team, or with no team of all, oldest first.
 func Read(ctx context.Context, b *bus.Bus, team string, filter Filter, emit func(Record) error) error {
-	trails, err := b.Trails(ctx)
+	trails, err := trailsOf(ctx, b, team)
 	if err != nil {
 		return err
 	}
 	var cursors []*cursor
-	for trail, used := range trails {
-		if !used || team != "" && trail.Team != team {
-			continue
-		}
-		next, err := b.ReadTrail(ctx, trail, filter.Since.Add(-clockSlack))
-		if err != nil {
+	for _, trail := range trails {
+		c := &cursor{}
+		if c.trail, err = b.OpenTrail(ctx, trail); err != nil {
 			return err
 		}
-		c := &cursor{next: next}
-		if err := c.fill(filter); err != nil {
+		if c.next, err = c.trail.Find(ctx, filter.Since.Add(-clockSlack)); err != nil {
+			return err
+		}
+		if err := c.fill(ctx, filter); err != nil {
 			return err
 		}
 		cursors = append(cursors, c)
@@ -51,31 +52,47 @@ func Read(ctx context.Context, b *bus.Bus, team string, filter Filter, emit func
 			return err
 		}
 		c.records = c.records[1:]
-		if err := c.fill(filter); err != nil {
+		if err := c.fill(ctx, filter); err != nil {
 			return err
 		}
 	}
 }
 
 // fill leaves the cursor with no record only at the end of its trail.
-func (c *cursor) fill(filter Filter) error {
-	for len(c.records) == 0 {
-		batch, err := c.next()
-		if batch == nil {
+func (c *cursor) fill(ctx context.Context, filter Filter) error {
+	for ; len(c.records) == 0 && c.next <= c.trail.Last; c.next++ {
+		records, _, err := readBatch(ctx, c.trail, c.next)
+		if err != nil {
 			return err
 		}
-		if batch, err = s2.Decode(nil, batch); err != nil {
-			return err
-		}
-		for line := range bytes.Lines(batch) {
-			var record Record
-			if err := json.Unmarshal(line, &record); err != nil {
-				return err
-			}
-			if filter.matches(record) {
-				c.records = append(c.records, record)
-			}
-		}
+		c.records = slices.DeleteFunc(records, func(r Record) bool { return !filter.matches(r) })
 	}
 	return nil
+}
+
+func trailsOf(ctx context.Context, b *bus.Bus, team string) ([]bus.Trail, error) {
+	if team != "" {
+		return []bus.Trail{{Team: team}, {Team: team, Changes: true}}, nil
+	}
+	trails, err := b.Trails(ctx)
+	return slices.Collect(maps.Keys(trails)), err
+}
+
+// readBatch returns a batch's records and when they were stored, or zero values if it is gone.
+func readBatch(ctx context.Context, trail *bus.TrailReader, number uint64) (records []Record, stored time.Time, err error) {
+	batch, stored, err := trail.Batch(ctx, number)
+	if batch == nil {
+		return nil, stored, err
+	}
+	if batch, err = s2.Decode(nil, batch); err != nil {
+		return nil, stored, err
+	}
+	for line := range bytes.Lines(batch) {
+		var record Record
+		if err := json.Unmarshal(line, &record); err != nil {
+			return nil, stored, err
+		}
+		records = append(records, record)
+	}
+	return records, stored, nil
 }

@@ -84,10 +84,13 @@ func cut(text string, size int) string {
 
 // Filter chooses records. What it leaves out matches everything.
 type Filter struct {
-	Since, Until         time.Time
-	Member, Server, Tool string
-	Kind                 Kind
-	Outcome              Outcome
+	Since   time.Time `query:"since"`
+	Until   time.Time `query:"until"`
+	Member  string    `query:"member"`
+	Server  string    `query:"server"`
+	Tool    string    `query:"tool"`
+	Kind    Kind      `query:"kind"`
+	Outcome Outcome   `query:"outcome"`
 }
 
 // Validate refuses a filter that could match nothing.

@@ -103,33 +103,53 @@ func (b *Bus) Trails(ctx context.Context) (map[Trail]bool, error) {
 	return trails, list.Err()
 }
 
-// ReadTrail returns a function that gives each batch stored between a time and now, and then nil.
-func (b *Bus) ReadTrail(ctx context.Context, t Trail, since time.Time) (func() ([]byte, error), error) {
-	stream, err := b.JS.Stream(ctx, b.trailStream(t, Retention{}).Name)
-	if err != nil {
+// TrailReader reads the batches that a trail had when it was opened. They are numbered from 1, and evicted oldest first.
+type TrailReader struct {
+	stream      jetstream.Stream
+	first, Last uint64
+}
+
+// OpenTrail takes a trail that does not exist yet for an empty one.
+func (b *Bus) OpenTrail(ctx context.Context, t Trail) (*TrailReader, error) {
+	stream, err := Ask(ctx, func(ctx context.Context) (jetstream.Stream, error) {
+		return b.JS.Stream(ctx, b.trailStream(t, Retention{}).Name)
+	})
+	if errors.Is(err, jetstream.ErrStreamNotFound) {
+		return &TrailReader{first: 1}, nil
+	} else if err != nil {
 		return nil, err
 	}
-	next, last := max(1, stream.CachedInfo().State.FirstSeq), stream.CachedInfo().State.LastSeq
-	for end := last + 1; !since.IsZero() && next < end; {
+	state := stream.CachedInfo().State
+	return &TrailReader{stream: stream, first: max(1, state.FirstSeq), Last: state.LastSeq}, nil
+}
+
+// Batch returns a batch and when it was stored, or zero values if there is no such one.
+func (r *TrailReader) Batch(ctx context.Context, number uint64) ([]byte, time.Time, error) {
+	if number < r.first || number > r.Last {
+		return nil, time.Time{}, nil
+	}
+	msg, err := Ask(ctx, func(ctx context.Context) (*jetstream.RawStreamMsg, error) { return r.stream.GetMsg(ctx, number) })
+	if errors.Is(err, jetstream.ErrMsgNotFound) { // evicted meanwhile
+		return nil, time.Time{}, nil
+	} else if err != nil {
+		return nil, time.Time{}, err
+	}
+	return msg.Data, msg.Time, nil
+}
+
+// Find returns the number of the first batch that was not stored before a time.
+func (r *TrailReader) Find(ctx context.Context, since time.Time) (uint64, error) {
+	next := r.first
+	for end := r.Last + 1; since.After(time.Time{}) && next < end; {
 		middle := next + (end-next)/2
-		switch msg, err := stream.GetMsg(ctx, middle); {
-		case errors.Is(err, jetstream.ErrMsgNotFound), err == nil && msg.Time.Before(since):
-			next = middle + 1
+		switch _, stored, err := r.Batch(ctx, middle); {
 		case err != nil:
-			return nil, err
+			return 0, err
+		case stored.Before(since):
+			next = middle + 1
 		default:
 			end = middle
 		}
 	}
-	return func() ([]byte, error) {
-		for next <= last {
-			msg, err := stream.GetMsg(ctx, next)
-			if next++; err == nil {
-				return msg.Data, nil
-			} else if !errors.Is(err, jetstream.ErrMsgNotFound) { // evicted meanwhile
-				return nil, err
-			}
-		}
-		return nil, nil
-	}, nil
+	return next, nil
 }

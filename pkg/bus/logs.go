@@ -47,9 +47,14 @@ func (b *Bus) ReadLog(ctx context.Context, log Log, since time.Time, follow bool
 }
 
 // FollowLog is ReadLog for a log that will end. It follows the log until wait returns, and then
-// passes emit the rest.
-func (b *Bus) FollowLog(ctx context.Context, log Log, since time.Time, wait func(context.Context) error, emit func([]Line) error) error {
+// passes emit the rest. Unless tail is 0, it begins as TailLog does.
+func (b *Bus) FollowLog(ctx context.Context, log Log, since time.Time, tail int, wait func(context.Context) error, emit func([]Line) error) error {
 	var last uint64
+	if tail > 0 {
+		if err := b.tailLog(ctx, log, since, tail, &last, emit); err != nil {
+			return err
+		}
+	}
 	following, stop := context.WithCancel(ctx)
 	waited := make(chan error)
 	go func() {
@@ -70,16 +75,42 @@ func (b *Bus) FollowLog(ctx context.Context, log Log, since time.Time, wait func
 
 // readLog begins after the message numbered last, if any, and keeps that number current.
 func (b *Bus) readLog(ctx context.Context, log Log, since time.Time, follow bool, last *uint64, emit func([]Line) error) error {
-	config := jetstream.OrderedConsumerConfig{FilterSubjects: []string{string(log)}, InactiveThreshold: 10 * time.Second}
-	if *last > 0 {
-		config.DeliverPolicy, config.OptStartSeq = jetstream.DeliverByStartSequencePolicy, *last+1
-	} else if !since.IsZero() {
-		config.DeliverPolicy, config.OptStartTime = jetstream.DeliverByStartTimePolicy, &since
-	}
-	consumer, err := Ask(ctx, func(ctx context.Context) (jetstream.Consumer, error) { return b.JS.OrderedConsumer(ctx, logs, config) })
+	consumer, err := b.openLog(ctx, log, *last+1, since)
 	if err != nil {
 		return err
 	}
+	defer b.closeLog(ctx, consumer)
+	return consume(ctx, consumer, follow, func(number uint64, lines []Line) (bool, error) {
+		for len(lines) > 0 && lines[0].Time.Before(since) {
+			lines = lines[1:]
+		}
+		*last = number
+		return true, emit(lines)
+	})
+}
+
+// openLog begins at a message, or if that is the stream's first, at a time.
+func (b *Bus) openLog(ctx context.Context, log Log, number uint64, since time.Time) (jetstream.Consumer, error) {
+	config := jetstream.OrderedConsumerConfig{FilterSubjects: []string{string(log)}, InactiveThreshold: 10 * time.Second}
+	if number > 1 {
+		config.DeliverPolicy, config.OptStartSeq = jetstream.DeliverByStartSequencePolicy, number
+	} else if !since.IsZero() {
+		config.DeliverPolicy, config.OptStartTime = jetstream.DeliverByStartTimePolicy, &since
+	}
+	return Ask(ctx, func(ctx context.Context) (jetstream.Consumer, error) { return b.JS.OrderedConsumer(ctx, logs, config) })
+}
+
+// closeLog frees a consumer early, as a stream may have only so many.
+func (b *Bus) closeLog(ctx context.Context, consumer jetstream.Consumer) {
+	ctx, cancel := context.WithTimeout(ctx, TryTimeout)
+	defer cancel()
+	if info := consumer.CachedInfo(); info != nil {
+		_ = b.JS.DeleteConsumer(ctx, logs, info.Name) // or it expires
+	}
+}
+
+// consume passes take each message while that wants more. Unless it follows, it ends with those that there were at first.
+func consume(ctx context.Context, consumer jetstream.Consumer, follow bool, take func(number uint64, lines []Line) (more bool, err error)) error {
 	left := consumer.CachedInfo().NumPending // a log that keeps growing must not keep its reader
 	if !follow && left == 0 {
 		return nil
@@ -99,13 +130,9 @@ func (b *Bus) readLog(ctx context.Context, log Log, since time.Time, follow bool
 		if err := errors.Join(err, json.Unmarshal(msg.Data(), &lines)); err != nil {
 			return err
 		}
-		for len(lines) > 0 && lines[0].Time.Before(since) {
-			lines = lines[1:]
-		}
-		if err := emit(lines); err != nil || !follow && meta.NumPending == 0 {
+		if more, err := take(meta.Sequence.Stream, lines); err != nil || !more || !follow && meta.NumPending == 0 {
 			return err
 		}
-		*last = meta.Sequence.Stream
 	}
 	return nil
 }

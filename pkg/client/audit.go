@@ -3,9 +3,6 @@ package client
 import (
 	"context"
 	"net/http"
-	"net/url"
-	"strconv"
-	"time"
 
 	"github.com/slipway-mcp/slipway/pkg/audit"
 	"github.com/slipway-mcp/slipway/pkg/store"
@@ -15,7 +12,13 @@ import (
 type AuditRequest struct {
 	audit.Filter
 	// All asks for those of every team, removed ones too, and of the platform.
-	All bool
+	All bool `query:"all" doc:"Every team's records, for an operator."`
+}
+
+// AuditPageRequest chooses a page of audit records.
+type AuditPageRequest struct {
+	AuditRequest
+	PageRequest
 }
 
 // AuditSettings are a team's choices about its audit.
@@ -37,16 +40,12 @@ type LimitRequest struct {
 
 // Audit passes emit the matching records, oldest first, in batches.
 func (c *Client) Audit(ctx context.Context, request AuditRequest, emit func([]audit.Record) error) error {
-	query := url.Values{
-		"member": {request.Member}, "server": {request.Server}, "tool": {request.Tool},
-		"kind": {string(request.Kind)}, "outcome": {string(request.Outcome)}, "all": {strconv.FormatBool(request.All)},
-	}
-	for name, at := range map[string]time.Time{"since": request.Since, "until": request.Until} {
-		if !at.IsZero() {
-			query.Set(name, at.Format(time.RFC3339Nano))
-		}
-	}
-	return c.stream(ctx, route{action: "audit", query: query}, func(event Event) error { return emit(event.Records) })
+	return c.stream(ctx, route{action: "audit", query: queryOf(request)}, func(event Event) error { return emit(event.Records) })
+}
+
+// AuditPage returns matching records, newest first. Where few match, a page that is not the last may be short, or empty.
+func (c *Client) AuditPage(ctx context.Context, request AuditRequest, page PageRequest) (Page[audit.Record], error) {
+	return fetch[Page[audit.Record]](ctx, c, http.MethodGet, route{action: "audit/records", query: queryOf(AuditPageRequest{request, page})}, nil)
 }
 
 // ConfigureAudit replaces the team's audit settings.

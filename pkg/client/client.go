@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
-	"time"
 
 	"github.com/slipway-mcp/slipway/pkg/bus"
 	"github.com/slipway-mcp/slipway/pkg/deployment"
@@ -79,7 +78,7 @@ func (c *Client) Follow(ctx context.Context, name, id string, emit func(Event) e
 
 // List returns the team's servers by name.
 func (c *Client) List(ctx context.Context) ([]Server, error) {
-	return fetch[[]Server](ctx, c, http.MethodGet, route{action: "servers"}, nil)
+	return everyPage(ctx, c.ListPage)
 }
 
 // Status returns one server.
@@ -95,13 +94,7 @@ func (c *Client) Workspace(ctx context.Context, name string, read func(io.Reader
 // Logs passes emit a server's log, in batches.
 func (c *Client) Logs(ctx context.Context, name string, request LogsRequest, emit func([]bus.Line) error) error {
 	to := server(name, "logs")
-	to.query = url.Values{"build": {strconv.FormatBool(request.Build)}, "follow": {strconv.FormatBool(request.Follow)}, "member": {request.Member}}
-	if request.Deployment != 0 {
-		to.query.Set("deployment", strconv.Itoa(request.Deployment))
-	}
-	if !request.Since.IsZero() {
-		to.query.Set("since", request.Since.Format(time.RFC3339Nano))
-	}
+	to.query = queryOf(request)
 	return c.stream(ctx, to, func(event Event) error { return emit(event.Lines) })
 }
 

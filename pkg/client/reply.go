@@ -96,7 +96,7 @@ type Deployment struct {
 	Undone bool `json:"undone,omitempty"`
 	// Dropped names secrets that were taken out of its upload.
 	Dropped []string `json:"dropped,omitempty"`
-	// Plan is in Status alone. Its String is the summary to print.
+	// Plan is only in Status and Deployment. Its String is the summary to print.
 	Plan *deployment.Plan `json:"plan,omitempty"`
 	// Workspace is the command that gets a failed build's files, while they are kept.
 	Workspace string `json:"workspace,omitempty"`

@@ -72,16 +72,17 @@ func (r SettingsRequest) Secrets() SecretsRequest {
 	return SecretsRequest{Env: r.Env, Files: r.Files, Unset: r.Unset}
 }
 
+// MaxTail is the most lines that a log's tail can have.
+const MaxTail = 10_000
+
 // LogsRequest chooses a server's log.
 type LogsRequest struct {
-	// Build reads the newest deployment's log instead of what the server printed.
-	Build bool
-	// Deployment is the number of another deployment, with Build.
-	Deployment int
-	// Follow waits for more lines. A build's log ends with its deployment.
-	Follow bool
-	Since  time.Time
-	Member string // a name; by default, every member
+	Build      bool      `query:"build" doc:"Read the newest deployment's log instead of what the server printed."`
+	Deployment int       `query:"deployment" doc:"With build, the number of another deployment."`
+	Follow     bool      `query:"follow" doc:"Wait for more lines. A build's log ends with its deployment."`
+	Since      time.Time `query:"since"`
+	Member     string    `query:"member" doc:"A name; by default, every member."`
+	Tail       int       `query:"tail" doc:"Begin with this many of the last lines, 10,000 at most, which come as the first event."`
 }
 
 // CallRequest calls a tool.

@@ -85,7 +85,7 @@ func (c *Client) Me(ctx context.Context) (Token, error) {
 
 // Teams returns the teams that the token may see, by name.
 func (c *Client) Teams(ctx context.Context) ([]Team, error) {
-	return fetch[[]Team](ctx, c, http.MethodGet, route{action: "teams", platform: true}, nil)
+	return everyPage(ctx, c.TeamsPage)
 }
 
 // AddTeam adds a team with no members.
@@ -110,7 +110,7 @@ func (c *Client) Unlink(ctx context.Context, owner string) (Team, error) {
 
 // Members returns the team's members by name.
 func (c *Client) Members(ctx context.Context) ([]Member, error) {
-	return fetch[[]Member](ctx, c, http.MethodGet, route{action: "members"}, nil)
+	return everyPage(ctx, c.MembersPage)
 }
 
 // AddMember adds a member to the team.
@@ -130,7 +130,7 @@ func (c *Client) RemoveMember(ctx context.Context, name string) (Member, error) 
 
 // Tokens returns the caller's tokens, or for an admin the team's, oldest first.
 func (c *Client) Tokens(ctx context.Context) ([]Token, error) {
-	return fetch[[]Token](ctx, c, http.MethodGet, route{action: "tokens"}, nil)
+	return everyPage(ctx, c.TokensPage)
 }
 
 // AddToken makes a token. Only this reply has its secret.

@@ -23,16 +23,12 @@ const recordsPerEvent = 200
 
 // Audit passes emit a team's matching records, oldest first.
 func (c *Control) Audit(ctx context.Context, caller Caller, request client.AuditRequest, emit func([]audit.Record) error) error {
-	team, err := c.team(ctx, caller, access.Administer)
-	if err == nil && request.All {
-		team.ID, err = "", caller.may(access.Operate, "", "")
-	}
-	if err := cmp.Or(err, invalid(request.Validate())); err != nil {
+	team, err := c.openAudit(ctx, caller, request)
+	if err != nil {
 		return err
 	}
-	_ = c.cfg.Audit.Flush() // what is stored can be read all the same
 	var batch []audit.Record
-	err = audit.Read(ctx, c.cfg.Bus, team.ID, request.Filter, func(record audit.Record) (err error) {
+	err = audit.Read(ctx, c.cfg.Bus, team, request.Filter, func(record audit.Record) (err error) {
 		if batch = append(batch, record); len(batch) == recordsPerEvent {
 			batch, err = nil, emit(batch)
 		}
@@ -44,6 +40,36 @@ func (c *Control) Audit(ctx context.Context, caller Caller, request client.Audit
 	return emit(batch)
 }
 
+// AuditPage returns a page of a team's matching records, newest first.
+func (c *Control) AuditPage(ctx context.Context, caller Caller, request client.AuditPageRequest) (page client.Page[audit.Record], err error) {
+	team, err := c.openAudit(ctx, caller, request.AuditRequest)
+	if err != nil {
+		return page, err
+	}
+	var place audit.Place
+	limit, err := openPage(request.PageRequest, &place)
+	if err != nil {
+		return page, err
+	}
+	if page.Items, place, err = audit.ReadBack(ctx, c.cfg.Bus, team, request.Filter, place, limit); len(place) > 0 {
+		page.Next = cursorOf(place)
+	}
+	return page, err
+}
+
+// openAudit returns the id of the team whose records the caller asks for and may read, or none for every team.
+func (c *Control) openAudit(ctx context.Context, caller Caller, request client.AuditRequest) (string, error) {
+	team, err := c.team(ctx, caller, access.Administer)
+	if err == nil && request.All {
+		team.ID, err = "", caller.may(access.Operate, "", "")
+	}
+	if err := cmp.Or(err, invalid(request.Validate())); err != nil {
+		return "", err
+	}
+	_ = c.cfg.Audit.Flush() // what is stored can be read all the same
+	return team.ID, nil
+}
+
 // ConfigureAudit replaces a team's audit settings.
 func (c *Control) ConfigureAudit(ctx context.Context, caller Caller, settings client.AuditSettings) (client.AuditSettings, error) {
 	team, err := c.team(ctx, caller, access.Administer)
@@ -53,18 +79,9 @@ func (c *Control) ConfigureAudit(ctx context.Context, caller Caller, settings cl
 	return settings, err
 }
 
-func (c *Control) serveAudit(ctx context.Context, x *exchange) (err error) {
-	query := x.r.URL.Query()
-	request := client.AuditRequest{Filter: audit.Filter{
-		Member: query.Get("member"), Server: query.Get("server"), Tool: query.Get("tool"),
-		Kind: audit.Kind(query.Get("kind")), Outcome: audit.Outcome(query.Get("outcome")),
-	}}
-	for name, at := range map[string]*time.Time{"since": &request.Since, "until": &request.Until} {
-		if text := query.Get(name); text != "" && at.UnmarshalText([]byte(text)) != nil {
-			return client.Errorf(client.Invalid, "%s is %.70q; give a time such as 2006-01-02T15:04:05Z", name, text)
-		}
-	}
-	if request.All, err = x.flag("all"); err != nil {
+func (c *Control) serveAudit(ctx context.Context, x *exchange) error {
+	request, err := client.ParseQuery[client.AuditRequest](x.r.URL.Query())
+	if err != nil {
 		return err
 	}
 	return c.Audit(ctx, x.caller, request, func(records []audit.Record) error { return x.emit(client.Event{Records: records}) })

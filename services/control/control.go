@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/slipway-mcp/slipway/pkg/access"
+	"github.com/slipway-mcp/slipway/pkg/audit"
 	"github.com/slipway-mcp/slipway/pkg/deployment"
 	"github.com/slipway-mcp/slipway/pkg/job"
 	"github.com/slipway-mcp/slipway/pkg/relay"
@@ -52,6 +53,7 @@ type Control struct {
 	members     *store.Mirror[store.Member]
 	guard       *access.Guard
 	vacancies   vacancies
+	tallies     audit.Tallies
 	signIns     paces
 	// stirred holds a token when a server, a deployment or a head has changed since follow last looked.
 	stirred chan struct{}

@@ -32,7 +32,7 @@ func (c *Control) Follow(ctx context.Context, caller Caller, name, id string, em
 	} else if d.ID != id {
 		return client.Errorf(client.NotFound, "%s has no deployment %.70q; see slipway status %[1]s", name, id)
 	}
-	err = c.cfg.Bus.FollowLog(ctx, bus.BuildLog(server.ID, id), time.Time{},
+	err = c.cfg.Bus.FollowLog(ctx, bus.BuildLog(server.ID, id), time.Time{}, 0,
 		func(ctx context.Context) (err error) { d, err = c.awaitEnd(ctx, d, report); return err },
 		func(lines []bus.Line) error { return send(client.Event{Lines: lines}) })
 	if err != nil {
@@ -85,13 +85,19 @@ func (c *Control) Logs(ctx context.Context, caller Caller, name string, request 
 	if err != nil {
 		return err
 	}
-	if !request.Follow {
+	switch {
+	case request.Tail < 0 || request.Tail > client.MaxTail:
+		return client.Errorf(client.Invalid, "tail is %d; give 1 to %d, or none for the whole log", request.Tail, client.MaxTail)
+	case request.Follow:
+	case request.Tail > 0:
+		return c.cfg.Bus.TailLog(ctx, log, request.Since, request.Tail, emit)
+	default:
 		return c.cfg.Bus.ReadLog(ctx, log, request.Since, false, emit)
 	}
 	if err := c.sync(ctx); err != nil {
 		return err
 	}
-	return c.cfg.Bus.FollowLog(ctx, log, request.Since, func(ctx context.Context) error {
+	return c.cfg.Bus.FollowLog(ctx, log, request.Since, request.Tail, func(ctx context.Context) error {
 		if !request.Build {
 			return c.servers.Await(ctx, func() bool { now := c.known(server.ID); return now.ID == "" || now.Removed != nil })
 		}
@@ -109,15 +115,8 @@ func (c *Control) chooseDeployment(ctx context.Context, server deployment.Server
 	case request.Deployment == 0 || request.Deployment == server.Count:
 		return server.Newest, nil
 	}
-	if err := c.deployments.Sync(ctx); err != nil {
-		return "", err
-	}
-	for _, d := range c.histories(server.ID)[server.ID] {
-		if d.Number == request.Deployment {
-			return d.ID, nil
-		}
-	}
-	return "", client.Errorf(client.NotFound, "%s has no deployment %d; its newest is %d, and the last %d are kept", server.Name, request.Deployment, server.Count, keepDeployments)
+	d, err := c.findDeployment(ctx, server, request.Deployment)
+	return d.ID, err
 }
 
 func (c *Control) chooseLog(ctx context.Context, caller Caller, team store.Team, server deployment.Server, id string, request client.LogsRequest) (bus.Log, error) {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/slipway-mcp/slipway/pkg/access"
@@ -16,22 +15,17 @@ import (
 )
 
 // Members returns the team's members by name.
-func (c *Control) Members(ctx context.Context, caller Caller) ([]client.Member, error) {
+func (c *Control) Members(ctx context.Context, caller Caller, request client.PageRequest) (client.Page[client.Member], error) {
 	team, err := c.team(ctx, caller, access.View)
 	if err == nil {
 		err = c.sync(ctx)
 	}
 	if err != nil {
-		return nil, err
+		return client.Page[client.Member]{}, err
 	}
-	members := []client.Member{}
-	for _, e := range c.members.All() {
-		if e.Value.Team == team.ID && e.Value.Removed.IsZero() {
-			members = append(members, showMember(c.member(e.Key)))
-		}
-	}
-	slices.SortFunc(members, func(a, b client.Member) int { return strings.Compare(a.Name, b.Name) })
-	return members, nil
+	type entry = *store.Entry[store.Member]
+	members := slices.DeleteFunc(c.members.All(), func(e entry) bool { return e.Value.Team != team.ID || !e.Value.Removed.IsZero() })
+	return pageOf(members, request, func(e entry) string { return e.Value.Name }, func(e entry) client.Member { return showMember(c.member(e.Key)) })
 }
 
 // AddMember adds a member to the team.

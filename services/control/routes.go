@@ -4,9 +4,7 @@ import (
 	"context"
 	"io"
 	"net/http"
-	"strconv"
 	"strings"
-	"time"
 
 	"github.com/slipway-mcp/slipway/pkg/access"
 	"github.com/slipway-mcp/slipway/pkg/bus"
@@ -27,10 +25,13 @@ func (c *Control) routes() []route {
 		{http.MethodPost, "/tickets", ofTeam(c.Ticket)},
 		{http.MethodPost, "/attended-deploys", c.serveAttend},
 		{http.MethodPost, "/servers", withBody(c.Deploy)},
-		{http.MethodGet, "/servers", ofTeam(c.List)},
+		{http.MethodGet, "/servers", withQuery(c.List)},
 		{http.MethodGet, "/servers/{server}", ofServer(c.Status)},
 		{http.MethodDelete, "/servers/{server}", c.serveRemove},
 		{http.MethodGet, "/servers/{server}/deployments/{deployment}/events", c.serveFollow},
+		{http.MethodGet, "/servers/{server}/deployments", ofServer(c.Deployments)},
+		{http.MethodGet, "/servers/{server}/deployments/{number}", c.serveDeployment},
+		{http.MethodGet, "/servers/{server}/calls", ofServer(c.Calls)},
 		{http.MethodGet, "/servers/{server}/logs", c.serveLogs},
 		{http.MethodGet, "/servers/{server}/workspace", c.serveWorkspace},
 		{http.MethodGet, "/servers/{server}/tools", ofServer(c.Tools)},
@@ -51,25 +52,26 @@ func (c *Control) routes() []route {
 		{http.MethodPost, "/secrets/rotate-key", ofTeam(c.RotateKey)},
 		{http.MethodPost, "/connections", withBody(c.Connect)},
 		{http.MethodPost, "/members", withBody(c.AddMember)},
-		{http.MethodGet, "/members", ofTeam(c.Members)},
+		{http.MethodGet, "/members", withQuery(c.Members)},
 		{http.MethodPost, "/registries", withBody(c.AddRegistry)},
 		{http.MethodGet, "/registries", ofTeam(c.Registries)},
 		{http.MethodDelete, "/registries", c.serveRemoveRegistry},
 		{http.MethodPost, "/members/{name}", ofNameWithBody(c.SetRole)},
 		{http.MethodDelete, "/members/{name}", ofName(c.RemoveMember)},
-		{http.MethodGet, "/tokens", ofTeam(c.Tokens)},
+		{http.MethodGet, "/tokens", withQuery(c.Tokens)},
 		{http.MethodPost, "/tokens", withBody(c.AddToken)},
 		{http.MethodDelete, "/tokens/{name}", ofName(c.RemoveToken)},
 		{http.MethodPost, "/groups", withBody(c.SetGroups)},
 		{http.MethodPut, "/github/{name}", ofName(c.Link)},
 		{http.MethodDelete, "/github/{name}", ofName(c.Unlink)},
 		{http.MethodGet, "/audit", c.serveAudit},
+		{http.MethodGet, "/audit/records", withQuery(c.AuditPage)},
 		{http.MethodPost, "/audit", withBody(c.ConfigureAudit)},
 		{http.MethodGet, "/limits", ofTeam(c.Limits)},
 		{http.MethodPost, "/limits/{name}", ofNameWithBody(c.SetLimit)},
 		{http.MethodDelete, "/limits/{name}", ofName(c.ResetLimit)},
 		{http.MethodDelete, "", ofTeam(c.RemoveTeam)},
-		{http.MethodGet, "/api/v1/teams", ofTeam(c.Teams)},
+		{http.MethodGet, "/api/v1/teams", withQuery(c.Teams)},
 		{http.MethodPost, "/api/v1/teams", withBody(c.AddTeam)},
 		{http.MethodPost, "/api/v1/backup", c.serveBackup},
 		{http.MethodPut, "/servers/{server}/data/{name}", c.serveRestoreData},
@@ -137,6 +139,16 @@ func (c *Control) ForOperators(next http.Handler) http.Handler {
 	})
 }
 
+func withQuery[Request, Reply any](operation func(context.Context, Caller, Request) (Reply, error)) func(context.Context, *exchange) error {
+	return func(ctx context.Context, x *exchange) error {
+		request, err := client.ParseQuery[Request](x.r.URL.Query())
+		if err != nil {
+			return err
+		}
+		return x.reply(operation(ctx, x.caller, request))
+	}
+}
+
 func withBody[Request, Reply any](operation func(context.Context, Caller, Request) (Reply, error)) func(context.Context, *exchange) error {
 	return func(ctx context.Context, x *exchange) error {
 		var request Request
@@ -171,23 +183,10 @@ func (c *Control) serveFollow(ctx context.Context, x *exchange) error {
 	return c.Follow(ctx, x.caller, x.server(), x.r.PathValue("deployment"), x.emit)
 }
 
-func (c *Control) serveLogs(ctx context.Context, x *exchange) (err error) {
-	request := client.LogsRequest{Member: x.r.URL.Query().Get("member")}
-	if request.Build, err = x.flag("build"); err != nil {
+func (c *Control) serveLogs(ctx context.Context, x *exchange) error {
+	request, err := client.ParseQuery[client.LogsRequest](x.r.URL.Query())
+	if err != nil {
 		return err
-	}
-	if request.Follow, err = x.flag("follow"); err != nil {
-		return err
-	}
-	if number := x.r.URL.Query().Get("deployment"); number != "" {
-		if request.Deployment, err = strconv.Atoi(number); err != nil {
-			return client.Errorf(client.Invalid, "deployment is %.70q; give its number", number)
-		}
-	}
-	if since := x.r.URL.Query().Get("since"); since != "" {
-		if request.Since, err = time.Parse(time.RFC3339Nano, since); err != nil {
-			return client.Errorf(client.Invalid, "since is %.70q; give a time such as 2006-01-02T15:04:05Z", since)
-		}
 	}
 	return c.Logs(ctx, x.caller, x.server(), request, func(lines []bus.Line) error { return x.emit(client.Event{Lines: lines}) })
 }

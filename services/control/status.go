@@ -1,6 +1,7 @@
 package control
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -13,30 +14,31 @@ import (
 )
 
 // List returns the team's servers by name.
-func (c *Control) List(ctx context.Context, caller Caller) ([]client.Server, error) {
+func (c *Control) List(ctx context.Context, caller Caller, request client.PageRequest) (client.Page[client.Server], error) {
 	team, err := c.team(ctx, caller, access.Watch)
 	if err == nil {
 		err = c.sync(ctx)
 	}
 	if err != nil {
-		return nil, err
+		return client.Page[client.Server]{}, err
 	}
-	servers, instances := []client.Server{}, c.instancesByServer()
-	standing := c.standingOf(ctx)
-	for _, e := range c.servers.All() {
-		if e.Value.Team != team.ID || e.Value.Removed != nil || !access.May(caller.Token, access.Watch, team.ID, e.Key) {
-			continue
-		}
+	type entry = *store.Entry[deployment.Server]
+	servers := slices.DeleteFunc(c.servers.All(), func(e entry) bool {
+		return e.Value.Team != team.ID || e.Value.Removed != nil || !access.May(caller.Token, access.Watch, team.ID, e.Key)
+	})
+	instances, standing := c.instancesByServer(), c.standingOf(ctx)
+	var failed error
+	page, err := pageOf(servers, request, func(e entry) string { return e.Value.Name }, func(e entry) client.Server {
 		newest, err := c.newest(ctx, e.Value)
-		if client.CodeOf(err) == client.NotFound {
-			continue
-		} else if err != nil {
-			return nil, err
+		if err == nil {
+			return c.showServer(caller, team, e.Value, newest, standing(instances[e.Key]))
+		} else if client.CodeOf(err) != client.NotFound {
+			failed = err
 		}
-		servers = append(servers, c.showServer(caller, team, e.Value, newest, standing(instances[e.Key])))
-	}
-	slices.SortFunc(servers, func(a, b client.Server) int { return strings.Compare(a.Name, b.Name) })
-	return servers, nil
+		return client.Server{}
+	})
+	page.Items = slices.DeleteFunc(page.Items, func(s client.Server) bool { return s.Name == "" })
+	return page, cmp.Or(err, failed)
 }
 
 // Status returns one server, with its newest deployment's plan.

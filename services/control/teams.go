@@ -20,19 +20,17 @@ const maxLinks = 1000
 var ownerPattern = regexp.MustCompile(`^[\w-]{1,100}$`)
 
 // Teams returns the teams that the caller may see, by name.
-func (c *Control) Teams(ctx context.Context, caller Caller) ([]client.Team, error) {
+func (c *Control) Teams(ctx context.Context, caller Caller, request client.PageRequest) (none client.Page[client.Team], err error) {
 	if err := caller.may(access.View, caller.Token.Team, ""); err != nil {
-		return nil, err
+		return none, err
 	}
-	all, err := c.store.Teams.List(ctx, ">")
-	teams := []client.Team{}
-	for _, e := range all {
-		if access.Sees(caller.Token, e.Key, "") {
-			teams = append(teams, showTeam(e.Value))
-		}
+	teams, err := c.store.Teams.List(ctx, cmp.Or(caller.Token.Team, ">"))
+	if err != nil {
+		return none, err
 	}
-	slices.SortFunc(teams, func(a, b client.Team) int { return strings.Compare(a.Name, b.Name) })
-	return teams, err
+	type entry = store.Entry[store.Team]
+	teams = slices.DeleteFunc(teams, func(e entry) bool { return !access.Sees(caller.Token, e.Key, "") })
+	return pageOf(teams, request, func(e entry) string { return e.Value.Name }, func(e entry) client.Team { return showTeam(e.Value) })
 }
 
 // AddTeam adds a team with no members.

@@ -37,13 +37,15 @@ func (c *Control) Me(ctx context.Context, caller Caller) (client.Token, error) {
 }
 
 // Tokens returns the caller's tokens, or for an admin the team's, oldest first.
-func (c *Control) Tokens(ctx context.Context, caller Caller) ([]client.Token, error) {
-	team, entries, err := c.ownTokens(ctx, caller)
-	tokens := []client.Token{}
-	for _, e := range entries {
-		tokens = append(tokens, c.showToken(team, e.Value))
+func (c *Control) Tokens(ctx context.Context, caller Caller, request client.PageRequest) (client.Page[client.Token], error) {
+	team, tokens, err := c.ownTokens(ctx, caller)
+	if err != nil {
+		return client.Page[client.Token]{}, err
 	}
-	return tokens, err
+	age := func(e tokenEntry) string {
+		return e.Value.Created.UTC().Format("20060102150405.000000000") + e.Value.ID
+	}
+	return pageOf(tokens, request, age, func(e tokenEntry) client.Token { return c.showToken(team, e.Value) })
 }
 
 // AddToken makes a token that is no stronger than the caller's, and does not outlive it.
