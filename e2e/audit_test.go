@@ -37,6 +37,14 @@ func (p platform) audited(t *testing.T, filters ...string) (summary string) {
 	return summary
 }
 
+// awaitAudit waits in a cluster, where the control that is asked cannot store other processes' batches early.
+func (p *process) awaitAudit(t *testing.T, text string) {
+	t.Helper()
+	if p.cluster != nil {
+		eventually(t, "the audit has "+text, func() bool { return strings.Contains(p.run(t, "audit"), text) })
+	}
+}
+
 func TestTheAuditAndTheLimitsOfATeam(t *testing.T) {
 	t.Parallel()
 	p := up(t, append(github.AppEnv(), "--poll-interval=200ms")...)
@@ -50,8 +58,10 @@ func TestTheAuditAndTheLimitsOfATeam(t *testing.T) {
 	contains(t, p.withToken(t, "own", "--member", "staff").fail(t, "stop", name), "takes an admin")
 	p.run(t, "audit", "arguments", "on")
 	parseEndpoint(t, p.run(t, "connect", "--json", "--member", "staff"), "default").connect(t).refused("nowhere")
+	p.awaitAudit(t, "nowhere")
 	equal(t, p.audited(t, "--member", "staff"), "staff ok greet; staff tool_error sulk; staff refused POST servers/{server}/stop; staff refused nowhere; ")
 	p.run(t, "call", name, "greet", `{"name":"shown"}`)
+	p.awaitAudit(t, "shown")
 	all := p.run(t, "audit")
 	contains(t, all, `{"name":"shown"}`, `"env":["API_KEY"]`, `"repo":"`+name+`"`, "deployment live")
 	lacks(t, all, "hush-hush", "wörld")

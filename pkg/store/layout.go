@@ -82,7 +82,7 @@ func Grant(service bus.Service) bus.Grant {
 	}
 	for _, p := range new(Store).layout() {
 		if p.readBy(service) {
-			for _, api := range []string{"STREAM.INFO.@", "STREAM.MSG.GET.@", "DIRECT.GET.@.>", "CONSUMER.*.@.>", "CONSUMER.MSG.NEXT.@.>"} {
+			for _, api := range []string{"STREAM.INFO.@", "STREAM.MSG.GET.@", "DIRECT.GET.@.>", "CONSUMER.CREATE.@", "CONSUMER.*.@.>", "CONSUMER.MSG.NEXT.@.>"} {
 				g.Publish = append(g.Publish, "$JS.API."+strings.Replace(api, "@", p.stream(), 1))
 			}
 		}

@@ -29,7 +29,7 @@ type Store struct {
 	Traffic     Bucket[deployment.Traffic]    // by server
 	Reports     Bucket[Report]                // by server.commit
 	Names       Bucket[string]                // ids by NameKey; creating an entry claims the name
-	Nodes       Bucket[time.Time]             // when each living spawner last spoke, by node
+	Nodes       Bucket[time.Time]             // when each living spawner's run began, by node
 	Secrets     Bucket[[]byte]                // sealed values by owner.id: a team, a server or a member
 	Variables   Bucket[deployment.Variables]  // a team's by its id, and a member's by server.member
 	Teams       Bucket[Team]                  // by id

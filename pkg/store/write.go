@@ -53,16 +53,8 @@ func (b Bucket[T]) write(ctx context.Context, key string, msg nats.Msg, conditio
 	return 0, fmt.Errorf("%w: it did not say whether it stored a write", bus.ErrUnavailable)
 }
 
-// stream asks the leader how the bucket stands. While there is none, a replica that lags may answer.
 func (b Bucket[T]) stream(ctx context.Context) (jetstream.Stream, error) {
-	stream, err := b.js.Stream(ctx, "KV_"+b.kv.Bucket())
-	if err != nil {
-		return nil, err
-	}
-	if info := stream.CachedInfo(); info.Config.Replicas > 1 && (info.Cluster == nil || info.Cluster.Leader == "") {
-		return nil, nats.ErrNoResponders
-	}
-	return stream, nil
+	return bus.Leader(ctx, b.js, "KV_"+b.kv.Bucket())
 }
 
 // last returns the latest write to a key, or else the zero message.

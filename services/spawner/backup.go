@@ -120,13 +120,9 @@ func (i *instance) claimData(ctx context.Context) error {
 			return fmt.Errorf("cannot unpack its data from the backup: %w", err)
 		}
 	}
-	err := i.commit(ctx, func(record *deployment.Instance) {
+	return i.commit(ctx, func(record *deployment.Instance) { // control then collects the blob
 		record.Awake, record.Data, record.Saved = true, record.Data || saved != "", deployment.Blob{}
 	})
-	if err == nil && saved != "" {
-		_ = i.Store.Blobs.Delete(ctx, saved) // or control collects it
-	}
-	return err
 }
 
 func (s *Spawner) unpackingFolder() string { return filepath.Join(s.Dir, "unpacking") }

@@ -29,7 +29,9 @@ func (c *Cluster) proxy() http.Handler {
 		Rewrite:       func(r *httputil.ProxyRequest) { r.Out.URL.Scheme, r.Out.URL.Host = "http", serviceOf(r.In.URL.Path) },
 		Transport:     &http.Transport{DialContext: dial, DisableKeepAlives: true},
 		FlushInterval: -1,
-		ErrorLog:      log.New(io.Discard, "", 0),
+		// As a balancer of TCP would. The Go SDK connects again after that, but gives up its session on a 502.
+		ErrorHandler: func(http.ResponseWriter, *http.Request, error) { panic(http.ErrAbortHandler) },
+		ErrorLog:     log.New(io.Discard, "", 0),
 	}
 }
 
