@@ -112,12 +112,14 @@ type TrailReader struct {
 // OpenTrail takes a trail that does not exist yet for an empty one.
 func (b *Bus) OpenTrail(ctx context.Context, t Trail) (*TrailReader, error) {
 	stream, err := Ask(ctx, func(ctx context.Context) (jetstream.Stream, error) {
-		return b.JS.Stream(ctx, b.trailStream(t, Retention{}).Name)
+		stream, err := b.JS.Stream(ctx, b.trailStream(t, Retention{}).Name)
+		if errors.Is(err, jetstream.ErrStreamNotFound) { // which Ask would wait out
+			return nil, nil
+		}
+		return stream, err
 	})
-	if errors.Is(err, jetstream.ErrStreamNotFound) {
-		return &TrailReader{first: 1}, nil
-	} else if err != nil {
-		return nil, err
+	if stream == nil {
+		return &TrailReader{first: 1}, err
 	}
 	state := stream.CachedInfo().State
 	return &TrailReader{stream: stream, first: max(1, state.FirstSeq), Last: state.LastSeq}, nil
