@@ -298,7 +298,8 @@ func TestSavedDataIsUnpackedWholeElsewhere(t *testing.T) {
 		equal(r, name, info.Mode(), mode)
 	}
 	equal(r, "bound to its node", r.recordOf("bob").Bound(), true)
-	equal(r, "the blob", r.Store.Blobs.Get(t.Context(), blob.Name, func(io.Reader) error { return nil }), store.ErrNotFound)
+	equal(r, "the blob that its record names", r.recordOf("bob").Saved, deployment.Blob{})
+	r.must(r.Store.Blobs.Get(t.Context(), blob.Name, func(io.Reader) error { return nil })) // a backup may be reading it
 
 	r.stop()
 	r.must(os.RemoveAll(to))
