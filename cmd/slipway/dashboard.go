@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"maps"
 	"net/http"
 	"net/url"
 	"strings"
@@ -72,19 +71,10 @@ func (n *node) dashboardAddress() (string, error) {
 	return strings.TrimRight(n.publicURL, "/"), nil
 }
 
-// addDashboard adds the dashboard to control's other routes, which it calls.
-func (n *node) addDashboard(routes map[string]http.Handler, c *control.Control) error {
-	address, err := n.dashboardAddress()
-	if err != nil {
-		return err
-	}
-	maps.Copy(routes, c.SessionRoutes(address))
-	api := http.NewServeMux()
-	for pattern, handler := range routes {
-		api.Handle(pattern, handler)
-	}
+// addDashboard adds the dashboard to control's other routes.
+func (n *node) addDashboard(routes map[string]http.Handler, c *control.Control, address string) error {
 	d, err := dashboard.New(dashboard.Config{
-		API: api, URL: address, PublicURL: strings.TrimRight(n.publicURL, "/"),
+		API: c.Handler(), URL: address, PublicURL: strings.TrimRight(n.publicURL, "/"),
 		OIDC: n.oidc.Issuer != "", Draining: c.Draining(), Log: n.log.With("service", "control"),
 	})
 	if err != nil {

@@ -22,10 +22,11 @@ import (
 // firm is a node with every service's routes, where no job is done, and a caller of every kind.
 type firm struct {
 	*testing.T
-	node    *node
-	store   *store.Store
-	callers map[callers]credential
-	root    string // the first operator's id
+	node        *node
+	store       *store.Store
+	description *description
+	callers     map[callers]credential
+	root        string // the first operator's id
 
 	team, deployment string // what goes into URLs
 }
@@ -53,7 +54,7 @@ func newFirm(t *testing.T) *firm {
 	go func() { served <- n.serve(t.Context(), t.Context()) }()
 	t.Cleanup(func() { sure(0, <-served) })
 
-	f := &firm{T: t, node: n, store: n.services[0].store}
+	f := &firm{T: t, node: n, store: n.services[0].store, description: readDescription()}
 	f.callers = map[callers]credential{nobody: {name: "nobody"}, operator: {"the operator", sure(readLogin(n.data)).Token}}
 	f.root = f.id(store.MemberKey(f.teamID(store.DefaultTeam), "admin"))
 	f.callers[expired] = f.mint("expired", store.Token{Member: f.root, Expires: time.Now()})
@@ -129,14 +130,14 @@ func (f *firm) patterns() (all []string) {
 	return all
 }
 
-// send returns a status, and with an error its text. It does not wait for a stream to end.
+// send returns a status, and the text of an error or of JSON. It does not wait for a stream to end.
 func (f *firm) send(who callers, route, body string) (status int, reply string) {
 	ctx, cancel := context.WithTimeout(f.Context(), time.Minute)
 	defer cancel()
-	route = strings.NewReplacer("{team}", f.team, "{server}", "weather", "{name}", "spare", "{deployment}", f.deployment, "{number}", "1").Replace(route)
-	method, path, has := strings.Cut(route, " ")
+	filled := strings.NewReplacer("{team}", f.team, "{server}", "weather", "{name}", "spare", "{deployment}", f.deployment, "{number}", "1").Replace(route)
+	method, path, has := strings.Cut(filled, " ")
 	if !has {
-		method, path = http.MethodPost, route
+		method, path = http.MethodPost, filled
 	}
 	request := sure(http.NewRequestWithContext(ctx, method, f.node.url+path, strings.NewReader(body)))
 	request.Header.Set("Content-Type", "application/json")
@@ -146,10 +147,11 @@ func (f *firm) send(who callers, route, body string) (status int, reply string) 
 	response, err := http.DefaultClient.Do(request)
 	sure(0, err)
 	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
+	if response.StatusCode != http.StatusOK || response.Header.Get("Content-Type") == "application/json" {
 		reply = string(sure(io.ReadAll(response.Body)))
 	} else if response.Header.Get("Content-Type") == "application/octet-stream" { // a backup fails if its client leaves
 		sure(io.Copy(io.Discard, response.Body))
 	}
+	f.checkReply(route, response, reply)
 	return response.StatusCode, reply
 }

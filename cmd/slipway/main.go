@@ -78,7 +78,7 @@ Every flag has a twin in the environment:
 	group("Use", c.connectCommand(), c.toolsCommand(), c.callCommand(), c.mcpCommand())
 	group("Control", c.restartCommand(), c.stopCommand(), c.startCommand(), c.rmCommand())
 	group("Share", c.loginCommand(), c.teamCommand(), c.memberCommand(), c.tokenCommand())
-	group("Operate", c.upCommand(), c.serveCommand(), c.clusterCommand(), c.backupCommand(), c.restoreCommand(), c.doctorCommand(), c.githubCommand(), c.versionCommand())
+	group("Operate", c.upCommand(), c.serveCommand(), c.clusterCommand(), c.backupCommand(), c.restoreCommand(), c.doctorCommand(), c.githubCommand(), c.openAPICommand(), c.versionCommand())
 	return root
 }
 

@@ -67,6 +67,7 @@ func permissions() map[string]permission {
 		"POST /api/v1/sign-in":                                        {anyone, `{}`, 404},
 
 		"POST" + team + "/groups":           {may: operator, body: `{"groups":["staff"]}`},
+		"GET /api/v1/openapi.json":          {may: anyone},
 		"GET /api/v1/me":                    {may: signedIn},
 		"GET /api/v1/teams":                 {may: foreigner | members},
 		"POST /api/v1/teams":                {may: operator, body: `{"name":"new"}`},
@@ -157,6 +158,8 @@ func refusal(who callers, route string) int {
 
 func TestEveryRouteLetsInOnlyThoseWhoMay(t *testing.T) {
 	f, table := newFirm(t), permissions()
+	f.checkDescribed()
+	f.walkWrongRequests()
 	f.walkAgentTools(t)
 	patterns := f.patterns()
 	for _, pattern := range patterns {

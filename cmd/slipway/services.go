@@ -44,7 +44,11 @@ func (n *node) openControl(ctx context.Context, p job.Platform) (service, error)
 	if err != nil {
 		return service{}, err
 	}
-	c, err := control.New(control.Config{Platform: p, Agents: agents, SignIn: signIn, PublicURL: n.publicURL})
+	dashboard, err := n.dashboardAddress()
+	if err != nil {
+		return service{}, err
+	}
+	c, err := control.New(control.Config{Platform: p, Agents: agents, SignIn: signIn, PublicURL: n.publicURL, DashboardURL: dashboard})
 	if err != nil {
 		return service{}, err
 	}
@@ -53,10 +57,9 @@ func (n *node) openControl(ctx context.Context, p job.Platform) (service, error)
 	if err != nil {
 		return service{}, err
 	}
-	routes := map[string]http.Handler{"/api/v1/": mounted{c.Handler(), c.Patterns()}, "GET /metrics": c.ForOperators(n.metrics.Handler())}
-	maps.Copy(routes, c.SignInRoutes())
+	routes := map[string]http.Handler{"/api/": mounted{c.Handler(), c.Patterns()}, "GET /metrics": c.ForOperators(n.metrics.Handler())}
 	maps.Copy(routes, c.AgentRoutes())
-	if err := n.addDashboard(routes, c); err != nil {
+	if err := n.addDashboard(routes, c, dashboard); err != nil {
 		return service{}, err
 	}
 	routes[statusLink] = http.HandlerFunc(pointToLog)

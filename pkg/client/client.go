@@ -7,7 +7,6 @@ import (
 	"io"
 	"net/http"
 	"net/url"
-	"strconv"
 
 	"github.com/slipway-mcp/slipway/pkg/bus"
 	"github.com/slipway-mcp/slipway/pkg/deployment"
@@ -121,10 +120,7 @@ func (c *Client) Restart(ctx context.Context, name string) (Server, error) {
 // DiscardData lets a server's stranded instances, or one member's, start elsewhere with an empty /data.
 func (c *Client) DiscardData(ctx context.Context, name, member string) (Server, error) {
 	to := server(name, "restart")
-	to.query = url.Values{"discard-data": {"true"}}
-	if member != "" {
-		to.query.Set("member", member)
-	}
+	to.query = queryOf(RestartRequest{DiscardData: true, Member: member})
 	return fetch[Server](ctx, c, http.MethodPost, to, nil)
 }
 
@@ -141,7 +137,7 @@ func (c *Client) Start(ctx context.Context, name string) (Server, error) {
 // Remove ends a server. Unless purged, its data can be restored for seven days.
 func (c *Client) Remove(ctx context.Context, name string, purge bool) error {
 	to := server(name, "")
-	to.query = url.Values{"purge": {strconv.FormatBool(purge)}}
+	to.query = queryOf(RemoveRequest{purge})
 	_, err := fetch[struct{}](ctx, c, http.MethodDelete, to, nil)
 	return err
 }

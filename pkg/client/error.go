@@ -15,6 +15,7 @@ const (
 	Unauthenticated Code = "unauthenticated"
 	Forbidden       Code = "forbidden"
 	NotFound        Code = "not_found"
+	WrongMethod     Code = "wrong_method"
 	Exists          Code = "exists"
 	SourceDiffers   Code = "source_differs" // the deploy needs Replace
 	TooLarge        Code = "too_large"
@@ -24,6 +25,11 @@ const (
 	Internal        Code = "internal"
 	Unreachable     Code = "unreachable" // given by the client: the API did not answer
 )
+
+// Codes lists those that the API gives.
+func Codes() []Code {
+	return []Code{Invalid, Unauthenticated, Forbidden, NotFound, WrongMethod, Exists, SourceDiffers, TooLarge, Limited, ServerError, Timeout, Internal}
+}
 
 // Status is the HTTP status that goes with the code.
 func (c Code) Status() int {
@@ -36,6 +42,8 @@ func (c Code) Status() int {
 		return http.StatusForbidden
 	case NotFound:
 		return http.StatusNotFound
+	case WrongMethod:
+		return http.StatusMethodNotAllowed
 	case Exists, SourceDiffers:
 		return http.StatusConflict
 	case TooLarge:

@@ -83,8 +83,13 @@ func (c *Client) Registries(ctx context.Context) ([]Registry, error) {
 	return fetch[[]Registry](ctx, c, http.MethodGet, route{action: "registries"}, nil)
 }
 
+// RemoveRegistryRequest names a registry. A name may not fit in a path.
+type RemoveRegistryRequest struct {
+	Name string `query:"name"`
+}
+
 // RemoveRegistry removes a registry and its credential.
 func (c *Client) RemoveRegistry(ctx context.Context, name string) error {
-	_, err := fetch[struct{}](ctx, c, http.MethodDelete, route{action: "registries", query: url.Values{"name": {name}}}, nil)
+	_, err := fetch[struct{}](ctx, c, http.MethodDelete, route{action: "registries", query: queryOf(RemoveRegistryRequest{name})}, nil)
 	return err
 }

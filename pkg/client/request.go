@@ -72,6 +72,17 @@ func (r SettingsRequest) Secrets() SecretsRequest {
 	return SecretsRequest{Env: r.Env, Files: r.Files, Unset: r.Unset}
 }
 
+// RemoveRequest says what becomes of a removed server's data.
+type RemoveRequest struct {
+	Purge bool `query:"purge" doc:"Delete its data now, not after seven days."`
+}
+
+// RestartRequest frees stranded instances instead of restarting, unless it is empty.
+type RestartRequest struct {
+	DiscardData bool   `query:"discard-data" doc:"Instead, let stranded instances start elsewhere with an empty /data."`
+	Member      string `query:"member" doc:"With discard-data, only this member's."`
+}
+
 // MaxTail is the most lines that a log's tail can have.
 const MaxTail = 10_000
 

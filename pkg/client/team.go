@@ -3,7 +3,6 @@ package client
 import (
 	"context"
 	"net/http"
-	"net/url"
 	"time"
 
 	"github.com/slipway-mcp/slipway/pkg/store"
@@ -59,6 +58,11 @@ const (
 	RevokeMade Made = "revoke"
 	KeepMade   Made = "keep"
 )
+
+// RevokeRequest goes with the revoking of a token.
+type RevokeRequest struct {
+	Made Made `query:"made" doc:"What becomes of the tokens that it made: revoke or keep."`
+}
 
 // Revoked is a token that was revoked.
 type Revoked struct {
@@ -145,5 +149,5 @@ func (c *Client) RemoveToken(ctx context.Context, name string) (Revoked, error) 
 
 // RemoveTokenWith is RemoveToken with a choice about the tokens that it made.
 func (c *Client) RemoveTokenWith(ctx context.Context, name string, made Made) (Revoked, error) {
-	return fetch[Revoked](ctx, c, http.MethodDelete, route{action: "tokens", item: &name, query: url.Values{"made": {string(made)}}}, nil)
+	return fetch[Revoked](ctx, c, http.MethodDelete, route{action: "tokens", item: &name, query: queryOf(RevokeRequest{made})}, nil)
 }

@@ -68,10 +68,6 @@ func (c *Control) cancel(ctx context.Context, team store.Team, shown client.Serv
 	return ignore(err, errSkip, store.ErrNotFound)
 }
 
-func (c *Control) serveAttend(ctx context.Context, x *exchange) error {
-	var request client.DeployRequest
-	if err := x.decode(&request); err != nil {
-		return err
-	}
+func (c *Control) serveAttend(ctx context.Context, x *exchange, request client.DeployRequest) error {
 	return c.Attend(ctx, x.caller, request, func(server client.Server) { x.settle(server, nil) }, x.emit)
 }

@@ -79,11 +79,7 @@ func (c *Control) ConfigureAudit(ctx context.Context, caller Caller, settings cl
 	return settings, err
 }
 
-func (c *Control) serveAudit(ctx context.Context, x *exchange) error {
-	request, err := client.ParseQuery[client.AuditRequest](x.r.URL.Query())
-	if err != nil {
-		return err
-	}
+func (c *Control) serveAudit(ctx context.Context, x *exchange, request client.AuditRequest) error {
 	return c.Audit(ctx, x.caller, request, func(records []audit.Record) error { return x.emit(client.Event{Records: records}) })
 }
 

@@ -110,11 +110,10 @@ func (c *Control) strandedInstance(ctx context.Context, team store.Team, server 
 	return e, nil
 }
 
-func (c *Control) serveBackup(ctx context.Context, x *exchange) error {
-	x.w.Header().Set("Content-Type", binaryType)
-	return c.Backup(ctx, x.caller, x)
+func (c *Control) serveBackup(ctx context.Context, x *exchange, to io.Writer) error {
+	return c.Backup(ctx, x.caller, to)
 }
 
-func (c *Control) serveRestoreData(ctx context.Context, x *exchange) error {
-	return x.reply(struct{}{}, c.RestoreData(ctx, x.caller, x.server(), x.r.PathValue("name"), x.r.URL.Query().Get("digest"), x.body(client.MaxData)))
+func (c *Control) serveRestoreData(ctx context.Context, x *exchange, request client.RestoreDataRequest) (nothing, error) {
+	return nothing{}, c.RestoreData(ctx, x.caller, x.server(), x.r.PathValue("name"), request.Digest, x.body(client.MaxData))
 }

@@ -14,10 +14,6 @@ import (
 type Caller struct {
 	Token *store.Token
 	Team  string
-	// Made is what it asks for the tokens that came of one that it revokes.
-	Made client.Made
-	// discard is whose stranded data it asks a restart to give up.
-	discard discard
 	// bundle is the upload of its own that it has taken for this deploy.
 	bundle string
 }

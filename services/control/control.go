@@ -29,6 +29,8 @@ type Config struct {
 	job.Platform
 	// PublicURL is where clients reach the gateway, such as https://mcp.example.com.
 	PublicURL string
+	// DashboardURL is where browsers reach the dashboard.
+	DashboardURL string
 	// SignIn is nil unless there is an identity provider.
 	SignIn *access.SignIn
 	Agents Agents

@@ -9,18 +9,12 @@ import (
 	"io"
 	"net/http"
 	"os"
-	"strconv"
 	"time"
 	"unicode/utf8"
 
 	"github.com/slipway-mcp/slipway/pkg/access"
 	"github.com/slipway-mcp/slipway/pkg/client"
-)
-
-const (
-	jsonType   = "application/json"
-	eventsType = "application/x-ndjson"
-	binaryType = "application/octet-stream"
+	"github.com/slipway-mcp/slipway/pkg/openapi"
 )
 
 // bodyTimeout ends a body that trickles in, and so is never idle.
@@ -54,8 +48,7 @@ func (c *Control) handle(serve func(context.Context, *exchange) error) http.Hand
 		who, err := c.guard.Authenticate(ctx, r.Header)
 		if err == nil {
 			defer c.guard.Hold(who, who.Role, end)()
-			x.caller = Caller{Token: &who.Token, Team: r.PathValue("team"), Made: client.Made(r.URL.Query().Get("made"))}
-			x.caller.discard = discard{data: r.URL.Query().Get("discard-data"), member: r.URL.Query().Get("member")}
+			x.caller = Caller{Token: &who.Token, Team: r.PathValue("team")}
 			err = c.audited(serve)(ctx, x)
 		}
 		if refusal, ended := errors.AsType[access.Refusal](context.Cause(ctx)); ended && err != nil {
@@ -101,9 +94,9 @@ func (x *exchange) fail(err *client.Error) {
 		if x.r.ContentLength != 0 { // or net/http would wait for the rest of the body before answering
 			x.w.Header().Set("Connection", "close")
 		}
-		x.w.Header().Set("Content-Type", jsonType)
+		x.w.Header().Set("Content-Type", openapi.JSON)
 		x.w.WriteHeader(err.Code.Status())
-	case x.w.Header().Get("Content-Type") != eventsType:
+	case x.w.Header().Get("Content-Type") != openapi.Events:
 		panic(http.ErrAbortHandler) // the only way left to say that the reply is not whole
 	}
 	_ = x.encode(client.Event{Error: err}) // fails only if the client has left
@@ -111,14 +104,7 @@ func (x *exchange) fail(err *client.Error) {
 
 func (x *exchange) server() string { return x.r.PathValue("server") }
 
-func (x *exchange) flag(name string) (bool, error) {
-	text := x.r.URL.Query().Get(name)
-	value, err := strconv.ParseBool(cmp.Or(text, "false"))
-	if err != nil {
-		return false, client.Errorf(client.Invalid, "%s is %.70q; give true or false", name, text)
-	}
-	return value, nil
-}
+func (x *exchange) name() string { return cmp.Or(x.server(), x.r.PathValue("name")) }
 
 // body is the request's body. It gives up past a limit, or once the client has been idle too long.
 func (x *exchange) body(limit int64) io.Reader {
@@ -201,13 +187,13 @@ func (x *exchange) reply(value any, err error) error {
 	if err != nil {
 		return err
 	}
-	x.w.Header().Set("Content-Type", jsonType)
+	x.w.Header().Set("Content-Type", openapi.JSON)
 	return x.encode(value)
 }
 
 func (x *exchange) emit(event client.Event) error {
 	if !x.begun {
-		x.w.Header().Set("Content-Type", eventsType)
+		x.w.Header().Set("Content-Type", openapi.Events)
 		x.w.Header().Set("X-Accel-Buffering", "no")
 	}
 	return x.encode(event)

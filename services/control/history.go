@@ -40,12 +40,12 @@ func (c *Control) Deployment(ctx context.Context, caller Caller, name string, nu
 	return shown, err
 }
 
-func (c *Control) serveDeployment(ctx context.Context, x *exchange) error {
+func (c *Control) serveDeployment(ctx context.Context, x *exchange, _ nothing) (client.Deployment, error) {
 	number, err := strconv.Atoi(x.r.PathValue("number"))
 	if err != nil {
-		return client.Errorf(client.Invalid, "%.70q is not the number of a deployment; give one such as 1", x.r.PathValue("number"))
+		return client.Deployment{}, client.Errorf(client.Invalid, "%.70q is not the number of a deployment; give one such as 1", x.r.PathValue("number"))
 	}
-	return x.reply(c.Deployment(ctx, x.caller, x.server(), number))
+	return c.Deployment(ctx, x.caller, x.server(), number)
 }
 
 func (c *Control) findDeployment(ctx context.Context, server deployment.Server, number int) (deployment.Deployment, error) {

@@ -14,9 +14,9 @@ const nodeCheck = time.Second
 
 // Restart replaces a server's processes, and returns once they have been. Asked to discard data, it
 // frees the stranded instances instead, and leaves the others running.
-func (c *Control) Restart(ctx context.Context, caller Caller, name string) (client.Server, error) {
-	if caller.discard != (discard{}) {
-		return c.discardData(ctx, caller, name)
+func (c *Control) Restart(ctx context.Context, caller Caller, name string, request client.RestartRequest) (client.Server, error) {
+	if request != (client.RestartRequest{}) {
+		return c.discardData(ctx, caller, name, request)
 	}
 	return c.change(ctx, caller, name,
 		func(server *deployment.Server) error { server.Restarts++; return invalid(server.Unavailable()) },

@@ -76,8 +76,8 @@ func (c *Control) RemoveRegistry(ctx context.Context, caller Caller, name string
 	return err
 }
 
-func (c *Control) serveRemoveRegistry(ctx context.Context, x *exchange) error {
-	return x.reply(struct{}{}, c.RemoveRegistry(ctx, x.caller, x.r.URL.Query().Get("name")))
+func (c *Control) serveRemoveRegistry(ctx context.Context, x *exchange, request client.RemoveRegistryRequest) (nothing, error) {
+	return nothing{}, c.RemoveRegistry(ctx, x.caller, request.Name)
 }
 
 func withoutRegistry(all []store.Registry, name string) []store.Registry {

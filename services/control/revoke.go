@@ -10,7 +10,7 @@ import (
 
 // RemoveToken revokes a token, given its id or a name that only it has, and unless the caller keeps them,
 // the tokens that came of it. The caller's own goes only if it is the one named.
-func (c *Control) RemoveToken(ctx context.Context, caller Caller, name string) (none client.Revoked, err error) {
+func (c *Control) RemoveToken(ctx context.Context, caller Caller, name string, request client.RevokeRequest) (none client.Revoked, err error) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), writeTimeout) // the caller may be revoking their own
 	defer cancel()
 	team, all, err := c.ownTokens(ctx, caller)
@@ -25,10 +25,10 @@ func (c *Control) RemoveToken(ctx context.Context, caller Caller, name string) (
 	}
 	token := named[0].Value
 	made := c.madeBy(caller, map[string]bool{token.ID: true})
-	if err := c.checkRevoke(caller, team, token, all, len(made)); err != nil {
+	if err := c.checkRevoke(caller, request, team, token, all, len(made)); err != nil {
 		return none, err
 	}
-	revoked := client.Revoked{Token: c.showToken(team, token), Kept: caller.Made == client.KeepMade}
+	revoked := client.Revoked{Token: c.showToken(team, token), Kept: request.Made == client.KeepMade}
 	if revoked.Kept {
 		err = c.deleteTokens(ctx, named)
 	} else {
@@ -43,17 +43,17 @@ func (c *Control) RemoveToken(ctx context.Context, caller Caller, name string) (
 	return revoked, err
 }
 
-func (c *Control) checkRevoke(caller Caller, team store.Team, token store.Token, all []tokenEntry, made int) error {
+func (c *Control) checkRevoke(caller Caller, request client.RevokeRequest, team store.Team, token store.Token, all []tokenEntry, made int) error {
 	spare := func(e tokenEntry) bool {
-		stays := caller.Made == client.KeepMade || e.Value.ID == caller.Token.ID || !slices.Contains(e.Value.Makers, token.ID)
+		stays := request.Made == client.KeepMade || e.Value.ID == caller.Token.ID || !slices.Contains(e.Value.Makers, token.ID)
 		return stays && e.Value.ID != token.ID && e.Value.Member == token.Member && isMaster(e.Value)
 	}
 	switch {
-	case !slices.Contains([]client.Made{"", client.RevokeMade, client.KeepMade}, caller.Made):
-		return client.Errorf(client.Invalid, "made is %.70q; give revoke or keep", caller.Made)
+	case !slices.Contains([]client.Made{"", client.RevokeMade, client.KeepMade}, request.Made):
+		return client.Errorf(client.Invalid, "made is %.70q; give revoke or keep", request.Made)
 	case isFirstOperator(team, c.member(token.Member)) && isMaster(token) && !slices.ContainsFunc(all, spare):
 		return client.Errorf(client.Invalid, "this would leave the first operator no lasting token; make another with slipway token add NAME --expires never, and revoke this one with it")
-	case caller.Made == "" && made > 0 && slices.Contains(caller.Token.Makers, token.ID):
+	case request.Made == "" && made > 0 && slices.Contains(caller.Token.Makers, token.ID):
 		return client.Errorf(client.Invalid, "your token came of %s, and so did others (%d); nothing was revoked: add --made keep if you are only replacing it, or --made revoke if it leaked", token.Name, made)
 	}
 	return nil

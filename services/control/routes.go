@@ -2,89 +2,100 @@ package control
 
 import (
 	"context"
+	"encoding/json"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/slipway-mcp/slipway/pkg/access"
 	"github.com/slipway-mcp/slipway/pkg/bus"
 	"github.com/slipway-mcp/slipway/pkg/client"
+	"github.com/slipway-mcp/slipway/pkg/openapi"
 )
 
 const routePrefix = "/api/v1/teams/{team}"
 
 // route is one path of the API, under routePrefix unless it begins with /api/.
 type route struct {
-	method, path string
-	serve        func(context.Context, *exchange) error
+	method, path, name string
+	endpoint
 }
 
 func (c *Control) routes() []route {
 	return []route{
-		{http.MethodPost, "/uploads", c.serveUpload},
-		{http.MethodPost, "/tickets", ofTeam(c.Ticket)},
-		{http.MethodPost, "/attended-deploys", c.serveAttend},
-		{http.MethodPost, "/servers", withBody(c.Deploy)},
-		{http.MethodGet, "/servers", withQuery(c.List)},
-		{http.MethodGet, "/servers/{server}", ofServer(c.Status)},
-		{http.MethodDelete, "/servers/{server}", c.serveRemove},
-		{http.MethodGet, "/servers/{server}/deployments/{deployment}/events", c.serveFollow},
-		{http.MethodGet, "/servers/{server}/deployments", ofServer(c.Deployments)},
-		{http.MethodGet, "/servers/{server}/deployments/{number}", c.serveDeployment},
-		{http.MethodGet, "/servers/{server}/calls", ofServer(c.Calls)},
-		{http.MethodGet, "/servers/{server}/logs", c.serveLogs},
-		{http.MethodGet, "/servers/{server}/workspace", c.serveWorkspace},
-		{http.MethodGet, "/servers/{server}/tools", ofServer(c.Tools)},
-		{http.MethodPost, "/servers/{server}/call", ofServerWithBody(c.Call)},
-		{http.MethodGet, "/servers/{server}/releases", ofServer(c.Releases)},
-		{http.MethodPost, "/servers/{server}/redeploy", ofServer(c.Redeploy)},
-		{http.MethodPost, "/servers/{server}/rollback", ofServerWithBody(c.Rollback)},
-		{http.MethodPost, "/servers/{server}/settings", ofServerWithBody(c.Configure)},
-		{http.MethodGet, "/servers/{server}/egress", ofServer(c.Egress)},
-		{http.MethodPost, "/servers/{server}/egress", ofServerWithBody(c.ChangeEgress)},
-		{http.MethodPost, "/servers/{server}/restart", ofServer(c.Restart)},
-		{http.MethodPost, "/servers/{server}/stop", ofServer(c.Stop)},
-		{http.MethodPost, "/servers/{server}/start", ofServer(c.Start)},
-		{http.MethodGet, "/servers/{server}/secrets", ofServer(c.Secrets)},
-		{http.MethodPost, "/servers/{server}/secrets/mine", ofServerWithBody(c.SetOwnSecrets)},
-		{http.MethodGet, "/secrets", ofTeam(c.TeamSecrets)},
-		{http.MethodPost, "/secrets", withBody(c.SetTeamSecrets)},
-		{http.MethodPost, "/secrets/rotate-key", ofTeam(c.RotateKey)},
-		{http.MethodPost, "/connections", withBody(c.Connect)},
-		{http.MethodPost, "/members", withBody(c.AddMember)},
-		{http.MethodGet, "/members", withQuery(c.Members)},
-		{http.MethodPost, "/registries", withBody(c.AddRegistry)},
-		{http.MethodGet, "/registries", ofTeam(c.Registries)},
-		{http.MethodDelete, "/registries", c.serveRemoveRegistry},
-		{http.MethodPost, "/members/{name}", ofNameWithBody(c.SetRole)},
-		{http.MethodDelete, "/members/{name}", ofName(c.RemoveMember)},
-		{http.MethodGet, "/tokens", withQuery(c.Tokens)},
-		{http.MethodPost, "/tokens", withBody(c.AddToken)},
-		{http.MethodDelete, "/tokens/{name}", ofName(c.RemoveToken)},
-		{http.MethodPost, "/groups", withBody(c.SetGroups)},
-		{http.MethodPut, "/github/{name}", ofName(c.Link)},
-		{http.MethodDelete, "/github/{name}", ofName(c.Unlink)},
-		{http.MethodGet, "/audit", c.serveAudit},
-		{http.MethodGet, "/audit/records", withQuery(c.AuditPage)},
-		{http.MethodPost, "/audit", withBody(c.ConfigureAudit)},
-		{http.MethodGet, "/limits", ofTeam(c.Limits)},
-		{http.MethodPost, "/limits/{name}", ofNameWithBody(c.SetLimit)},
-		{http.MethodDelete, "/limits/{name}", ofName(c.ResetLimit)},
-		{http.MethodDelete, "", ofTeam(c.RemoveTeam)},
-		{http.MethodGet, "/api/v1/teams", withQuery(c.Teams)},
-		{http.MethodPost, "/api/v1/teams", withBody(c.AddTeam)},
-		{http.MethodPost, "/api/v1/backup", c.serveBackup},
-		{http.MethodPut, "/servers/{server}/data/{name}", c.serveRestoreData},
-		{http.MethodGet, "/api/v1/me", ofTeam(c.Me)},
+		{http.MethodPost, "/uploads", "Upload bundle", uploading(answering(c.serveUpload))},
+		{http.MethodPost, "/tickets", "Get upload ticket", ofTeam(c.Ticket)},
+		{http.MethodPost, "/attended-deploys", "Deploy and follow", decoding(events(), c.serveAttend)},
+		{http.MethodPost, "/servers", "Deploy", withBody(c.Deploy)},
+		{http.MethodGet, "/servers", "List servers", withQuery(c.List)},
+		{http.MethodGet, "/servers/{server}", "Get server", ofName(c.Status)},
+		{http.MethodDelete, "/servers/{server}", "Remove server", answering(c.serveRemove)},
+		{http.MethodGet, "/servers/{server}/deployments/{deployment}/events", "Follow deployment", streaming(c.serveFollow)},
+		{http.MethodGet, "/servers/{server}/deployments", "List deployments", ofName(c.Deployments)},
+		{http.MethodGet, "/servers/{server}/deployments/{number}", "Get deployment", answering(c.serveDeployment)},
+		{http.MethodGet, "/servers/{server}/calls", "Count calls", ofName(c.Calls)},
+		{http.MethodGet, "/servers/{server}/logs", "Read log", streaming(c.serveLogs)},
+		{http.MethodGet, "/servers/{server}/workspace", "Download workspace", downloading(c.serveWorkspace)},
+		{http.MethodGet, "/servers/{server}/tools", "List tools", ofName(c.Tools)},
+		{http.MethodPost, "/servers/{server}/call", "Call tool", ofNameWithBody(c.Call)},
+		{http.MethodGet, "/servers/{server}/releases", "List releases", ofName(c.Releases)},
+		{http.MethodPost, "/servers/{server}/redeploy", "Redeploy", ofName(c.Redeploy)},
+		{http.MethodPost, "/servers/{server}/rollback", "Roll back", ofNameWithBody(c.Rollback)},
+		{http.MethodPost, "/servers/{server}/settings", "Change settings", ofNameWithBody(c.Configure)},
+		{http.MethodGet, "/servers/{server}/egress", "Get egress", ofName(c.Egress)},
+		{http.MethodPost, "/servers/{server}/egress", "Change egress", ofNameWithBody(c.ChangeEgress)},
+		{http.MethodPost, "/servers/{server}/restart", "Restart server", ofNameWithQuery(c.Restart)},
+		{http.MethodPost, "/servers/{server}/stop", "Stop server", ofName(c.Stop)},
+		{http.MethodPost, "/servers/{server}/start", "Start server", ofName(c.Start)},
+		{http.MethodGet, "/servers/{server}/secrets", "List server secrets", ofName(c.Secrets)},
+		{http.MethodPost, "/servers/{server}/secrets/mine", "Set own secrets", ofNameWithBody(c.SetOwnSecrets)},
+		{http.MethodGet, "/secrets", "List team secrets", ofTeam(c.TeamSecrets)},
+		{http.MethodPost, "/secrets", "Set team secrets", withBody(c.SetTeamSecrets)},
+		{http.MethodPost, "/secrets/rotate-key", "Rotate secrets key", ofTeam(c.RotateKey)},
+		{http.MethodPost, "/connections", "Connect client", withBody(c.Connect)},
+		{http.MethodPost, "/members", "Add member", withBody(c.AddMember)},
+		{http.MethodGet, "/members", "List members", withQuery(c.Members)},
+		{http.MethodPost, "/registries", "Add registry", withBody(c.AddRegistry)},
+		{http.MethodGet, "/registries", "List registries", ofTeam(c.Registries)},
+		{http.MethodDelete, "/registries", "Remove registry", answering(c.serveRemoveRegistry)},
+		{http.MethodPost, "/members/{name}", "Set role", ofNameWithBody(c.SetRole)},
+		{http.MethodDelete, "/members/{name}", "Remove member", ofName(c.RemoveMember)},
+		{http.MethodGet, "/tokens", "List tokens", withQuery(c.Tokens)},
+		{http.MethodPost, "/tokens", "Add token", withBody(c.AddToken)},
+		{http.MethodDelete, "/tokens/{name}", "Revoke token", ofNameWithQuery(c.RemoveToken)},
+		{http.MethodPost, "/groups", "Set groups", withBody(c.SetGroups)},
+		{http.MethodPut, "/github/{name}", "Link GitHub owner", ofName(c.Link)},
+		{http.MethodDelete, "/github/{name}", "Unlink GitHub owner", ofName(c.Unlink)},
+		{http.MethodGet, "/audit", "Read audit", streaming(c.serveAudit)},
+		{http.MethodGet, "/audit/records", "List audit records", withQuery(c.AuditPage)},
+		{http.MethodPost, "/audit", "Configure audit", withBody(c.ConfigureAudit)},
+		{http.MethodGet, "/limits", "List limits", ofTeam(c.Limits)},
+		{http.MethodPost, "/limits/{name}", "Set limit", ofNameWithBody(c.SetLimit)},
+		{http.MethodDelete, "/limits/{name}", "Reset limit", ofName(c.ResetLimit)},
+		{http.MethodDelete, "", "Remove team", ofTeam(c.RemoveTeam)},
+		{http.MethodGet, "/api/v1/teams", "List teams", withQuery(c.Teams)},
+		{http.MethodPost, "/api/v1/teams", "Add team", withBody(c.AddTeam)},
+		{http.MethodPost, "/api/v1/backup", "Back up", downloading(c.serveBackup)},
+		{http.MethodPut, "/servers/{server}/data/{name}", "Restore data", uploading(answering(c.serveRestoreData))},
+		{http.MethodGet, "/api/v1/me", "Get own token", ofTeam(c.Me)},
+		{http.MethodPost, "/api/v1/sign-in/start", "Start signing in", withoutToken(withBody(c.StartSignIn))},
+		{http.MethodPost, "/api/v1/sign-in", "Sign in", withoutToken(withBody(c.SignIn))},
+		{http.MethodPost, "/sign-in-links", "Get dashboard link", ofTeam(c.SignInLink)},
+		{http.MethodPost, "/api/v1/session", "Open session", withoutToken(withBody(c.OpenSession))},
+		{http.MethodDelete, "/api/v1/session", "End session", ofTeam(c.EndSession)},
+		{http.MethodGet, "/api/v1/openapi.json", "Describe API", withoutToken(ofTeam(describeAPI))},
 	}
 }
 
-func (r route) pattern() string {
+func (r route) fullPath() string {
 	if strings.HasPrefix(r.path, "/api/") {
-		return r.method + " " + r.path
+		return r.path
 	}
-	return r.method + " " + routePrefix + r.path
+	return routePrefix + r.path
 }
+
+func (r route) pattern() string { return r.method + " " + r.fullPath() }
 
 // Patterns lists what Handler serves.
 func (c *Control) Patterns() (patterns []string) {
@@ -94,38 +105,43 @@ func (c *Control) Patterns() (patterns []string) {
 	return patterns
 }
 
-// Handler serves the API, under /api/v1/.
+// OpenAPI describes what Handler serves.
+func OpenAPI() (json.RawMessage, error) {
+	var operations []openapi.Operation
+	for _, r := range new(Control).routes() {
+		operations = append(operations, openapi.Operation{Method: r.method, Path: r.fullPath(), Name: r.name, Shape: r.Shape})
+	}
+	return openapi.Describe(operations)
+}
+
+func describeAPI(context.Context, Caller) (json.RawMessage, error) { return OpenAPI() }
+
+// Handler serves the API, under /api/.
 func (c *Control) Handler() http.Handler {
 	mux := http.NewServeMux()
 	for _, r := range c.routes() {
-		mux.Handle(r.pattern(), c.handle(r.serve))
+		if r.Open {
+			mux.Handle(r.pattern(), c.forAnyone(r.serve))
+		} else {
+			mux.Handle(r.pattern(), c.handle(r.serve))
+		}
 	}
-	mux.Handle("/", c.handle(func(_ context.Context, x *exchange) error {
-		return client.Errorf(client.NotFound, "the API has no %.20s %.200q; check that the client is as new as the platform", x.r.Method, x.r.URL.Path)
-	}))
+	mux.Handle("/", c.handle(func(_ context.Context, x *exchange) error { return noRoute(mux, x) }))
 	return mux
 }
 
-func ofTeam[Reply any](operation func(context.Context, Caller) (Reply, error)) func(context.Context, *exchange) error {
-	return func(ctx context.Context, x *exchange) error { return x.reply(operation(ctx, x.caller)) }
-}
-
-func ofServer[Reply any](operation func(context.Context, Caller, string) (Reply, error)) func(context.Context, *exchange) error {
-	return func(ctx context.Context, x *exchange) error { return x.reply(operation(ctx, x.caller, x.server())) }
-}
-
-func ofName[Reply any](operation func(context.Context, Caller, string) (Reply, error)) func(context.Context, *exchange) error {
-	return func(ctx context.Context, x *exchange) error {
-		return x.reply(operation(ctx, x.caller, x.r.PathValue("name")))
+// noRoute tells a wrong method from a wrong path.
+func noRoute(mux *http.ServeMux, x *exchange) error {
+	methods := []string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodDelete}
+	allowed := strings.Join(slices.DeleteFunc(methods, func(method string) bool {
+		_, pattern := mux.Handler(&http.Request{Method: method, URL: x.r.URL})
+		return pattern == "/"
+	}), ", ")
+	if allowed == "" {
+		return client.Errorf(client.NotFound, "the API has no %.20s %.200q; check that the client is as new as the platform", x.r.Method, x.r.URL.Path)
 	}
-}
-
-func ofNameWithBody[Request, Reply any](operation func(context.Context, Caller, string, Request) (Reply, error)) func(context.Context, *exchange) error {
-	return func(ctx context.Context, x *exchange) error {
-		return withBody(func(ctx context.Context, caller Caller, request Request) (Reply, error) {
-			return operation(ctx, caller, x.r.PathValue("name"), request)
-		})(ctx, x)
-	}
+	x.w.Header().Set("Allow", allowed)
+	return client.Errorf(client.WrongMethod, "%.200q does not take %.20s; use %s", x.r.URL.Path, x.r.Method, allowed)
 }
 
 // ForOperators puts a handler of the platform's behind the operator's token.
@@ -139,62 +155,25 @@ func (c *Control) ForOperators(next http.Handler) http.Handler {
 	})
 }
 
-func withQuery[Request, Reply any](operation func(context.Context, Caller, Request) (Reply, error)) func(context.Context, *exchange) error {
-	return func(ctx context.Context, x *exchange) error {
-		request, err := client.ParseQuery[Request](x.r.URL.Query())
-		if err != nil {
-			return err
-		}
-		return x.reply(operation(ctx, x.caller, request))
-	}
+func (c *Control) serveUpload(ctx context.Context, x *exchange, _ nothing) (client.Upload, error) {
+	return c.Upload(ctx, x.caller, x.body(client.MaxUpload))
 }
 
-func withBody[Request, Reply any](operation func(context.Context, Caller, Request) (Reply, error)) func(context.Context, *exchange) error {
-	return func(ctx context.Context, x *exchange) error {
-		var request Request
-		if err := x.decode(&request); err != nil {
-			return err
-		}
-		return x.reply(operation(ctx, x.caller, request))
-	}
+func (c *Control) serveRemove(ctx context.Context, x *exchange, request client.RemoveRequest) (nothing, error) {
+	return nothing{}, c.Remove(ctx, x.caller, x.server(), request.Purge)
 }
 
-func ofServerWithBody[Request, Reply any](operation func(context.Context, Caller, string, Request) (Reply, error)) func(context.Context, *exchange) error {
-	return func(ctx context.Context, x *exchange) error {
-		return withBody(func(ctx context.Context, caller Caller, request Request) (Reply, error) {
-			return operation(ctx, caller, x.server(), request)
-		})(ctx, x)
-	}
-}
-
-func (c *Control) serveUpload(ctx context.Context, x *exchange) error {
-	return x.reply(c.Upload(ctx, x.caller, x.body(client.MaxUpload)))
-}
-
-func (c *Control) serveRemove(ctx context.Context, x *exchange) error {
-	purge, err := x.flag("purge")
-	if err != nil {
-		return err
-	}
-	return x.reply(struct{}{}, c.Remove(ctx, x.caller, x.server(), purge))
-}
-
-func (c *Control) serveFollow(ctx context.Context, x *exchange) error {
+func (c *Control) serveFollow(ctx context.Context, x *exchange, _ nothing) error {
 	return c.Follow(ctx, x.caller, x.server(), x.r.PathValue("deployment"), x.emit)
 }
 
-func (c *Control) serveLogs(ctx context.Context, x *exchange) error {
-	request, err := client.ParseQuery[client.LogsRequest](x.r.URL.Query())
-	if err != nil {
-		return err
-	}
+func (c *Control) serveLogs(ctx context.Context, x *exchange, request client.LogsRequest) error {
 	return c.Logs(ctx, x.caller, x.server(), request, func(lines []bus.Line) error { return x.emit(client.Event{Lines: lines}) })
 }
 
-func (c *Control) serveWorkspace(ctx context.Context, x *exchange) error {
+func (c *Control) serveWorkspace(ctx context.Context, x *exchange, to io.Writer) error {
 	return c.Workspace(ctx, x.caller, x.server(), func(r io.Reader) error {
-		x.w.Header().Set("Content-Type", binaryType)
-		_, err := io.Copy(x, r)
+		_, err := io.Copy(to, r)
 		return err
 	})
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"net/http"
 	"net/url"
 	"slices"
 	"strings"
@@ -22,17 +21,6 @@ const (
 	sessionName = "dashboard"
 )
 
-// SessionRoutes are the API's routes for signing in to the dashboard at a URL.
-func (c *Control) SessionRoutes(dashboard string) map[string]http.Handler {
-	return map[string]http.Handler{
-		"POST " + routePrefix + "/sign-in-links": c.handle(func(ctx context.Context, x *exchange) error {
-			return x.reply(c.SignInLink(ctx, x.caller, dashboard))
-		}),
-		"POST /api/v1/session":   c.forAnyone(withBody(c.OpenSession)),
-		"DELETE /api/v1/session": c.handle(ofTeam(c.EndSession)),
-	}
-}
-
 // Draining is closed once requests that only read are to end.
 func (c *Control) Draining() <-chan struct{} { return c.reading.Done() }
 
@@ -40,13 +28,13 @@ func (c *Control) Draining() <-chan struct{} { return c.reading.Done() }
 func linkKey(code string) string { return "link." + access.Key(code) }
 
 // SignInLink returns a link to the dashboard. Like making any other token, it takes one with no scope.
-func (c *Control) SignInLink(ctx context.Context, caller Caller, dashboard string) (client.SignInLink, error) {
+func (c *Control) SignInLink(ctx context.Context, caller Caller) (client.SignInLink, error) {
 	team, err := c.team(ctx, caller, access.Own)
 	if err != nil {
 		return client.SignInLink{}, err
 	}
 	link := client.SignInLink{Code: caller.Token.ID + "_" + rand.Text(), Expires: time.Now().Add(linkLifetime)}
-	link.URL = dashboard + client.LinkPath + "?" + url.Values{"code": {link.Code}, "team": {team.Name}}.Encode()
+	link.URL = c.cfg.DashboardURL + client.LinkPath + "?" + url.Values{"code": {link.Code}, "team": {team.Name}}.Encode()
 	return link, c.store.Tickets.Put(ctx, linkKey(link.Code), store.Ticket{Expires: link.Expires})
 }
 

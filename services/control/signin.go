@@ -16,18 +16,13 @@ import (
 
 const maxSignInField = 8 << 10
 
-// SignInRoutes are the API's only routes that take no token.
-func (c *Control) SignInRoutes() map[string]http.Handler {
-	return map[string]http.Handler{
-		"POST /api/v1/sign-in/start": c.forAnyone(withBody(c.StartSignIn)),
-		"POST /api/v1/sign-in":       c.forAnyone(withBody(c.SignIn)),
-	}
-}
-
 func (c *Control) forAnyone(serve func(context.Context, *exchange) error) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		x := c.begin(w, r)
-		err := c.PaceSignIn(w, r)
+		var err error
+		if r.Method == http.MethodPost { // only signing in is
+			err = c.PaceSignIn(w, r)
+		}
 		if err == nil {
 			err = serve(r.Context(), x)
 		}

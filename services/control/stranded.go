@@ -14,9 +14,6 @@ import (
 // awaitNode is how long after a removal a node that is gone is still expected back, to delete the data.
 const awaitNode = 30 * 24 * time.Hour
 
-// discard is a restart's parameters, as they were given.
-type discard struct{ data, member string }
-
 // standingOf returns what corrects the states of instances whose nodes are gone. It asks about each node once.
 func (c *Control) standingOf(ctx context.Context) func([]deployment.Instance) []deployment.Instance {
 	gone := map[string]bool{}
@@ -40,16 +37,16 @@ func (c *Control) standingOf(ctx context.Context) func([]deployment.Instance) []
 }
 
 // discardData frees instances from the data that they have on nodes that are gone.
-func (c *Control) discardData(ctx context.Context, caller Caller, name string) (client.Server, error) {
+func (c *Control) discardData(ctx context.Context, caller Caller, name string, request client.RestartRequest) (client.Server, error) {
 	team, server, err := c.server(ctx, caller, access.Administer, name)
 	if err != nil {
 		return client.Server{}, err
 	}
-	if caller.discard.data != "true" {
+	if !request.DiscardData {
 		return client.Server{}, client.Errorf(client.Invalid, "give discard-data=true, or neither it nor member")
 	}
 	whose := "*"
-	if who := caller.discard.member; who == deployment.Everyone {
+	if who := request.Member; who == deployment.Everyone {
 		whose = who
 	} else if who != "" {
 		member, err := c.findMember(ctx, team, who)

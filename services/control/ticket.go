@@ -14,6 +14,7 @@ import (
 	"github.com/slipway-mcp/slipway/pkg/access"
 	"github.com/slipway-mcp/slipway/pkg/agent"
 	"github.com/slipway-mcp/slipway/pkg/client"
+	"github.com/slipway-mcp/slipway/pkg/openapi"
 	"github.com/slipway-mcp/slipway/pkg/store"
 )
 
@@ -100,7 +101,7 @@ func (c *Control) serveRedeem(w http.ResponseWriter, r *http.Request) {
 		x.fail(c.explain(r, err))
 		return
 	}
-	w.Header().Set("Content-Type", jsonType)
+	w.Header().Set("Content-Type", openapi.JSON)
 	w.WriteHeader(http.StatusCreated)
 	_ = x.encode(receipt) // fails only if the client has left
 }

@@ -98,7 +98,7 @@ func TestADashboardSessionEndsWithItsToken(t *testing.T) {
 	h := start(t)
 	laptop, _ := h.join("staff", store.RoleMember)
 	id := must(laptop.Me(h.ctx)).ID
-	link := must(h.control.SignInLink(h.ctx, control.Caller{Token: &store.Token{ID: id, Team: h.team()}, Team: "default"}, publicURL))
+	link := must(h.control.SignInLink(h.ctx, control.Caller{Token: &store.Token{ID: id, Team: h.team()}, Team: "default"}))
 	session := client.New(h.url, must(h.control.OpenSession(h.ctx, control.Caller{}, client.SessionRequest{Code: link.Code})).Secret, "default")
 	equal(t, must(session.Me(h.ctx)).MadeBy, id)
 	must(h.api.RemoveToken(h.ctx, id))
