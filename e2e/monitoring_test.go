@@ -24,7 +24,7 @@ func TestEveryDashboardAndAlertQueryHasData(t *testing.T) {
 	promtool(t, "check", "config", composeFolder+"prometheus/prometheus.yml")
 	promtool(t, "test", "rules", "testdata/alerts_test.yml")
 
-	p := up(t, append(github.AppEnv(), "--freeze-after=100ms", "--dormant-after=3s")...)
+	p := upAlone(t, append(github.AppEnv(), "--freeze-after=100ms", "--dormant-after=3s")...)
 	p.needCgroups(t)
 	// It scrapes before anything happens, and most things happen once: a first event must show, too.
 	prom := startPrometheus(t, p.platform)

@@ -104,10 +104,12 @@ func (c *Control) recheck(ctx context.Context, e *store.Entry[store.Person], sea
 	case person.Refresh == nil:
 		return c.keepPerson(ctx, *e, person)
 	}
-	person.Asked = now
-	if _, err := c.store.People.Swap(ctx, e.Key, person, e.Revision); err != nil { // only one replica asks
+	// No other replica asks until this one has given up, however short the interval is.
+	person.Asked = now.Add(recheckTimeout)
+	if _, err := c.store.People.Swap(ctx, e.Key, person, e.Revision); err != nil {
 		return err
 	}
+	person.Asked = now
 	answer, failed := c.cfg.SignIn.Recheck(ctx, e.Key, person)
 	err := c.replacePerson(ctx, e.Key, answer, func(known store.Entry[store.Person]) bool {
 		return known.Revision != 0 && bytes.Equal(known.Value.Refresh, person.Refresh) // or they have signed in since
