@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 	"unicode/utf8"
+
+	"github.com/slipway-mcp/slipway/pkg/deployment"
 )
 
 func TestEnvValuesAreReadAsWritten(t *testing.T) {
@@ -31,7 +33,7 @@ func TestEnvValuesAreReadAsWritten(t *testing.T) {
 		"A=old\nA=new":             "new",
 		"\uFEFF# keys\r\n\r\nA=1":  "1",
 	} {
-		env, err := parseEnv(line + "\nZ=last")
+		env, err := deployment.ParseEnv(line + "\nZ=last")
 		if err != nil || !maps.Equal(env, map[string]string{"A": want, "Z": "last"}) {
 			t.Errorf("%s: got %q, %v; want %q", line, env, err, want)
 		}
@@ -76,8 +78,8 @@ func FuzzAnyQuotedValueComesBack(f *testing.F) {
 	}
 	quote := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\r", `\r`)
 	f.Fuzz(func(t *testing.T, value string) {
-		_, _ = parseEnv(value)
-		env, err := parseEnv(`A="` + quote.Replace(value) + `"`)
+		_, _ = deployment.ParseEnv(value)
+		env, err := deployment.ParseEnv(`A="` + quote.Replace(value) + `"`)
 		if text := utf8.ValidString(value) && !strings.Contains(value, "\x00"); text != (err == nil) || text && env["A"] != value {
 			t.Errorf("got %q, %v", env, err)
 		}

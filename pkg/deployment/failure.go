@@ -13,6 +13,8 @@ type Failure struct {
 	Phase State  `json:"phase"` // filled in when the deployment fails
 	Cause string `json:"cause"`
 	Next  string `json:"next,omitempty"`
+	// Variables are those that the server lacks. Setting them finishes the deployment.
+	Variables []string `json:"variables,omitempty"`
 	// Passing says that the same attempt may succeed later, as after an outage.
 	Passing bool `json:"passing,omitempty"`
 }

@@ -125,13 +125,33 @@ func commandLine(args []string) string {
 	return strings.Join(words, " ")
 }
 
+// Section is a titled part of a plan, for people.
+type Section struct {
+	Title string
+	Lines []string
+}
+
 // String is the plan as `slipway plan` prints it.
 func (p Plan) String() string {
 	var b strings.Builder
+	for _, s := range p.Sections() {
+		for _, line := range s.Lines {
+			fmt.Fprintf(&b, "%-13s%s\n", s.Title, line)
+			s.Title = ""
+		}
+	}
+	return b.String()
+}
+
+// Sections describes the plan, leaving out those that would be empty.
+func (p Plan) Sections() (all []Section) {
 	section := func(title string, lines ...string) {
+		s := Section{Title: title}
 		for _, line := range lines {
-			fmt.Fprintf(&b, "%-13s%s\n", title, strings.ReplaceAll(line, RuntimePath, p.Runtime))
-			title = ""
+			s.Lines = append(s.Lines, strings.ReplaceAll(line, RuntimePath, p.Runtime))
+		}
+		if len(lines) > 0 {
+			all = append(all, s)
 		}
 	}
 	runtime := strings.TrimSpace(p.Runtime + " " + strings.Join(p.Versions, " and "))
@@ -140,10 +160,11 @@ func (p Plan) String() string {
 	}
 	section("Runtime", runtime)
 	section("Folder", p.Dir)
-	section("Install", p.describe(p.Install)...)
+	install := p.describe(p.Install)
 	if p.Reinstall != "" {
-		section("", "on every deployment, as "+p.Reinstall)
+		install = append(install, "on every deployment, as "+p.Reinstall)
 	}
+	section("Install", install...)
 	section("Build", p.describe(p.Build)...)
 	var entries []string
 	for _, e := range p.Entries {
@@ -162,7 +183,7 @@ func (p Plan) String() string {
 	section("Programs", p.Programs...)
 	section("Variables", p.RequiredEnv...)
 	section("Why", p.Reasons...)
-	return b.String()
+	return all
 }
 
 func (p Plan) describe(steps []Step) []string {

@@ -85,6 +85,8 @@ func wantOf(names []string, server, evidence string) *deployment.Failure {
 	failure := &deployment.Failure{
 		Cause: "the server needs the variable " + names[0] + ", which is not set: " + evidence,
 		Next:  "slipway secret set " + server + " " + names[0],
+
+		Variables: names,
 	}
 	if len(names) > 1 {
 		failure.Cause = "the server needs the variables " + strings.Join(names, ", ") + ", which are not set: " + evidence
