@@ -41,11 +41,14 @@ func (s Service) Grant() Grant {
 	}
 	switch s {
 	case Control:
-		g = Grant{[]string{">"}, []string{replies, cancelPrefix + ">", trailSubject}}
+		g = Grant{[]string{">"}, []string{replies, cancelPrefix + ">", trailSubject, planReplies + "*"}}
 	case Webhook:
 		g = Grant{Publish: []string{hintSubject}}
 	case Fetcher:
-		g = Grant{slices.Concat(works(deployment.Fetch), takes(hints, hintQueue), []string{Builder.inbox() + ".>"}), []string{GitSubject}}
+		g = Grant{
+			slices.Concat(works(deployment.Fetch), takes(hints, hintQueue), []string{Builder.inbox() + ".>", planReplies + "*"}),
+			[]string{GitSubject, PlanSubject},
+		}
 	case Builder:
 		g = Grant{Publish: append(works(deployment.Build), GitSubject)}
 	case Spawner:

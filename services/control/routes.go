@@ -25,6 +25,7 @@ type route struct {
 func (c *Control) routes() []route {
 	return []route{
 		{http.MethodPost, "/uploads", "Upload bundle", uploading(answering(c.serveUpload))},
+		{http.MethodPost, "/plans", "Plan deploy", withBody(c.Plan)},
 		{http.MethodPost, "/tickets", "Get upload ticket", ofTeam(c.Ticket)},
 		{http.MethodPost, "/attended-deploys", "Deploy and follow", decoding(events(), c.serveAttend)},
 		{http.MethodPost, "/servers", "Deploy", withBody(c.Deploy)},

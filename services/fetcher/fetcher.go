@@ -82,6 +82,7 @@ func (f *Fetcher) Run(ctx context.Context) error {
 	group.Go(func() error { return f.follow(running) })
 	group.Go(func() error { return f.report(running) })
 	group.Go(func() error { return f.serveGit(running) })
+	group.Go(func() error { return f.servePlans(running) })
 	if err := group.Wait(); ctx.Err() == nil {
 		return err
 	}

@@ -27,11 +27,17 @@ func Plan(ctx context.Context, g GitHub, source deployment.Source) (deployment.P
 	defer root.Close()
 
 	d := deployment.Deployment{Name: source.DefaultName(), Source: source}
-	top, err := extractHere(ctx, g, &d, workspace{root, defaultQuota, func() bool { return false }})
+	w := workspace{root, defaultQuota, func() bool { return false }}
+	top, err := extractHere(ctx, g, &d, w)
 	if err != nil {
 		return deployment.Plan{}, err
 	}
-	tree, err := root.OpenRoot(top)
+	return w.plan(top, d)
+}
+
+// plan is for the source in a folder of the workspace, when no deployment follows to say what it lacks.
+func (w workspace) plan(top string, d deployment.Deployment) (deployment.Plan, error) {
+	tree, err := w.root.OpenRoot(top)
 	if err != nil {
 		return deployment.Plan{}, err
 	}
