@@ -4,6 +4,10 @@ package e2e
 
 import (
 	"context"
+	"io"
+	"net/http"
+	"net/http/cookiejar"
+	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -116,6 +120,47 @@ func (b tab) click(text string) {
 func (b tab) fill(name, text string) {
 	b.t.Helper()
 	b.do(chromedp.SendKeys(chromedp.CSS("[name="+strconv.Quote(name)+"]"), text))
+}
+
+// choose picks an option of the first choice of a name that is within what a selector matches.
+func (b tab) choose(within, name, option string) {
+	b.t.Helper()
+	b.do(chromedp.SetValue(chromedp.CSS(within+" select[name="+strconv.Quote(name)+"]"), option))
+}
+
+func (b tab) html() string {
+	b.t.Helper()
+	return inTab(b, chromedp.Evaluate[string]("document.documentElement.outerHTML"))
+}
+
+// visitor is a session without a browser, for what needs no rendering.
+type visitor struct {
+	t *testing.T
+	*http.Client
+}
+
+func (p platform) visit(t *testing.T) visitor {
+	t.Helper()
+	jar, err := cookiejar.New(nil)
+	check(t, err)
+	v := visitor{t, &http.Client{Jar: jar}}
+	code, _ := v.read(v.PostForm(p.URL+"/sign-in", url.Values{"token": {p.Token}})) //nolint:bodyclose,noctx // read closes it
+	equal(t, code, http.StatusOK)
+	return v
+}
+
+func (v visitor) get(address string) (code int, body string) {
+	v.t.Helper()
+	return v.read(v.Get(address)) //nolint:bodyclose,noctx // read closes it
+}
+
+func (v visitor) read(response *http.Response, err error) (code int, body string) {
+	v.t.Helper()
+	check(v.t, err)
+	defer response.Body.Close()
+	text, err := io.ReadAll(response.Body)
+	check(v.t, err)
+	return response.StatusCode, string(text)
 }
 
 // sees waits until a loaded page shows all of some texts, through any navigation.

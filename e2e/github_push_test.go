@@ -113,9 +113,10 @@ func TestPushesByWebhookAlone(t *testing.T) {
 		equal(t, f.status(t, f.name).Commit, sha)
 		code, page := p.get(t, strings.TrimPrefix(shown.TargetURL, p.URL), "")
 		equal(t, code, 200)
+		contains(t, page, "Sign in with a token")
 		lacks(t, page, "private words")
-		_, command, _ := strings.Cut(page, "slipway logs")
-		contains(t, p.run(t, strings.Fields("logs"+command)...), "private words")
+		_, page = p.visit(t).get(shown.TargetURL)
+		contains(t, page, "It failed while building", "private words")
 	})
 
 	t.Run("checks, a deleted branch and a removed App hold a push", func(t *testing.T) {

@@ -19,7 +19,7 @@ func TestEveryRouteThatChangesAnythingIsRecorded(t *testing.T) {
 			continue
 		}
 		began := time.Now()
-		status, _ := f.send(operator, pattern, table[pattern].body)
+		status, _ := f.ask(operator, pattern, table[pattern].body)
 		sure(0, f.node.audit.Flush())
 		var records []audit.Record
 		sure(0, audit.Read(t.Context(), f.node.buses["control"], "", audit.Filter{Since: began, Member: "admin"}, func(r audit.Record) error {
@@ -29,7 +29,7 @@ func TestEveryRouteThatChangesAnythingIsRecorded(t *testing.T) {
 		if len(records) != 1 || (records[0].Outcome == audit.OK) != (status == 200) || records[0].Token != "client.json" || cmp.Or(records[0].Action, records[0].Tool) == "" {
 			t.Errorf("%s gave %d, and left %+v", pattern, status, records)
 		}
-		if status == 200 && strings.HasPrefix(pattern, "DELETE") {
+		if status == 200 && spends(pattern) {
 			f.furnish()
 		}
 	}

@@ -14,7 +14,11 @@ import (
 // withDashboard adds the dashboard's part of the table. A body is a form.
 // A redirect counts as 401 if it is to sign in, and otherwise as 200.
 func withDashboard(table map[string]permission) map[string]permission {
-	const listers = agentOnly | deployOnly | scoped | elsewhere | members
+	const (
+		listers = agentOnly | deployOnly | scoped | elsewhere | members
+		attempt = " /servers/{team}/{name}/deployments/{number}"
+		remote  = "source=https://mcp.invalid/mcp" // which needs no fetcher, and no spawner is here to call it
+	)
 	maps.Copy(table, map[string]permission{
 		"POST /api/v1/teams/{team}/sign-in-links": {may: members},
 		"POST /api/v1/session":                    {anyone, `{}`, 401}, // only a link counts
@@ -31,9 +35,34 @@ func withDashboard(table map[string]permission) map[string]permission {
 		"GET /{$}":                 {may: signedIn},
 
 		"GET /teams/{team}": {may: listers},
+
+		"GET /teams/{team}/add":         {may: admins},
+		"POST /teams/{team}/add":        {may: agentOnly | deployOnly | elsewhere | serverAdmins, body: remote},
+		"POST /teams/{team}/add/deploy": {may: agentOnly | deployOnly | admins, body: remote},
+
+		"GET" + attempt:              {may: agentOnly | deployOnly | scoped | members},
+		"GET" + attempt + "/log":     {may: agentOnly | deployOnly | serverAdmins},
+		"POST" + attempt + "/finish": {may: serverAdmins, body: "env.KEY=value"},
+		"POST" + attempt + "/retry":  {may: agentOnly | deployOnly | serverAdmins},
+
+		"GET /teams/{team}/members":                  {may: members},
+		"POST /teams/{team}/members":                 {may: admins, body: "name=new"},
+		"POST /teams/{team}/members/{member}/role":   {may: admins, body: "role=admin"},
+		"POST /teams/{team}/members/{member}/remove": {may: admins},
+		"GET /teams/{team}/tokens":                   {may: members},
+		"POST /teams/{team}/tokens":                  {may: members, body: "name=new"},
+		"POST /teams/{team}/tokens?another's":        {may: admins, body: "name=new&member=spare"},
+		"POST /teams/{team}/tokens/{token}/revoke":   {may: members, status: 404},
+		"GET /teams/{team}/audit":                    {may: admins},
+		"GET /teams/{team}/audit/download":           {may: admins},
 	})
 	maps.Copy(table, serverPagePermissions())
 	return table
+}
+
+// spends reports whether a route uses up what the firm was furnished with.
+func spends(route string) bool {
+	return strings.HasPrefix(route, "DELETE") || strings.HasPrefix(route, "POST") && (strings.HasSuffix(route, "/members") || strings.HasSuffix(route, "/remove"))
 }
 
 // ask is send, but to a route of the dashboard's the token goes as a browser's session.
@@ -46,7 +75,7 @@ func (f *firm) ask(who callers, route, body string) (status int, reply string) {
 	if who != nobody {
 		session = &http.Cookie{Name: d.SessionCookie(), Value: f.callers[who].secret}
 	}
-	route = strings.NewReplacer("{team}", f.team, "{server}", "weather", "{name}", "weather", "{member}", "spare", "{number}", "1", "{$}", "").Replace(route)
+	route = strings.NewReplacer("{team}", f.team, "{server}", "weather", "{name}", "weather", "{member}", "spare", "{token}", "none", "{number}", "1", "{$}", "").Replace(route)
 	got := f.browse(route, body, session)
 	if to := got.header.Get("Location"); strings.HasPrefix(to, "/sign-in") {
 		return http.StatusUnauthorized, ""

@@ -51,7 +51,6 @@ func permissions() map[string]permission {
 	return withDashboard(map[string]permission{
 		"GET /healthz":           {may: anyone},
 		"GET /readyz":            {may: anyone},
-		statusLink:               {may: anyone},
 		"POST /webhooks/github":  {may: anyone, status: 401}, // only a signature counts
 		"GET /metrics":           {may: operator},
 		"/t/{team}/mcp":          {agentOnly | callOnly | scoped | elsewhere | members, ping, 400},
@@ -106,6 +105,7 @@ func permissions() map[string]permission {
 		"GET" + server + "/secrets":           {may: scoped | members},
 		"POST" + server + "/secrets/mine":     {may: scoped | members, body: `{}`},
 
+		"POST" + team + "/plans":             {may: agentOnly | deployOnly | elsewhere | serverAdmins, body: `{"source":{"kind":"remote","url":"https://mcp.invalid/mcp"}}`},
 		"POST" + team + "/tickets":           {may: agentOnly | deployOnly | elsewhere | serverAdmins},
 		"POST" + team + "/attended-deploys":  {agentOnly | deployOnly | elsewhere | serverAdmins, `{"name":"weather","source":{"kind":"upload","upload":"none"}}`, 400},
 		"POST" + team + "/connections?agent": {may: members, body: `{"agent":true}`},
@@ -150,7 +150,7 @@ func refusal(who callers, route string) int {
 	case who == elsewhere && strings.HasSuffix(route, "?purge=true"): // which also reaches the team's removed servers
 		return http.StatusForbidden
 	case who == foreigner && strings.Contains(route, "{team}"),
-		who == elsewhere && (strings.Contains(route, "{server}") || strings.HasSuffix(route, "/connections")):
+		who == elsewhere && (strings.Contains(route, "{server}") || strings.Contains(route, " /servers/") || strings.HasSuffix(route, "/connections")):
 		return http.StatusNotFound
 	}
 	return http.StatusForbidden
@@ -181,7 +181,7 @@ func TestEveryRouteLetsInOnlyThoseWhoMay(t *testing.T) {
 			if status != want {
 				t.Errorf("%s, as %s: got %d %s, want %d", route, f.callers[who].name, status, reply, want)
 			}
-			if status == http.StatusOK && (strings.HasPrefix(route, "DELETE") || strings.HasSuffix(route, "/members")) {
+			if status == http.StatusOK && spends(route) {
 				f.furnish()
 			}
 		}

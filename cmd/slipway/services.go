@@ -62,7 +62,6 @@ func (n *node) openControl(ctx context.Context, p job.Platform) (service, error)
 	if err := n.addDashboard(routes, c, dashboard); err != nil {
 		return service{}, err
 	}
-	routes[statusLink] = http.HandlerFunc(pointToLog)
 	return service{run: c.Run, routes: routes, drain: c.Drain}, login{URL: n.url, Token: token}.save(n.data)
 }
 

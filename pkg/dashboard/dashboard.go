@@ -60,6 +60,11 @@ func New(cfg Config) (*Dashboard, error) {
 	d.oidcRoutes()
 	d.serversRoutes()
 	d.serverRoutes()
+	d.addRoutes()
+	d.deploymentRoutes()
+	d.membersRoutes()
+	d.tokensRoutes()
+	d.auditRoutes()
 	return d, nil
 }
 

@@ -15,6 +15,7 @@ type input struct {
 	// value is what it holds at first. A checkbox is ticked if it has any.
 	value    string
 	required bool
+	focus    bool
 	// secret keeps what was typed from being sent back after a refusal, as a password never is.
 	secret bool
 }

@@ -109,7 +109,7 @@ func refusal(v *visit) templ.Component {
 }
 
 func (in input) attributes(ctx context.Context) templ.Attributes {
-	all := templ.Attributes{"id": in.id(ctx), "name": in.name, "required": in.required, "autocomplete": "off", "autocapitalize": "none", "spellcheck": "false"}
+	all := templ.Attributes{"id": in.id(ctx), "name": in.name, "required": in.required, "autofocus": in.focus, "autocomplete": "off", "autocapitalize": "none", "spellcheck": "false"}
 	if in.hint != "" {
 		all["aria-describedby"] = in.id(ctx) + "-hint"
 	}
@@ -250,7 +250,7 @@ func field(in input) templ.Component {
 				templ_7745c5c3_ElementWriter := templ_7745c5c3_Buffer
 				templ_7745c5c3_Buffer := templ.GetBuffer()
 				var templ_7745c5c3_ElementScripts []templ.ComponentScript
-				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 18, "<textarea rows=\"5\"")
+				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 18, "<textarea rows=\"3\"")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

@@ -1,8 +1,11 @@
 package dashboard
 
 import (
+	"net/url"
 	"strconv"
 	"strings"
+
+	"github.com/slipway-mcp/slipway/pkg/client"
 )
 
 const pageSize = 50
@@ -29,4 +32,15 @@ func paginate[T any](v *visit, all []T) ([]T, paging) {
 	}
 	from, to := (number-1)*pageSize, min(number*pageSize, len(all))
 	return all[from:to], paging{first: from + 1, last: to, total: len(all), previous: address(number - 1), next: address(number + 1)}
+}
+
+// pagingOf is for a list that the API pages, shown at an address that takes ?cursor=.
+func pagingOf[T any](address string, found client.Page[T]) paging {
+	at := func(cursor string) string {
+		if cursor == "" {
+			return ""
+		}
+		return address + "?" + url.Values{"cursor": {cursor}}.Encode()
+	}
+	return paging{first: found.Offset + 1, last: found.Offset + len(found.Items), total: found.Total, previous: at(found.Previous), next: at(found.Next)}
 }

@@ -79,12 +79,7 @@ func (v *visit) submit(on page, act action) error {
 		}
 		return v.redirect(to)
 	}
-	refusal, known := errors.AsType[*client.Error](err)
-	if !known {
-		return err
-	}
-	v.refused = refusal.Message
-	return v.show(refusal.Code.Status(), on)
+	return v.refuse(on, err)
 }
 
 func (v *visit) parseForm() error {

@@ -1,5 +1,7 @@
 package dashboard
 
+import "github.com/slipway-mcp/slipway/pkg/client"
+
 func (d *Dashboard) serversRoutes() {
 	d.open("GET /{$}", func(v *visit) error {
 		if err := v.authenticate(); err != nil {
@@ -11,7 +13,9 @@ func (d *Dashboard) serversRoutes() {
 }
 
 func serversPage(v *visit) (view, error) {
-	all, err := v.api.List(v.ctx)
-	servers, pages := paginate(v, all)
-	return view{title: "Servers", section: "Servers", body: serverList(v, servers, pages)}, err
+	found, err := v.api.ListPage(v.ctx, client.PageRequest{Limit: pageSize, Cursor: v.query("cursor")})
+	if err == nil && len(found.Items) == 0 && found.Total > 0 { // those of this page have been removed
+		found, err = v.api.ListPage(v.ctx, client.PageRequest{Limit: pageSize})
+	}
+	return view{title: "Servers", section: "Servers", body: serverList(v, found.Items, pagingOf(teamURL(v.team), found))}, err
 }

@@ -24,6 +24,7 @@ func clip(text string, most int) string {
 
 // sentence makes one of an error of the API's, unless it begins with a name, whose case matters.
 func sentence(message string) string {
+	message = forBrowser(message)
 	first, _, _ := strings.Cut(message, " ")
 	if strings.Contains(" a an another every none only the there this you your ", " "+first+" ") && first != "" {
 		message = strings.ToUpper(first[:1]) + message[1:]

@@ -5,6 +5,7 @@ function inUse(region) {
   const selection = getSelection();
   return (
     region.querySelector(":popover-open, :is(input, textarea, select):focus, :is(a, button):active") ||
+    [...region.querySelectorAll("input, textarea")].some((field) => field.value !== field.defaultValue && field.type !== "checkbox") ||
     (!selection.isCollapsed && selection.containsNode(region, true))
   );
 }
@@ -93,6 +94,23 @@ async function copy(button) {
 document.addEventListener("click", ({ target }) => {
   if (target.matches("[data-copy]")) copy(target);
   for (const menu of document.querySelectorAll(".menu[open]")) menu.open = menu.contains(target);
+});
+
+// A browser that is refused in the middle of an upload shows only a broken connection.
+document.addEventListener("change", ({ target }) => {
+  if (target.dataset.most) target.setCustomValidity(target.files[0]?.size > target.dataset.most ? "This file is too large. Leave out what the build installs or makes." : "");
+});
+
+// A button that starts slow work says so, and does not start it twice.
+document.addEventListener("submit", (event) => {
+  const button = event.submitter;
+  if (!button?.dataset.busy) return;
+  if (button.ariaDisabled) return event.preventDefault();
+  const label = button.textContent;
+  [button.textContent, button.ariaDisabled] = [button.dataset.busy, "true"];
+  const restore = () => ([button.textContent, button.ariaDisabled] = [label, null]);
+  addEventListener("pagehide", restore, { once: true });
+  setTimeout(restore, 30000); // loading may have been stopped
 });
 
 document.addEventListener("keydown", ({ key }) => {
