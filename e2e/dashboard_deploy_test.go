@@ -53,7 +53,7 @@ func TestTheDashboardAloneDeploysARepositoryAndRunsATeam(t *testing.T) {
 	b.fill("env.API_KEY", "first-secret\r")
 	b.sees("deployment #1")
 	b.screenshot("deploying")
-	b.sees("It failed while starting", "needs the variable REGION_TOKEN", "line 300.", hostile, "The last 200 lines")
+	b.sees("It failed while starting", "needs the variable REGION_TOKEN", "line 300.", hostile, "The last 100 lines")
 	lacks(t, b.html(), "line 1.", "[31m", "slipway secret set weather REGION_TOKEN</p>")
 	b.screenshot("failed")
 	_, whole := lead.visit(t).get(b.location() + "/log")

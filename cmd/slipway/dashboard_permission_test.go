@@ -42,7 +42,7 @@ func withDashboard(table map[string]permission) map[string]permission {
 
 		"GET" + attempt:              {may: agentOnly | deployOnly | scoped | members},
 		"GET" + attempt + "/log":     {may: agentOnly | deployOnly | serverAdmins},
-		"POST" + attempt + "/finish": {may: serverAdmins, body: "env.KEY=value"},
+		"POST" + attempt + "/finish": {may: serverAdmins, body: "args=--quiet"},
 		"POST" + attempt + "/retry":  {may: agentOnly | deployOnly | serverAdmins},
 
 		"GET /teams/{team}/members":                  {may: members},

@@ -14,7 +14,7 @@ import (
 )
 
 // buildLogTail is how much of a deployment's log its page shows, so that a long one costs no more than a short.
-const buildLogTail = 200
+const buildLogTail = 100
 
 func (d *Dashboard) deploymentRoutes() {
 	const at = "/servers/{team}/{name}/deployments/{number}"

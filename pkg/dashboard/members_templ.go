@@ -112,7 +112,7 @@ func memberList(v *visit, members []client.Member, pages paging) templ.Component
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
-					templ_7745c5c3_Err = field(input{name: "name", label: "Name", required: true, hint: "Lower-case letters, digits, '-', '_' and '.'."}).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = field(input{name: "name", label: "Name", required: true, hint: "Lower-case letters, digits, hyphens, underscores and dots."}).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}

@@ -12,6 +12,9 @@ var unprintable = regexp.MustCompile(`\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1
 
 // plain is for text from a repository or a server. Templates escape it as well.
 func plain(text string) string {
+	if !strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' }) { // as most lines of a log, for which the pattern is slow
+		return text
+	}
 	return unprintable.ReplaceAllString(strings.ToValidUTF8(text, "\uFFFD"), "")
 }
 
