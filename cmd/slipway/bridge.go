@@ -5,10 +5,10 @@ import (
 	"context"
 	"os"
 	"os/signal"
-	"path"
 	"syscall"
 
 	"github.com/slipway-mcp/slipway/pkg/bridge"
+	"github.com/slipway-mcp/slipway/pkg/clientsetup"
 	"github.com/slipway-mcp/slipway/pkg/deployment"
 )
 
@@ -28,9 +28,7 @@ func (c *cli) bridge(ctx context.Context, server string) error {
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second signal ends even a write to a client that no longer reads
 	return bridge.Run(ctx, bridge.Config{
-		URL: l.URL + endpointPath(c.team, server), Token: l.Token, In: os.Stdin, Out: os.Stdout,
+		URL: l.URL + clientsetup.EndpointPath(c.team, server), Token: l.Token, In: os.Stdin, Out: os.Stdout,
 		Warn: func(err error) { c.notes.printf("slipway: %v\n", err) },
 	})
 }
-
-func endpointPath(team, server string) string { return path.Join("/t", team, server, "mcp") }

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/slipway-mcp/slipway/pkg/client"
+	"github.com/slipway-mcp/slipway/pkg/clientsetup"
 )
 
 func (c *cli) connectCommand() *cobra.Command {
@@ -15,28 +16,27 @@ func (c *cli) connectCommand() *cobra.Command {
 	var app application
 	var stdio bool
 	configure := c.withAPI(func(ctx context.Context, api *client.Client, _ []string) error {
-		request.WithToken = request.WithToken || app == "claude-desktop" // the bridge that it launches cannot sign in
-		connection, err := api.Connect(ctx, request)
+		program, err := ownPath()
+		if err != nil && app.Launches() {
+			return err
+		}
+		setup, err := app.Connect(ctx, api, c.team, program, request)
 		if err != nil {
 			return err
 		}
-		for _, endpoint := range connection.Servers {
-			if len(endpoint.Headers) == 0 {
-				c.notes.printf("The client will ask you to sign in. For one that cannot, add --with-token.\n")
-			}
+		if setup.SignsIn {
+			c.notes.printf("The client will ask you to sign in. For one that cannot, add --with-token.\n")
 		}
-		if app == "" {
-			return c.out.document(connection)
+		if setup.Where != "" {
+			c.notes.printf("%s\n", setup.Where)
 		}
-		setup, err := app.setup(connection, c.team, request)
-		if err != nil {
-			return err
+		if app.Launches() {
+			c.notes.printf("On another machine, change command to the path of slipway there.\n")
 		}
-		c.notes.printf("%s\n", setup.where)
-		if c.json || setup.text == "" {
-			return c.out.document(setup.document)
+		if c.json || setup.Text == "" {
+			return c.out.document(setup.Document)
 		}
-		c.out.printf("%s", setup.text)
+		c.out.printf("%s", setup.Text)
 		return nil
 	})
 	cmd := &cobra.Command{
@@ -65,7 +65,7 @@ it calls with SLIPWAY_TOKEN, or else with the one in client.json.`,
 				return errors.New("--stdio takes no --agent; slipway mcp serves the agent tools on stdio")
 			case !stdio:
 				return configure(cmd, args)
-			case app != "" || request.Member != "":
+			case app.Application != "" || request.Member != "":
 				c.understood = false
 				return errors.New("--stdio calls as the member whose token it is given, and takes no --client or --member; " +
 					"for a configuration that launches it, use --client claude-desktop without --stdio")
@@ -77,7 +77,7 @@ it calls with SLIPWAY_TOKEN, or else with the one in client.json.`,
 	cmd.Flags().StringVar(&request.Expires, "expires", "", "the token's `lifetime`, such as 12h or 30d, or never (default: 365d, or 90d with --agent)")
 	cmd.Flags().BoolVar(&request.WithToken, "with-token", false, "make a token even where clients can sign in")
 	cmd.Flags().BoolVar(&request.Agent, "agent", false, "connect a coding agent to the tools that deploy")
-	cmd.Flags().Var(&app, "client", "the client to print for: "+strings.Join(applications(), ", "))
+	cmd.Flags().Var(&app, "client", "the client to print for: "+strings.Join(clientsetup.Applications(), ", "))
 	cmd.Flags().BoolVar(&stdio, "stdio", false, "speak MCP on stdin and stdout")
 	return cmd
 }
