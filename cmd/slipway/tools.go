@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/slipway-mcp/slipway/pkg/client"
+	"github.com/slipway-mcp/slipway/pkg/mcp"
 )
 
 func (c *cli) toolsCommand() *cobra.Command {
@@ -66,7 +67,7 @@ JSON is an object of arguments, or - to read that from stdin.`,
 			if err != nil {
 				return err
 			}
-			text, failed := describeResult(result)
+			text, failed := mcp.ResultText(result, "see it with --json")
 			if err := c.print(result, "%s", text); err != nil || !failed {
 				return err
 			}
@@ -89,27 +90,4 @@ func readArguments(arg string) (text []byte, err error) {
 		return nil, errors.New(`the arguments are not a JSON object; quote them for the shell, as in '{"name": "world"}'`)
 	}
 	return text, nil
-}
-
-// describeResult gives a result's text, and names the content that has none.
-func describeResult(raw json.RawMessage) (text string, failed bool) {
-	var result struct {
-		Content           []struct{ Type, Text string }
-		StructuredContent json.RawMessage
-		IsError           bool
-	}
-	if json.Unmarshal(raw, &result) != nil {
-		return string(raw) + "\n", result.IsError
-	}
-	if len(result.Content) == 0 && result.StructuredContent != nil {
-		return string(result.StructuredContent) + "\n", result.IsError
-	}
-	var b strings.Builder
-	for _, content := range result.Content {
-		if content.Type != "text" {
-			content.Text = "[" + content.Type + "; see it with --json]"
-		}
-		b.WriteString(strings.TrimSuffix(content.Text, "\n") + "\n")
-	}
-	return b.String(), result.IsError
 }

@@ -181,17 +181,23 @@ func (rules Rules) allows(to endpoint, addr netip.Addr, own []netip.Addr) bool {
 	})
 }
 
-// Advice gives the command that would allow the last of some denied destinations. Those are a stranger's
-// text, so it holds none that is not plainly a host.
+// RuleFor returns the rule that allows a denied destination. That is a stranger's text, so there is none
+// unless it is plainly one host.
+func RuleFor(denied string) (Rule, bool) {
+	rule, err := ParseRule(denied)
+	return rule, err == nil && !rule.everywhere() && !strings.ContainsAny(denied, "*/")
+}
+
+// Advice gives the command that would allow the last of some denied destinations, if RuleFor has a rule.
 func Advice(server string, denied ...string) string {
 	last := denied[len(denied)-1]
-	rule, err := ParseRule(last)
-	if err != nil {
-		rule, err = ParseRule(last + ":1") // a private name whose lookup was refused
+	rule, ok := RuleFor(last)
+	if !ok {
+		rule, ok = RuleFor(last + ":1") // a private name whose lookup was refused
 		last += ":PORT"
 	}
 	switch {
-	case err != nil || rule.everywhere() || strings.ContainsAny(last, "*/"):
+	case !ok:
 		return "see slipway egress ls " + server
 	case rule.Private:
 		return fmt.Sprintf("if it should be reached, an operator can run slipway egress add %s %s", server, last)
