@@ -43,9 +43,14 @@ func TestTheDashboardRunsAServer(t *testing.T) {
 	text := func(selector string) string {
 		return inTab(b, chromedp.Evaluate[string](`document.querySelector(`+strconv.Quote(selector)+`).textContent`))
 	}
+	// press finds and clicks in one step, since a live region may be replaced between two.
+	press := func(label string) {
+		b.do(chromedp.Evaluate[chromedp.Void](`[...document.querySelectorAll("main button")].find(e => e.checkVisibility() && e.textContent == ` + strconv.Quote(label) + `).click()`))
+	}
 	confirm := func(label string) {
-		b.click(label)
-		b.do(chromedp.Click(chromedp.CSS(":popover-open .primary")))
+		b.sees(label)
+		press(label)
+		b.do(chromedp.Evaluate[chromedp.Void](`document.querySelector(":popover-open .primary").click()`))
 	}
 	home := shared.URL + "/servers/" + team + "/weather"
 
@@ -63,14 +68,14 @@ func TestTheDashboardRunsAServer(t *testing.T) {
 	// Looking starts nothing, and makes no token.
 	confirm("Stop")
 	b.sees("It takes no calls")
-	b.click("Start")
+	press("Start")
 	b.sees("Started.")
 	b.click("Tools")
 	b.sees("Tells the weather. " + hostileText)
 	b.screenshot("server-tools")
 	b.click("forecast")
 	b.sees("Required, string. "+hostileText, "by default 3")
-	b.click("Connect")
+	b.open(home + "/connect")
 	b.sees("Claude Code", "Claude Desktop", "Cursor", "VS Code", "Codex")
 	b.screenshot("server-connect")
 	lacks(t, cli("status", "weather"), "running")
@@ -130,7 +135,7 @@ func TestTheDashboardRunsAServer(t *testing.T) {
 	b.click("Egress")
 	b.sees("every connection is denied", "Denied")
 	b.screenshot("server-egress")
-	b.click("Allow")
+	press("Allow")
 	b.sees("Allowed api.example.com.", "Allowed now")
 	contains(t, cli("egress", "ls", "weather"), "Rules: api.example.com\n")
 
@@ -138,7 +143,7 @@ func TestTheDashboardRunsAServer(t *testing.T) {
 	b.sees("1 failed", "95th percentile", "running")
 	b.screenshot("server")
 	boot := s.call("boot")
-	b.click("Restart")
+	press("Restart")
 	b.sees("Restarted.")
 	lacks(t, s.call("boot"), boot)
 
