@@ -17,7 +17,7 @@ func serverPagePermissions() map[string]permission {
 
 		"GET" + server + "/releases":  {may: viewers},
 		"POST" + server + "/redeploy": {may: agentOnly | deployOnly | serverAdmins},
-		"POST" + server + "/rollback": {serverAdmins, "release=1", 404},
+		"POST" + server + "/rollback": {serverAdmins, "release=1", 400},
 
 		"GET" + server + "/logs":              {may: agentOnly | viewers},
 		"GET" + server + "/logs?member=spare": {may: serverAdmins},
