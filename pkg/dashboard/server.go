@@ -1,7 +1,6 @@
 package dashboard
 
 import (
-	"net/http"
 	"slices"
 
 	"github.com/a-h/templ"
@@ -68,20 +67,7 @@ func (d *Dashboard) serverTab(path, label string, content tabContent) page {
 func (d *Dashboard) answeringTab(path, label string, content, answer tabContent) {
 	show := inServerFrame(label, false, content)
 	d.page(serverRoute+path, show)
-	d.open("POST "+serverRoute+path, func(v *visit) error {
-		if err := v.authenticate(); err != nil {
-			return err
-		}
-		if err := v.parseForm(); err != nil {
-			return err
-		}
-		err := v.show(http.StatusOK, inServerFrame(label, false, answer))
-		if code := client.CodeOf(err); code != "" {
-			v.refused = excerpt(err.Error(), 2000)
-			return v.show(code.Status(), show)
-		}
-		return err
-	})
+	d.formPage(serverRoute+path, show, inServerFrame(label, false, answer))
 }
 
 func inServerFrame(label string, follows bool, content tabContent) page {

@@ -85,6 +85,9 @@ func callTool(v *visit, s client.Server) (templ.Component, error) {
 	}
 	began := time.Now()
 	raw, err := v.api.Call(v.ctx, s.Name, client.CallRequest{Tool: tool.name, Arguments: json.RawMessage(arguments)})
+	if code := client.CodeOf(err); code != "" { // its text may be the server's
+		return nil, client.Errorf(code, "%s", excerpt(err.Error(), 2000))
+	}
 	result := toolResult{sent: arguments, whole: mcp.Text(raw), took: time.Since(began)}
 	result.text, result.failed = mcp.ResultText(raw, "it is in the whole result, below")
 	return toolTrial(v, tool, &result), err
