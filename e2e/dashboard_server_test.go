@@ -166,7 +166,7 @@ func TestTheDashboardRunsAServer(t *testing.T) {
 	theirs.sees("Release 1, with")
 	b.open(home + "/releases")
 	b.click("Redeploy")
-	theirs.sees("Release 3, with")
+	theirs.sees("Release 6, with") // numbered as its deployment
 
 	b.open(home)
 	confirm("Remove")
