@@ -2,9 +2,13 @@ package main
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"fmt"
+	"io"
+	"net/http"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
@@ -21,6 +25,7 @@ type fleet struct {
 	size     int
 	sessions []endpoint // of the first
 	calls    int
+	logged   int // lines, by the first
 	// growth is the memory that the first half of its servers added, and the second.
 	growth [2]float64
 }
@@ -38,8 +43,8 @@ func scaleRows() []row {
 		})
 		return fleets, broken
 	}
-	compare := func(name, unit string, sample func(*fleet, *stage) (float64, error)) row {
-		return row{"scale/" + name, unit, target{atMost, 1.2}, func(s *stage) (contenders []contender, _ error) {
+	compare := func(name, unit string, ratio float64, sample func(*fleet, *stage) (float64, error)) row {
+		return row{"scale/" + name, unit, target{atMost, ratio}, func(s *stage) (contenders []contender, _ error) {
 			fleets, err := open(s)
 			for _, f := range fleets {
 				contenders = append(contenders, contender{fmt.Sprint(f.size, " servers"), func(s *stage) (float64, error) { return sample(f, s) }})
@@ -48,9 +53,12 @@ func scaleRows() []row {
 		}}
 	}
 	return []row{
-		compare("calls", "ms for 1,000 calls, 32 clients", (*fleet).call),
-		compare("wake", "seconds", (*fleet).wake),
-		compare("deploy", "seconds", (*fleet).redeploy),
+		compare("calls", "ms for 1,000 calls, 32 clients", 1.2, (*fleet).call),
+		compare("wake", "seconds", 1.2, (*fleet).wake),
+		compare("deploy", "seconds", 1.2, (*fleet).redeploy),
+		compare("ls", "seconds", 3, func(f *fleet, s *stage) (float64, error) { return f.command(s, "ls") }),
+		compare("logs", "seconds", 3, (*fleet).logs),
+		compare("page", "seconds", 3, (*fleet).page),
 		{"scale/memory", "kB for each server", target{atMost, 1.2}, func(s *stage) ([]contender, error) {
 			fleets, err := open(s)
 			half := func(i int) func(*stage) (float64, error) {
@@ -132,4 +140,46 @@ func (f *fleet) wake(s *stage) (float64, error) {
 func (f *fleet) redeploy(s *stage) (float64, error) {
 	took, err := f.timed(s, func() error { return f.deploy(s, 2) })
 	return took, cmp.Or(err, f.settle(s.ctx))
+}
+
+func (f *fleet) command(s *stage, args ...string) (float64, error) {
+	return f.timed(s, func() error { _, err := f.cli(s, args...); return err })
+}
+
+// logs first has a server print 100 lines for each server of the fleet, no faster than a log takes them.
+func (f *fleet) logs(s *stage) (float64, error) {
+	for ; f.logged < 100*f.size; f.logged += 1000 {
+		_, err := f.api.Call(s.ctx, "s0", slipway.CallRequest{Tool: "print", Arguments: []byte(`{"lines":1000}`)})
+		if err := cmp.Or(err, f.settle(s.ctx)); err != nil {
+			return 0, err
+		}
+	}
+	return f.command(s, "logs", "s0")
+}
+
+// page times the dashboard's list of servers.
+func (f *fleet) page(s *stage) (float64, error) {
+	link, err := f.api.SignInLink(s.ctx)
+	if err != nil {
+		return 0, err
+	}
+	session, err := f.api.OpenSession(s.ctx, link.Code)
+	request, failed := http.NewRequestWithContext(s.ctx, http.MethodGet, f.url+"/teams/default", nil)
+	if err := cmp.Or(err, failed); err != nil {
+		return 0, err
+	}
+	host := sha256.Sum256([]byte(request.Host))
+	request.AddCookie(&http.Cookie{Name: fmt.Sprintf("slipway-%x-session", host[:4]), Value: session.Secret})
+	return f.timed(s, func() error {
+		response, err := http.DefaultClient.Do(request)
+		if err != nil {
+			return err
+		}
+		defer response.Body.Close()
+		text, err := io.ReadAll(response.Body)
+		if err == nil && !strings.Contains(string(text), "s0") || response.Request.URL.Path != request.URL.Path {
+			err = fmt.Errorf("%s answered %s, and lists no server", response.Request.URL, response.Status)
+		}
+		return err
+	})
 }

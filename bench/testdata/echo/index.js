@@ -11,10 +11,15 @@ const methods = {
       tools: [
         { name: "echo", inputSchema: { type: "object", properties: { text: { type: "string" } } } },
         { name: "large", inputSchema: { type: "object", properties: { bytes: { type: "integer" } } } },
+        { name: "print", inputSchema: { type: "object", properties: { lines: { type: "integer" } } } },
       ],
     }),
   "tools/call": ({ name, arguments: args }) => {
     if (name === "echo") return text(args.text);
+    if (name === "print") {
+      process.stderr.write(line.repeat(args.lines));
+      return text("");
+    }
     if (!large.has(args.bytes)) large.set(args.bytes, text(line.repeat(args.bytes / line.length)));
     return large.get(args.bytes);
   },
