@@ -95,7 +95,7 @@ func (c *cli) compare(ctx context.Context, api *client.Client, name string, opti
 	results := make([]applied, len(changes))
 	for i, change := range changes {
 		results[i].Change = change
-		if at := slices.IndexFunc(team.Servers, func(s definitions.Current) bool { return s.Name == change.Name }); at >= 0 {
+		if at, found := slices.BinarySearchFunc(team.Servers, change.Name, func(s definitions.Current, name string) int { return strings.Compare(s.Name, name) }); found {
 			results[i].before = team.Servers[at].Server
 		}
 	}

@@ -26,13 +26,15 @@ func (c *cli) auditCommand() *cobra.Command {
 		Args: takes(0, 0),
 		RunE: c.withAPI(func(ctx context.Context, api *client.Client, _ []string) error {
 			return api.Audit(ctx, request, func(records []audit.Record) error {
+				var batch strings.Builder
 				for _, record := range records {
 					if !c.json {
-						c.out.printf("%s\n", auditLine(record, request.All))
+						batch.WriteString(auditLine(record, request.All) + "\n")
 					} else if err := c.out.record(record); err != nil {
 						return err
 					}
 				}
+				c.out.printf("%s", &batch)
 				return nil
 			})
 		}),

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bufio"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -16,13 +17,26 @@ var (
 	// Colours and cursor moves go whole; of any other sequence, only text is left.
 	controls = regexp.MustCompile(`\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f-\x9f\x{202a}-\x{202e}\x{2066}-\x{2069}]`)
 	// JSON may hold these unescaped, but terminals obey them.
-	jsonControls = regexp.MustCompile(`[\x7f-\x9f]`)
+	jsonControls = regexp.MustCompile(`[\x7f-\x9f\x{202a}-\x{202e}\x{2066}-\x{2069}]`)
 )
 
 // console prints text that may come from a repository or a server, and so never passes on a control sequence.
 type console struct{ file *os.File }
 
+// isBare is a quick test for text that has nothing to take out or escape, as most has not.
+func isBare[T string | []byte](text T) bool {
+	for i := range len(text) {
+		if b := text[i]; b > '~' || b < ' ' && b != '\n' && b != '\t' {
+			return false
+		}
+	}
+	return true
+}
+
 func plain(text string) string {
+	if isBare(text) {
+		return text
+	}
 	return controls.ReplaceAllString(strings.ToValidUTF8(text, "\uFFFD"), "")
 }
 
@@ -42,7 +56,9 @@ func (c console) printf(format string, args ...any) {
 
 // table aligns columns. A cell of the last column may have several lines.
 func (c console) table(rows [][]string) {
-	w := tabwriter.NewWriter(c.file, 0, 0, 2, ' ', 0)
+	buffer := bufio.NewWriter(c.file) // or each cell is a write
+	defer buffer.Flush()
+	w := tabwriter.NewWriter(buffer, 0, 0, 2, ' ', 0)
 	for _, row := range rows {
 		line := plain(strings.Join(row, "\t"))
 		fmt.Fprintln(w, strings.ReplaceAll(line, "\n", "\n"+strings.Repeat("\t", len(row)-1)))
@@ -74,6 +90,9 @@ func (c console) width() int {
 type jsonWriter struct{ w io.Writer }
 
 func (j jsonWriter) Write(p []byte) (int, error) {
+	if isBare(p) {
+		return j.w.Write(p)
+	}
 	_, err := j.w.Write(jsonControls.ReplaceAllFunc(p, func(control []byte) []byte {
 		return fmt.Appendf(nil, `\u%04x`, []rune(string(control))[0])
 	}))

@@ -42,11 +42,10 @@ func currentServers(ctx context.Context, api *client.Client) (current []definiti
 		return nil, err
 	}
 	for _, server := range servers {
-		egress, err := api.Egress(ctx, server.Name)
-		if err != nil {
-			return nil, err
+		if len(server.Egress) == 0 {
+			return nil, client.Errorf(client.Forbidden, "this token may not see the servers' egress; use one with no scope")
 		}
-		current = append(current, definitions.Current{Server: server, Egress: egress.Rules})
+		current = append(current, definitions.Current{Server: server, Egress: server.Egress})
 	}
 	return current, nil
 }

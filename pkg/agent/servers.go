@@ -129,8 +129,9 @@ func (t *tools) logs(ctx context.Context, _ *mcp.CallToolRequest, in logsInput) 
 	if in.Lines < 0 || in.Lines > maxLines {
 		return nil, out, fmt.Errorf("lines is %d; give from 1 to %d", in.Lines, maxLines)
 	}
-	err := t.API.Logs(ctx, in.Name, client.LogsRequest{Build: in.Build || in.Deployment != 0, Deployment: in.Deployment}, func(lines []bus.Line) error {
-		out.Lines = tail(out.Lines, lines, cmp.Or(in.Lines, tailLines))
+	request := client.LogsRequest{Build: in.Build || in.Deployment != 0, Deployment: in.Deployment, Tail: cmp.Or(in.Lines, tailLines)}
+	err := t.API.Logs(ctx, in.Name, request, func(lines []bus.Line) error {
+		out.Lines = tail(out.Lines, lines, request.Tail)
 		return nil
 	})
 	return nil, out, err

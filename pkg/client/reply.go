@@ -41,6 +41,9 @@ type Server struct {
 	Pending []string `json:"pending,omitempty"`
 	Hidden  []string `json:"hidden_tools,omitempty"`
 
+	// Egress is its rules, for a token that may see them.
+	Egress []string `json:"egress,omitempty"`
+
 	AutoDeploy AutoDeploy `json:"auto_deploy"`
 
 	Stopped    bool       `json:"stopped"`

@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -23,15 +24,16 @@ type Mirror[T any] struct {
 
 	mu      sync.RWMutex
 	entries map[string]*Entry[T]
-	watched uint64        // the last revision that the watch delivered
-	next    chan struct{} // closed at its next delivery
+	owned   map[string][]string // the keys of entries, by what comes before their dot
+	watched uint64              // the last revision that the watch delivered
+	next    chan struct{}       // closed at its next delivery
 }
 
 // Mirror returns an empty mirror, which Run fills. If given, changed hears of each newer entry
 // after the mirror has it, and must not block. Get may call it too, so entries can come out of order.
 // A mirror does not hear of records that expire.
 func (b Bucket[T]) Mirror(changed func(Entry[T])) *Mirror[T] {
-	return &Mirror[T]{bucket: b, changed: changed, ready: make(chan struct{}), next: make(chan struct{}), entries: map[string]*Entry[T]{}}
+	return &Mirror[T]{bucket: b, changed: changed, ready: make(chan struct{}), next: make(chan struct{}), entries: map[string]*Entry[T]{}, owned: map[string][]string{}}
 }
 
 // Run keeps the mirror current until ctx ends.
@@ -65,6 +67,9 @@ func (m *Mirror[T]) learn(entry Entry[T]) {
 	m.mu.Lock()
 	known := m.entries[entry.Key]
 	newer := known == nil || known.Revision < entry.Revision
+	if owner, _, dotted := strings.Cut(entry.Key, "."); dotted && known == nil {
+		m.owned[owner] = append(m.owned[owner], entry.Key)
+	}
 	if newer {
 		m.entries[entry.Key] = &entry
 	}
@@ -136,6 +141,18 @@ func (m *Mirror[T]) Get(ctx context.Context, key string, revision uint64) (*Entr
 		return entry, nil
 	}
 	return nil, ErrNotFound
+}
+
+// Under returns the records whose keys begin with an id and a dot, in no order, without looking at any other.
+func (m *Mirror[T]) Under(id string) (entries []*Entry[T]) {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	for _, key := range m.owned[id] {
+		if entry := m.entries[key]; !entry.Deleted {
+			entries = append(entries, entry)
+		}
+	}
+	return entries
 }
 
 // All returns every record, in no order.

@@ -57,8 +57,7 @@ type Control struct {
 	vacancies   vacancies
 	tallies     audit.Tallies
 	signIns     paces
-	// stirred holds a token when a server, a deployment or a head has changed since follow last looked.
-	stirred chan struct{}
+	stirred     stirred
 }
 
 // New returns a Control, which must then be run.
@@ -71,7 +70,7 @@ func New(cfg Config) (*Control, error) {
 	cfg.InstanceWait = cmp.Or(cfg.InstanceWait, time.Minute)
 	cfg.IdleTimeout = cmp.Or(cfg.IdleTimeout, time.Minute)
 	cfg.Agents = cfg.Agents.withDefaults()
-	c := &Control{cfg: cfg, store: cfg.Store, stirred: make(chan struct{}, 1)}
+	c := &Control{cfg: cfg, store: cfg.Store, stirred: stirred{any: make(chan struct{}, 1)}}
 	if c.relay, err = relay.NewClient(cfg.Platform); err != nil {
 		return nil, err
 	}
@@ -81,10 +80,10 @@ func New(cfg Config) (*Control, error) {
 		if server.Value.Removed != nil {
 			c.relay.Forget(server.Key)
 		}
-		c.stir()
+		c.stir(server.Key)
 	})
-	c.deployments = c.store.Deployments.Mirror(func(store.Entry[deployment.Deployment]) { c.stir() })
-	c.heads = c.store.Heads.Mirror(func(store.Entry[deployment.Head]) { c.stir() })
+	c.deployments = c.store.Deployments.Mirror(func(e store.Entry[deployment.Deployment]) { c.stir(e.Key) })
+	c.heads = c.store.Heads.Mirror(func(e store.Entry[deployment.Head]) { c.stir(e.Key) })
 	c.instances = c.store.Instances.Mirror(nil)
 	c.members = c.store.Members.Mirror(nil)
 	c.guard = access.NewGuard(c.store)

@@ -37,7 +37,7 @@ func (c *Control) Deploy(ctx context.Context, caller Caller, request client.Depl
 	for {
 		server, d, err := c.tryDeploy(ctx, caller, team, request)
 		if err == nil {
-			return c.showServer(caller, team, server, d, c.instancesByServer()[server.ID]), nil
+			return c.showServer(caller, team, server, d, c.instancesOf(server.ID)), nil
 		}
 		if !errors.Is(err, store.ErrConflict) {
 			return client.Server{}, err

@@ -20,7 +20,7 @@ func (c *Control) Deployments(ctx context.Context, caller Caller, name string) (
 		return nil, err
 	}
 	shown := []client.Deployment{}
-	for _, d := range c.histories(server.ID)[server.ID] {
+	for _, d := range c.history(server.ID) {
 		if d.Number < server.Count || d.ID == server.Newest { // any other is not opened yet, or lost the race to be
 			shown = append(shown, showDeployment(d))
 		}
@@ -55,7 +55,7 @@ func (c *Control) findDeployment(ctx context.Context, server deployment.Server, 
 	if number == server.Count {
 		return c.newest(ctx, server)
 	}
-	for _, d := range c.histories(server.ID)[server.ID] {
+	for _, d := range c.history(server.ID) {
 		if d.Number == number {
 			return d, nil
 		}

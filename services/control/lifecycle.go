@@ -81,11 +81,9 @@ func (c *Control) followed(ctx context.Context, server deployment.Server, done c
 	if now := c.known(server.ID); now.Removed != nil || now.Stopped != server.Stopped {
 		return true
 	}
-	for _, e := range c.instances.All() {
-		if e.Value.Server == server.ID && !done(server, e.Value) {
-			if !c.store.Gone(ctx, e.Value.Node) {
-				return false
-			}
+	for _, e := range c.instances.Under(server.ID) {
+		if !done(server, e.Value) && !c.store.Gone(ctx, e.Value.Node) {
+			return false
 		}
 	}
 	return true

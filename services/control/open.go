@@ -89,7 +89,7 @@ func (c *Control) tryRevise(ctx context.Context, caller Caller, action access.Ac
 	} else {
 		_, err = c.store.Servers.Swap(ctx, server.ID, server, current.Revision)
 	}
-	return client.Configured{Server: c.showServer(caller, team, server, newest, c.instancesByServer()[server.ID]), Opened: d != nil}, err
+	return client.Configured{Server: c.showServer(caller, team, server, newest, c.instancesOf(server.ID)), Opened: d != nil}, err
 }
 
 func deploymentKey(server, id string) string {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/slipway-mcp/slipway/pkg/deployment"
@@ -13,22 +14,44 @@ import (
 // The pause before a push is tried again doubles from firstRetry to lastRetry.
 const firstRetry, lastRetry = 5 * time.Second, time.Hour
 
-func (c *Control) stir() {
+// stirred is the servers whose record, deployments or head have changed since they were last followed.
+type stirred struct {
+	ids sync.Map
+	any chan struct{} // holds a token if there may be some
+}
+
+// stir takes the key of a server, or of something that is kept by server.
+func (c *Control) stir(key string) {
+	id, _, _ := strings.Cut(key, ".")
+	c.stirred.ids.Store(id, nil)
 	select {
-	case c.stirred <- struct{}{}:
+	case c.stirred.any <- struct{}{}:
 	default:
 	}
 }
 
+func (c *Control) takeStirred() (servers []*store.Entry[deployment.Server]) {
+	for id := range c.stirred.ids.Range {
+		c.stirred.ids.Delete(id)
+		if e := c.servers.Peek(id.(string)); e != nil {
+			servers = append(servers, e)
+		}
+	}
+	return servers
+}
+
 func (c *Control) keepFollowing(ctx context.Context) {
 	for ticks := time.Tick(firstRetry); ; {
+		var servers []*store.Entry[deployment.Server]
 		select {
 		case <-ctx.Done():
 			return
-		case <-c.stirred:
+		case <-c.stirred.any:
+			servers = c.takeStirred()
 		case <-ticks:
+			servers = c.servers.All()
 		}
-		if err := c.follow(ctx, time.Now()); err != nil && ctx.Err() == nil {
+		if err := c.follow(ctx, servers, time.Now()); err != nil && ctx.Err() == nil {
 			c.cfg.Log.Warn("will look at the pushes again", "error", err)
 		}
 	}
@@ -36,8 +59,8 @@ func (c *Control) keepFollowing(ctx context.Context) {
 
 // follow brings each server up to its newest deployment and its head. It reads only the mirrors: a
 // decision on a stale server loses its compare-and-set, and any later write stirs it again.
-func (c *Control) follow(ctx context.Context, now time.Time) (err error) {
-	for _, e := range c.servers.All() {
+func (c *Control) follow(ctx context.Context, servers []*store.Entry[deployment.Server], now time.Time) (err error) {
+	for _, e := range servers {
 		if newest := c.deployments.Peek(deploymentKey(e.Key, e.Value.Newest)); newest != nil {
 			err = errors.Join(err, ignore(c.followServer(ctx, *e, newest.Value, now), store.ErrConflict))
 		}

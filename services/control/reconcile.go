@@ -36,7 +36,7 @@ func (c *Control) reconcile(ctx context.Context, now time.Time) error {
 	if err := c.sync(ctx); err != nil {
 		return err
 	}
-	return errors.Join(c.reconcileOrphans(ctx), c.reconcileDeployments(ctx), c.reconcileServers(ctx, now), c.reconcileMembers(ctx, now), c.follow(ctx, now),
+	return errors.Join(c.reconcileOrphans(ctx), c.reconcileDeployments(ctx), c.reconcileServers(ctx, now), c.reconcileMembers(ctx, now), c.follow(ctx, c.servers.All(), now),
 		c.reconcileTeamSecrets(ctx), c.expireWorkspaces(ctx, now), c.sweepBundles(ctx, now), c.collect(ctx, "", now))
 }
 
@@ -63,7 +63,6 @@ func (c *Control) reconcileServers(ctx context.Context, now time.Time) error {
 	for _, name := range names {
 		holders[name.Key] = name.Value
 	}
-	instances := c.instancesByServer()
 	for _, e := range c.servers.All() {
 		server := e.Value
 		named := holders[store.ServerKey(server.Team, server.Name)] == server.ID
@@ -74,7 +73,7 @@ func (c *Control) reconcileServers(ctx context.Context, now time.Time) error {
 		case removed == nil:
 		case !removed.Purge && now.Sub(removed.At) > keepData:
 			failed = c.purge(ctx, e)
-		case removed.Purge && len(instances[server.ID]) == 0 && now.Sub(removed.At) > grace:
+		case removed.Purge && len(c.instances.Under(server.ID)) == 0 && now.Sub(removed.At) > grace:
 			failed = c.forget(ctx, e)
 		}
 		err = errors.Join(err, ignore(failed, store.ErrConflict, store.ErrNotFound))

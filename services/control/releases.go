@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"strings"
 
 	"github.com/slipway-mcp/slipway/pkg/access"
 	"github.com/slipway-mcp/slipway/pkg/client"
@@ -18,16 +17,25 @@ type tenure struct{ first, last deployment.Deployment }
 
 func (t tenure) number() int { return t.last.Release.Number }
 
-// histories returns the deployments of the servers whose ids have a prefix, newest first.
-func (c *Control) histories(prefix string) map[string][]deployment.Deployment {
+// history returns a server's deployments, newest first.
+func (c *Control) history(server string) (history []deployment.Deployment) {
+	for _, e := range c.deployments.Under(server) {
+		history = append(history, e.Value)
+	}
+	slices.SortFunc(history, func(a, b deployment.Deployment) int { return cmp.Compare(b.Number, a.Number) })
+	return history
+}
+
+// histories returns one server's history, or with none every server's, by its id.
+func (c *Control) histories(only string) map[string][]deployment.Deployment {
+	if only != "" {
+		return map[string][]deployment.Deployment{only: c.history(only)}
+	}
 	histories := map[string][]deployment.Deployment{}
 	for _, e := range c.deployments.All() {
-		if strings.HasPrefix(e.Key, prefix) {
-			histories[e.Value.Server] = append(histories[e.Value.Server], e.Value)
+		if histories[e.Value.Server] == nil {
+			histories[e.Value.Server] = c.history(e.Value.Server)
 		}
-	}
-	for _, history := range histories {
-		slices.SortFunc(history, func(a, b deployment.Deployment) int { return cmp.Compare(b.Number, a.Number) })
 	}
 	return histories
 }
@@ -58,7 +66,7 @@ func (c *Control) Releases(ctx context.Context, caller Caller, name string) ([]c
 		return nil, err
 	}
 	releases := []client.Release{}
-	for _, t := range keptReleases(server, c.histories(server.ID)[server.ID]) {
+	for _, t := range keptReleases(server, c.history(server.ID)) {
 		releases = append(releases, client.Release{
 			Number: t.number(), Live: server.Live != nil && server.Live.Release.Number == t.number(),
 			Created: ended(t.first), Trigger: t.first.Trigger, Source: t.first.Source, Changes: t.first.Changes,
@@ -71,7 +79,7 @@ func (c *Control) Releases(ctx context.Context, caller Caller, name string) ([]c
 // Rollback sends a kept release to the gate with today's settings, and pauses auto-deploy.
 func (c *Control) Rollback(ctx context.Context, caller Caller, name string, request client.RollbackRequest) (client.Server, error) {
 	revised, err := c.revise(ctx, caller, access.Withdraw, name, func(_ context.Context, server *deployment.Server, newest deployment.Deployment) (*deployment.Deployment, error) {
-		target, err := chooseRelease(*server, c.histories(server.ID)[server.ID], request.Release)
+		target, err := chooseRelease(*server, c.history(server.ID), request.Release)
 		if err != nil {
 			return nil, err
 		}

@@ -40,7 +40,7 @@ func (c *Control) spec(ctx context.Context, server deployment.Server) string {
 
 // liveSource is what the live release was built from: not the server's source, after a replacement that failed or was rolled back.
 func (c *Control) liveSource(server deployment.Server) deployment.Source {
-	history := c.histories(server.ID)[server.ID]
+	history := c.history(server.ID)
 	i := slices.IndexFunc(history, func(d deployment.Deployment) bool {
 		return server.Live != nil && d.Number == server.Live.Release.Number
 	})

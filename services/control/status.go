@@ -26,12 +26,12 @@ func (c *Control) List(ctx context.Context, caller Caller, request client.PageRe
 	servers := slices.DeleteFunc(c.servers.All(), func(e entry) bool {
 		return e.Value.Team != team.ID || e.Value.Removed != nil || !access.May(caller.Token, access.Watch, team.ID, e.Key)
 	})
-	instances, standing := c.instancesByServer(), c.standingOf(ctx)
+	standing := c.standingOf(ctx)
 	var failed error
 	page, err := pageOf(servers, request, func(e entry) string { return e.Value.Name }, func(e entry) client.Server {
 		newest, err := c.newest(ctx, e.Value)
 		if err == nil {
-			return c.showServer(caller, team, e.Value, newest, standing(instances[e.Key]))
+			return c.showServer(caller, team, e.Value, newest, standing(c.instancesOf(e.Key)))
 		} else if client.CodeOf(err) != client.NotFound {
 			failed = err
 		}
@@ -59,7 +59,7 @@ func (c *Control) Status(ctx context.Context, caller Caller, name string) (clien
 			return client.Server{}, err
 		}
 	}
-	shown := c.showServer(caller, team, server, newest, c.standingOf(ctx)(c.instancesByServer()[server.ID]))
+	shown := c.showServer(caller, team, server, newest, c.standingOf(ctx)(c.instancesOf(server.ID)))
 	shown.Deployment.Plan, shown.Spec = newest.Plan, c.spec(ctx, server)
 	return shown, nil
 }
@@ -75,10 +75,9 @@ func (c *Control) newest(ctx context.Context, server deployment.Server) (deploym
 	return deployment.Deployment{}, err
 }
 
-func (c *Control) instancesByServer() map[string][]deployment.Instance {
-	instances := map[string][]deployment.Instance{}
-	for _, e := range c.instances.All() {
-		instances[e.Value.Server] = append(instances[e.Value.Server], e.Value)
+func (c *Control) instancesOf(server string) (instances []deployment.Instance) {
+	for _, e := range c.instances.Under(server) {
+		instances = append(instances, e.Value)
 	}
 	return instances
 }
@@ -95,6 +94,9 @@ func (c *Control) showServer(caller Caller, team store.Team, server deployment.S
 	}
 	shown.TeamKeys, shown.MemberKeys = slices.Sorted(maps.Keys(server.Settings.Team)), server.Settings.MemberKeys
 	shown.Files = slices.DeleteFunc(slices.Clone(shown.Env), func(name string) bool { return !deployment.IsFile(server.Settings.Env[name]) })
+	if access.May(caller.Token, access.View, team.ID, server.ID) {
+		shown.Egress = egressOf(server)
+	}
 	if live := server.Live; live != nil {
 		shown.Commit, shown.Release, shown.Tools = live.Release.Commit.SHA, live.Release.Number, live.Handshake.Tools
 		shown.Runtime, shown.Command, shown.Version = live.Release.Runtime, live.Release.Command, live.Release.Version
