@@ -19,10 +19,10 @@ func (c *Control) Recheck(ctx context.Context, e store.Entry[store.Person]) erro
 }
 
 func TestANoisyAddressIsPacedAlone(t *testing.T) {
-	for pattern := range new(Control).SignInRoutes() {
-		route := (&Control{}).SignInRoutes()[pattern]
+	for _, pattern := range []string{"/api/v1/sign-in/start", "/api/v1/sign-in"} {
+		route := new(Control).Handler()
 		send := func(from string) int {
-			w, r := httptest.NewRecorder(), httptest.NewRequestWithContext(t.Context(), http.MethodPost, "/", strings.NewReader("{}"))
+			w, r := httptest.NewRecorder(), httptest.NewRequestWithContext(t.Context(), http.MethodPost, pattern, strings.NewReader("{}"))
 			r.RemoteAddr = from
 			route.ServeHTTP(w, r)
 			return w.Code
