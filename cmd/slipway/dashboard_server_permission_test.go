@@ -23,7 +23,7 @@ func serverPagePermissions() map[string]permission {
 		"GET" + server + "/logs?member=spare": {may: serverAdmins},
 
 		"GET" + server + "/secrets":              {may: viewers},
-		"POST" + server + "/secrets":             {serverAdmins, "name=PATH&value=refused", 400},
+		"POST" + server + "/secrets":             {may: serverAdmins, body: "name=API_KEY&value=new"},
 		"POST" + server + "/secrets/remove":      {serverAdmins, "name=NONE", 404},
 		"POST" + server + "/secrets/mine":        {viewers, "name=NONE&value=refused", 400},
 		"POST" + server + "/secrets/mine/remove": {viewers, "name=NONE", 404},
@@ -34,7 +34,7 @@ func serverPagePermissions() map[string]permission {
 		"POST" + server + "/egress/remove":  {serverAdmins, "rule=none", 400},
 
 		"GET" + server + "/tools":    {may: watchers},
-		"POST" + server + "/tools":   {may: agentOnly | viewers, status: 502},
+		"POST" + server + "/tools":   {agentOnly | viewers, "tool=greet&arguments={}", 502},
 		"GET" + server + "/connect":  {may: watchers},
 		"POST" + server + "/connect": {may: viewers, body: "client=cursor"},
 	}

@@ -76,7 +76,9 @@ func findTool(v *visit) (toolForm, error) {
 
 func callTool(v *visit, s client.Server) (templ.Component, error) {
 	tool, err := findTool(v)
-	if err != nil {
+	if v.r.PostForm.Has("arguments") { // JSON needs no schema, so the API judges the call, and records it
+		tool.name, tool.asJSON = v.r.Form.Get("tool"), true
+	} else if err != nil {
 		return nil, err
 	}
 	arguments, err := tool.arguments(v)
