@@ -4,17 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"os/exec"
 	"runtime"
 	"strings"
-	"sync"
 
 	"github.com/spf13/cobra"
-
-	"github.com/slipway-mcp/slipway/pkg/sandbox"
-	"github.com/slipway-mcp/slipway/pkg/toolchain"
 )
 
 // finding is the outcome of one check. The detail of a bad one names its fix.
@@ -31,62 +26,24 @@ func (c *cli) doctorCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "doctor",
 		Short: "Check that this machine can build and run servers",
-		Long: `Check that this machine can build and run servers, and name the fix for what is missing.
+		Long: `Check the sandbox, cgroups, runtimes, the host's npm and Python registries, and the GitHub credentials,
+and name the fix for each that fails. Run it as the platform's user, and with its settings.
+It exits 1 if the sandbox or a GitHub credential is broken; slipway is of use without the rest.
 
 --fix installs bubblewrap, npm and pip with the system's package manager (through sudo
 unless you are root), and fetches the pinned bun and uv into your cache folder.`,
-		Example: "  slipway doctor --fix",
+		Example: "  slipway doctor\n  slipway doctor --fix",
 		Args:    takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			var unfixed error
 			if fix {
 				unfixed = c.installMissing(cmd.Context())
 			}
-			return errors.Join(unfixed, c.report(examine(cmd.Context(), fix)))
+			return errors.Join(unfixed, c.report(examine(cmd.Context(), c.data, fix)))
 		},
 	}
 	cmd.Flags().BoolVar(&fix, "fix", false, "install what is missing")
 	return cmd
-}
-
-func examine(ctx context.Context, fix bool) []finding {
-	tools := toolchain.New(toolchain.Config{})
-	describe := func(p toolchain.Program, err error) (string, error) { return p.Version + " " + p.Path, err }
-	language := func(name string) (string, error) {
-		p, _, err := tools.Select(ctx, name, nil, nil)
-		return describe(p, err)
-	}
-	tool := func(name string) (string, error) {
-		if kept, _ := fs.Glob(os.DirFS(toolchain.DefaultDir()), name+"-*"); len(kept) == 0 && !fix {
-			return "", errors.New("not fetched yet; run slipway doctor --fix, or let the first deploy fetch it")
-		}
-		return describe(tools.Tool(ctx, name))
-	}
-	checks := []struct {
-		name     string
-		optional bool
-		run      func(name string) (string, error)
-	}{
-		{"sandbox", runtime.GOOS != "linux", func(string) (string, error) { return "bubblewrap, seccomp and namespaces work", sandbox.Check() }},
-		{"node", true, language},
-		{"npm", true, func(name string) (string, error) { return describe(tools.Tool(ctx, name)) }},
-		{"bun", true, tool},
-		{"python", true, language},
-		{"uv", true, tool},
-	}
-	findings := make([]finding, len(checks))
-	var wg sync.WaitGroup
-	for i, check := range checks {
-		wg.Go(func() {
-			detail, err := check.run(check.name)
-			if err != nil {
-				detail = err.Error()
-			}
-			findings[i] = finding{Name: check.name, OK: err == nil, Detail: strings.TrimSpace(detail), Optional: check.optional}
-		})
-	}
-	wg.Wait()
-	return findings
 }
 
 func (c *cli) report(findings []finding) (err error) {
@@ -94,9 +51,9 @@ func (c *cli) report(findings []finding) (err error) {
 	for _, f := range findings {
 		verdict := "ok"
 		if !f.OK && f.Optional {
-			verdict = "missing"
+			verdict = "warning"
 		} else if !f.OK {
-			verdict, err = "broken", fmt.Errorf("the %s check failed, so slipway up will not start", f.Name)
+			verdict, err = "broken", errors.Join(err, fmt.Errorf("the %s check failed", f.Name))
 		}
 		rows = append(rows, []string{verdict, f.Name, f.Detail})
 	}

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/slipway-mcp/slipway/pkg/githubtest"
 )
 
 func TestDoctorInstallsOnlyWhatIsMissing(t *testing.T) {
@@ -25,4 +27,36 @@ func TestDoctorInstallsOnlyWhatIsMissing(t *testing.T) {
 			t.Errorf("with %q got %s, want %s", c.programs, got, c.want)
 		}
 	}
+}
+
+func TestDoctorTriesGitHubsCredentials(t *testing.T) {
+	github, err := githubtest.New()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer github.Close()
+	expect := func(want string, env ...string) {
+		t.Helper()
+		settings := map[string]string{"SLIPWAY_GITHUB_API_URL": github.URL}
+		for _, variable := range env {
+			name, value, _ := strings.Cut(variable, "=")
+			settings[name] = value
+		}
+		got := fmt.Sprint(checkGitHub(t.Context(), t.TempDir(), func(name string) string { return settings[name] }))
+		if !strings.Contains(got, want) || strings.Contains(got, "ghp_") {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+	expect("run slipway github setup")
+	if asked := github.Requests(); len(asked) > 0 {
+		t.Errorf("with no credentials it asked for %v", asked)
+	}
+	expect("accepts the token", "SLIPWAY_GITHUB_TOKEN="+github.Token)
+	expect("may have expired; start slipway with a token", "SLIPWAY_GITHUB_TOKEN=ghp_old")
+	expect("needs both its id and its key", "SLIPWAY_GITHUB_APP_ID=1")
+	expect("/installations/new", github.AppEnv()...)
+	if _, err := github.Create("acme/weather", nil, githubtest.Options{Installed: true}); err != nil {
+		t.Fatal(err)
+	}
+	expect("accepts the App", github.AppEnv()...)
 }

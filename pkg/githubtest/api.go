@@ -25,6 +25,7 @@ func (s *Server) routes() http.Handler {
 	mux.HandleFunc("GET /app", s.asApp(s.getApp))
 	mux.HandleFunc("GET /app/installations", s.asApp(s.listInstallations))
 	mux.HandleFunc("POST /app-manifests/{code}/conversions", s.convertManifest)
+	mux.HandleFunc("GET /rate_limit", s.getRateLimit)
 	for _, path := range []string{"/repos/{owner}/{name}", "/repositories/{id}"} {
 		repo := "GET " + path
 		mux.HandleFunc(repo, s.asReader("metadata", s.getRepository))
@@ -40,6 +41,15 @@ func (s *Server) routes() http.Handler {
 	}
 	mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) { refuse(w, http.StatusNotFound, "Not Found") })
 	return mux
+}
+
+// getRateLimit knows only the personal token, and reports no figures.
+func (s *Server) getRateLimit(w http.ResponseWriter, r *http.Request) {
+	if token := credential(r); token != "" && token != s.Token {
+		refuse(w, http.StatusUnauthorized, "Bad credentials")
+		return
+	}
+	reply(w, http.StatusOK, object{"resources": object{}})
 }
 
 // withRepo finds the repository by id or by name. A former name redirects to the id.

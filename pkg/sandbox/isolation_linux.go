@@ -17,7 +17,7 @@ import (
 )
 
 const requirements = "it needs Linux 5.12, bubblewrap 0.8 and user namespaces " +
-	"(sysctl user.max_user_namespaces above 0; on Ubuntu, kernel.apparmor_restrict_unprivileged_userns=0; in a container, see docs/compose.md); " +
+	"(sysctl user.max_user_namespaces above 0; on Ubuntu, the AppArmor profile in docs/operating.md; in a container, see docs/compose.md); " +
 	"to develop without it, pass --no-sandbox"
 
 // isolation is what all of a host's sandboxes share.
@@ -90,8 +90,7 @@ func openIsolation(cfg Config) (*isolation, error) {
 		return nil, broken(err, nil)
 	}
 	if i.cgroups, err = openCgroups(ownHierarchies(), filepath.Base(cfg.Dir)); err != nil {
-		cfg.Log.Warn("no writable cgroup, so limits are per process and nothing is frozen; "+
-			"start slipway under systemd-run --scope -p Delegate=yes (add --user when not root)", "cause", err)
+		cfg.Log.Warn(withoutCgroups, "cause", err)
 	}
 	if err := i.probe(); err != nil {
 		return nil, errors.Join(err, i.close())

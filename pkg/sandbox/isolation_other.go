@@ -15,6 +15,11 @@ func Supervise() error { return nil }
 // Check reports that this system has no sandbox.
 func Check() error { return errNotLinux }
 
+// CheckCgroups reports that this system has none.
+func CheckCgroups() error {
+	return errors.New("nothing is limited or frozen here; for that, run slipway on Linux")
+}
+
 type isolation struct{}
 
 func openIsolation(Config) (*isolation, error) { return nil, errNotLinux }

@@ -3,12 +3,9 @@ package toolchain
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
 	"os"
 	"os/exec"
 	"regexp"
@@ -123,19 +120,9 @@ var fileLink = regexp.MustCompile(`href="(https?://[^/"]+)/[^"]*\.(?:whl|tar\.gz
 func fileHost(ctx context.Context, index, ca string) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
 	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, strings.TrimSuffix(index, "/")+"/pip/", nil)
+	response, err := askRegistry(ctx, index, "/pip/", ca, "")
 	if err != nil {
-		return "", errors.New("it is not a URL")
-	}
-	request.Header.Set("Accept", "text/html")
-	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true}
-	if exists(ca) {
-		transport.TLSClientConfig = &tls.Config{RootCAs: x509.NewCertPool()}
-		transport.TLSClientConfig.RootCAs.AppendCertsFromPEM(rootsWith(ca))
-	}
-	response, err := (&http.Client{Transport: transport}).Do(request)
-	if err != nil {
-		return "", errors.Unwrap(err) // the wrapper quotes the URL, whose user may be a token
+		return "", err
 	}
 	defer response.Body.Close()
 	page, err := io.ReadAll(io.LimitReader(response.Body, 16<<10))
