@@ -13,10 +13,14 @@ import (
 	"github.com/spf13/pflag"
 )
 
+func twinOf(flag *pflag.Flag) string {
+	return "SLIPWAY_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
+}
+
 // applyTwins gives each flag that the command line left out its value from the environment.
 func applyTwins(flags *pflag.FlagSet, getenv func(string) string) (err error) {
 	flags.VisitAll(func(flag *pflag.Flag) {
-		twin := "SLIPWAY_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
+		twin := twinOf(flag)
 		if value := getenv(twin); value != "" && !flag.Changed && flag.Name != "help" && flag.Name != "version" {
 			if refused := flags.Set(flag.Name, value); refused != nil {
 				err = errors.Join(err, fmt.Errorf("%s: %w", twin, refused))

@@ -79,6 +79,8 @@ Every flag has a twin in the environment:
 	group("Control", c.restartCommand(), c.stopCommand(), c.startCommand(), c.rmCommand())
 	group("Share", c.loginCommand(), c.teamCommand(), c.memberCommand(), c.tokenCommand())
 	group("Operate", c.upCommand(), c.serveCommand(), c.clusterCommand(), c.backupCommand(), c.restoreCommand(), c.doctorCommand(), c.githubCommand(), c.openAPICommand(), c.versionCommand())
+	root.AddCommand(environmentTopic())
+	c.addCompletion(root)
 	return root
 }
 
