@@ -21,8 +21,14 @@ func (c *cli) versionCommand() *cobra.Command {
 	}
 }
 
-// version is the tag or the commit that Go stamped the binary with.
+// packaged is set by the linker, in packaging/build.
+var packaged string
+
+// version is the package's, or else the tag or the commit that Go stamped the binary with.
 func version() string {
+	if packaged != "" {
+		return packaged
+	}
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
 		return info.Main.Version
 	}
