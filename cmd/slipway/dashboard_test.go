@@ -23,6 +23,21 @@ func TestSessionsOfTheDashboard(t *testing.T) {
 	link := func(token string) string { return sure(as(token).SignInLink(t.Context())).Code }
 	page := "GET /teams/" + f.team
 
+	t.Run("what a session makes lasts as long as the token behind it may", func(t *testing.T) {
+		behind := sure(as(f.callers[member].secret).AddToken(t.Context(), client.TokenRequest{Name: "behind", Expires: "30d"}))
+		first := sure(as("").OpenSession(t.Context(), link(behind.Secret)))
+		session := as(sure(as("").OpenSession(t.Context(), link(first.Secret))).Secret)
+		made := sure(session.AddToken(t.Context(), client.TokenRequest{Name: "made"}))
+		if !made.Expires.Equal(behind.Expires) {
+			t.Errorf("it expires at %v, want %v", made.Expires, behind.Expires)
+		}
+		if _, err := session.AddToken(t.Context(), client.TokenRequest{Name: "longer", Expires: "31d"}); client.CodeOf(err) != client.Invalid {
+			t.Errorf("a token that outlives the one behind the session: %v", err)
+		}
+		sure(0, session.EndSession(t.Context()))
+		sure(as(made.Secret).Me(t.Context()))
+	})
+
 	t.Run("of many who race for a link, one gets in", func(t *testing.T) {
 		code := link(f.callers[member].secret)
 		if stored := fmt.Sprint(sure(f.store.Tickets.List(t.Context(), ">"))); strings.Contains(stored, code) {

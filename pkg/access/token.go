@@ -36,6 +36,9 @@ func Mint(ctx context.Context, s *store.Store, token *store.Token) (string, erro
 // Expiry returns when a token that another makes now is to expire, or zero for never. Asked is a
 // lifetime such as 12h or 30d, or never, or empty for the usual one. No token outlives its maker.
 func Expiry(maker *store.Token, asked string, usual time.Duration, now time.Time) (time.Time, error) {
+	if maker.Session {
+		maker = &store.Token{Expires: maker.Behind}
+	}
 	var expires time.Time
 	switch asked {
 	case "never":

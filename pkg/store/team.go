@@ -68,6 +68,9 @@ type Token struct {
 	Member  string    `json:"member"`
 	Created time.Time `json:"created"`
 	Expires time.Time `json:"expires,omitzero"` // zero for never
+	// Session marks a browser's short-lived copy of a token. What it makes may last as long as that token, until Behind.
+	Session bool      `json:"session,omitempty"`
+	Behind  time.Time `json:"behind,omitzero"`
 	// Role is that of whoever made the token. Promoting its member takes it no higher.
 	Role  Role  `json:"role"`
 	Scope Scope `json:"scope,omitempty"`

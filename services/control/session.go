@@ -46,7 +46,9 @@ func (c *Control) OpenSession(ctx context.Context, _ Caller, request client.Sess
 		return client.Token{}, err
 	}
 	session, member := maker, c.member(maker.Member)
-	session.Name = sessionName
+	if session.Name = sessionName; !maker.Session {
+		session.Session, session.Behind = true, maker.Expires
+	}
 	if session.Expires, err = access.Expiry(&maker, "", sessionLifetime, now); err != nil {
 		return client.Token{}, err
 	}
@@ -85,7 +87,7 @@ func (c *Control) spendLink(ctx context.Context, code string, now time.Time) (st
 // forgetSessions deletes a member's expired sessions, which would otherwise crowd their list of tokens.
 func (c *Control) forgetSessions(ctx context.Context, member store.Member, now time.Time) (err error) {
 	for _, e := range c.guard.Tokens() {
-		if e.Value.Member == member.ID && e.Value.Name == sessionName && e.Value.Expired(now) {
+		if e.Value.Member == member.ID && e.Value.Session && e.Value.Expired(now) {
 			err = errors.Join(err, c.store.Tokens.Delete(ctx, e.Key))
 		}
 	}
@@ -94,7 +96,7 @@ func (c *Control) forgetSessions(ctx context.Context, member store.Member, now t
 
 // EndSession revokes the caller's own token, if it is a session's.
 func (c *Control) EndSession(ctx context.Context, caller Caller) (none struct{}, _ error) {
-	if caller.Token.Name != sessionName || caller.Token.Expires.IsZero() {
+	if !caller.Token.Session {
 		return none, client.Errorf(client.Invalid, "this token is not a session of the dashboard; revoke it with slipway token rm")
 	}
 	for _, e := range c.guard.Tokens() {
