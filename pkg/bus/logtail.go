@@ -31,7 +31,7 @@ func (b *Bus) tailLog(ctx context.Context, log Log, since time.Time, count int, 
 		return err
 	}
 	*last = newest.Sequence
-	for end, width, read := *last, uint64(8), uint64(1); end > first && len(lines) < count && !lines[0].Time.Before(since); {
+	for end, width, read := *last, uint64(1), uint64(1); end > first && len(lines) < count && !lines[0].Time.Before(since); {
 		width = min(width, end-first)
 		consumer, err := b.openLog(ctx, log, end-width, time.Time{})
 		if err != nil {
