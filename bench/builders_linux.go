@@ -21,7 +21,7 @@ func builderRows() []row {
 			return nil, err
 		}
 		c, err := clustertest.New(clustertest.Config{Dir: s.dir, Slipway: s.slipway, NATS: nats, Env: ownEnvironment()})
-		s.cleanup(func() { _ = c.Close() })
+		s.cleanup(func() { _ = c.Stop() })
 		if err != nil {
 			return nil, err
 		}

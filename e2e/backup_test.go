@@ -143,7 +143,7 @@ func restoreCluster(t *testing.T, file, keys string) *clustertest.Cluster {
 	c, err := clustertest.New(clustertest.Config{Dir: t.TempDir(), Slipway: binary, NATS: program, Env: environment(),
 		Counts: map[string]int{"control": 1, "webhook": 0, "fetcher": 0, "builder": 0, "spawner": 1, "gateway": 1}})
 	t.Cleanup(func() {
-		if check(t, c.Close()); t.Failed() {
+		if check(t, c.Stop()); t.Failed() {
 			t.Log(c.Log())
 		}
 	})

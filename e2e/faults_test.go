@@ -130,7 +130,7 @@ func startTrial(t *testing.T) *trial {
 		}
 	}
 	t.Cleanup(func() {
-		if err := r.Close(); err != nil {
+		if err := r.Stop(); err != nil {
 			t.Errorf("%.4000s", err)
 		}
 		if t.Failed() {

@@ -58,7 +58,7 @@ func launch(t *testing.T, clustered bool, settings []string) *process {
 	p.env = withQuickPip(p.env)
 	if clustered {
 		check(t, p.becomeCluster())
-		t.Cleanup(func() { _ = p.cluster.Close() })
+		t.Cleanup(func() { _ = p.cluster.Stop() }) // if it does not start
 	}
 	check(t, p.start())
 	t.Cleanup(func() {

@@ -8,7 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"net/http/httptest"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -42,7 +42,7 @@ type Cluster struct {
 	Credentials string
 	Processes   []*Process
 
-	front *httptest.Server
+	front *http.Server // nil while the cluster is stopped, so that connections are refused
 }
 
 // BuildNATS builds the nats-server that the module in a folder requires.
@@ -60,8 +60,9 @@ func New(cfg Config) (*Cluster, error) {
 	// Addresses of its own let it use fixed ports.
 	network := fmt.Sprintf("127.%d.%d.", 1+rand.IntN(254), rand.IntN(256)) //nolint:gosec // no secret
 	c := &Cluster{Credentials: filepath.Join(cfg.Dir, "credentials")}
-	c.front = httptest.NewServer(c.proxy())
-	c.URL = c.front.URL
+	if err := c.listen(); err != nil {
+		return c, err
+	}
 	out, err := exec.Command(cfg.Slipway, "cluster", "init", "--json", c.Credentials, network+"1", network+"2", network+"3").Output()
 	var made struct{ NATS string }
 	if err := errors.Join(err, json.Unmarshal(out, &made)); err != nil {
@@ -105,6 +106,9 @@ func (c *Cluster) Start() error {
 			return err
 		}
 	}
+	if err := c.listen(); err != nil {
+		return err
+	}
 	login, err := os.ReadFile(filepath.Join(c.Of("control")[0].Data, "client.json"))
 	return errors.Join(err, json.Unmarshal(login, &struct{ Token *string }{&c.Token}))
 }
@@ -125,13 +129,10 @@ func (c *Cluster) Stop() (err error) {
 		}
 		err = errors.Join(err, group.Wait())
 	}
+	if c.front != nil {
+		err, c.front = errors.Join(err, c.front.Close()), nil
+	}
 	return err
-}
-
-// Close is Stop for good.
-func (c *Cluster) Close() error {
-	defer c.front.Close()
-	return c.Stop()
 }
 
 // Log is what the services have logged.

@@ -3,6 +3,7 @@
 package clustertest
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -13,6 +14,21 @@ import (
 	"strings"
 	"sync/atomic"
 )
+
+// listen starts the proxy, at the address that it had before if there was one.
+func (c *Cluster) listen() error {
+	if c.front != nil {
+		return nil
+	}
+	listener, err := net.Listen("tcp", cmp.Or(strings.TrimPrefix(c.URL, "http://"), "127.0.0.1:0"))
+	if err != nil {
+		return err
+	}
+	front := &http.Server{Handler: c.proxy(), ReadHeaderTimeout: patience}
+	c.URL, c.front = "http://"+listener.Addr().String(), front
+	go func() { _ = front.Serve(listener) }() // it ends when it is closed
+	return nil
+}
 
 // proxy gives each request to the next replica of its service that takes a connection, as a load balancer would.
 func (c *Cluster) proxy() http.Handler {
