@@ -70,7 +70,7 @@ func scaleRows() []row {
 }
 
 func openFleet(s *stage, size int) (_ *fleet, err error) {
-	if s.dir, err = os.MkdirTemp(s.scratch, ""); err != nil {
+	if s.dir, err = os.MkdirTemp(s.scratch, ""); err != nil { // each needs a data folder of its own
 		return nil, err
 	}
 	f := &fleet{}

@@ -144,14 +144,14 @@ func (p platform) visit(t *testing.T) visitor {
 	jar, err := cookiejar.New(nil)
 	check(t, err)
 	v := visitor{t, &http.Client{Jar: jar}}
-	code, _ := v.read(v.PostForm(p.URL+"/sign-in", url.Values{"token": {p.Token}})) //nolint:bodyclose,noctx // read closes it
+	code, _ := v.read(v.PostForm(p.URL+"/sign-in", url.Values{"token": {p.Token}}))
 	equal(t, code, http.StatusOK)
 	return v
 }
 
 func (v visitor) get(address string) (code int, body string) {
 	v.t.Helper()
-	return v.read(v.Get(address)) //nolint:bodyclose,noctx // read closes it
+	return v.read(v.Get(address))
 }
 
 func (v visitor) read(response *http.Response, err error) (code int, body string) {

@@ -76,7 +76,7 @@ func TestThePackageServesByItsOwnUnitAndSettings(t *testing.T) {
 	unit := readText(t, root+"/usr/lib/systemd/system/slipway.service")
 	contains(t, unit, "\nUser=slipway\n", "\nDelegate=yes\n")
 	rooted := func(key string) string {
-		return root + regexp.MustCompile(`(?m)^`+key+`=(.*)`).FindStringSubmatch(unit)[1]
+		return root + regexp.MustCompile(`(?m)^` + key + `=(.*)`).FindStringSubmatch(unit)[1]
 	}
 	settings := regexp.MustCompile(`(?m)^\w+=.*`).FindAllString(strings.ReplaceAll(readText(t, rooted("EnvironmentFile")), "=/", "="+root+"/"), -1)
 	servesOutsideTheCheckout(t, rooted("ExecStart"), root+"/usr/bin/slipway", append(settings, "XDG_DATA_HOME="+t.TempDir())...)

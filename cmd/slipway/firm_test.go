@@ -55,6 +55,7 @@ func newFirm(t *testing.T) *firm {
 	t.Cleanup(func() { sure(0, <-served) })
 
 	f := &firm{T: t, node: n, store: n.services[0].store, description: readDescription()}
+	sure(access.LoadSecretsKey(t.Context(), f.store, n.keyFile(bus.Spawner)))
 	f.callers = map[callers]credential{nobody: {name: "nobody"}, operator: {"the operator", sure(readLogin(n.data)).Token}}
 	f.root = f.id(store.MemberKey(f.teamID(store.DefaultTeam), "admin"))
 	f.callers[expired] = f.mint("expired", store.Token{Member: f.root, Expires: time.Now()})

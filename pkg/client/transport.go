@@ -12,6 +12,8 @@ import (
 	"strings"
 
 	"github.com/slipway-mcp/slipway/pkg/deployment"
+
+	quickjson "github.com/segmentio/encoding/json"
 )
 
 // route is a path under a team, or if it has a server, under that.
@@ -74,7 +76,11 @@ func (c *Client) do(ctx context.Context, method string, to route, body io.Reader
 func fetch[Reply any](ctx context.Context, c *Client, method string, to route, body io.Reader) (Reply, error) {
 	var reply Reply
 	err := c.do(ctx, method, to, body, func(r io.Reader) error {
-		if err := json.NewDecoder(r).Decode(&reply); err != nil {
+		text, err := io.ReadAll(r)
+		if err == nil {
+			err = quickjson.Unmarshal(text, &reply) // with encoding/json, decoding is most of a long list's time
+		}
+		if err != nil {
 			return c.broken(ctx, err)
 		}
 		return nil

@@ -166,15 +166,14 @@ func (v *visit) fail(err error) {
 		}
 		problem = client.Errorf(client.Internal, "this page could not be made; try again, and if it lasts, have the operator read the log")
 	}
-	switch {
-	case problem.Code == client.Unauthenticated:
+	if problem.Code == client.Unauthenticated {
 		_ = v.redirect(withNext(signInPath, v.here()))
-	default:
-		// The team in the URL may be the very thing that is not there.
-		v.team = cmp.Or(v.me.Team, store.DefaultTeam)
-		if v.show(problem.Code.Status(), func(*visit) (view, error) { return errorView(v, problem), nil }) != nil {
-			http.Error(v.w, problem.Message, problem.Code.Status())
-		}
+		return
+	}
+	// The team in the URL may be the very thing that is not there.
+	v.team = cmp.Or(v.me.Team, store.DefaultTeam)
+	if v.show(problem.Code.Status(), func(*visit) (view, error) { return errorView(v, problem), nil }) != nil {
+		http.Error(v.w, problem.Message, problem.Code.Status())
 	}
 }
 

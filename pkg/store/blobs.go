@@ -119,7 +119,7 @@ type timed struct {
 func (r *timed) Read(p []byte) (int, error) {
 	r.silence.Stop()
 	n, err := r.Reader.Read(p)
-	r.sent, r.failed = r.sent+n, err != nil && err != io.EOF //nolint:errorlint // as the client compares it
+	r.sent, r.failed = r.sent+n, err != nil && err != io.EOF // as the client compares it
 	r.silence.Reset(stallTimeout + time.Duration(r.sent/slowestDisk)*time.Second)
 	return n, err
 }

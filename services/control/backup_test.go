@@ -27,7 +27,7 @@ func TestNoBlobIsCollectedDuringABackup(t *testing.T) {
 	equal(t, len(must(h.Store.Blobs.List(h.ctx, ""))), 1)
 
 	r.Close()
-	<-ended
+	equal(t, <-ended != nil, true)
 	h.reconcile(day)
 	equal(t, len(must(h.Store.Blobs.List(h.ctx, ""))), 0)
 }
