@@ -84,6 +84,7 @@ func TestTheAPIIsAsDescribed(t *testing.T) {
 	contains(t, get("/servers/"+name+"/deployments"), `"number":1`)
 	contains(t, get("/servers/"+name+"/deployments/1"), `"plan":`)
 	eventually(t, "the call is counted", func() bool { return strings.Contains(get("/servers/"+name+"/calls"), `"calls":1,`) })
-	contains(t, get("/audit/records?limit=1&server="+name), `"tool":"log"`, `"next":`)
+	contains(t, get("/audit/records?limit=1&server="+name), `"action":"POST servers/{server}/rollback"`, `"next":`)
+	contains(t, get("/audit/records?kind=call&server="+name), `"tool":"log"`)
 	p.run(t, "rm", name, "--purge")
 }

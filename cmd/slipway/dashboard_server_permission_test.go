@@ -23,7 +23,7 @@ func serverPagePermissions() map[string]permission {
 		"GET" + server + "/logs?member=spare": {may: serverAdmins},
 
 		"GET" + server + "/secrets":              {may: viewers},
-		"POST" + server + "/secrets":             {serverAdmins, "name=API_KEY&value=new", 303},
+		"POST" + server + "/secrets":             {serverAdmins, "name=API_KEY&value=new", 200},
 		"POST" + server + "/secrets/remove":      {serverAdmins, "name=NONE", 404},
 		"POST" + server + "/secrets/mine":        {viewers, "name=NONE&value=refused", 400},
 		"POST" + server + "/secrets/mine/remove": {viewers, "name=NONE", 404},
