@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -18,6 +19,9 @@ import (
 )
 
 const few, many, awake = 10, 1000, 50
+
+// natsCache outlasts the ten seconds for which NATS keeps the blocks that it has used.
+const natsCache = 15 * time.Second
 
 // fleet is a platform with many echo servers, named by their numbers.
 type fleet struct {
@@ -57,6 +61,9 @@ func scaleRows() []row {
 		compare("wake", "seconds", 1.2, (*fleet).wake),
 		compare("deploy", "seconds", 1.2, (*fleet).redeploy),
 		compare("ls", "seconds", 3, func(f *fleet, s *stage) (float64, error) { return f.command(s, "ls") }),
+		compare("ls-json", "seconds", 3, func(f *fleet, s *stage) (float64, error) { return f.command(s, "ls", "--json") }),
+		compare("export", "seconds", 3, func(f *fleet, s *stage) (float64, error) { return f.command(s, "export") }),
+		compare("apply", "seconds", 3, (*fleet).apply),
 		compare("logs", "seconds", 3, (*fleet).logs),
 		compare("page", "seconds", 3, (*fleet).page),
 		{"scale/memory", "kB for each server", target{atMost, 1.2}, func(s *stage) ([]contender, error) {
@@ -88,6 +95,7 @@ func openFleet(s *stage, size int) (_ *fleet, err error) {
 		if err := cmp.Or(group.Wait(), f.settle(s.ctx)); err != nil {
 			return nil, err
 		}
+		time.Sleep(natsCache)
 		if memory[i], err = f.memory(); err != nil {
 			return nil, err
 		}
@@ -144,6 +152,16 @@ func (f *fleet) redeploy(s *stage) (float64, error) {
 
 func (f *fleet) command(s *stage, args ...string) (float64, error) {
 	return f.timed(s, func() error { _, err := f.cli(s, args...); return err })
+}
+
+// apply times a dry run of the fleet's own export.
+func (f *fleet) apply(s *stage) (float64, error) {
+	file := filepath.Join(s.dir, "servers.toml")
+	text, err := f.cli(s, "export")
+	if err := cmp.Or(err, os.WriteFile(file, text, 0o600)); err != nil {
+		return 0, err
+	}
+	return f.command(s, "apply", file, "--dry-run")
 }
 
 // logs first has a server print 100 lines for each server of the fleet, no faster than a log takes them.
