@@ -13,17 +13,10 @@ import (
 	"github.com/slipway-mcp/slipway/pkg/store"
 )
 
+// turnEvery is how long a build that must wait stays out of the queue.
 const turnEvery = time.Second
 
 var errWaiting = errors.New("the build waits for its team's turn")
-
-// turnDelay is how long a build that must wait stays out of the queue. It is short at first, as workers may be idle.
-func turnDelay(msg jetstream.Msg) time.Duration {
-	if meta, err := msg.Metadata(); err == nil && meta.NumDelivered < 4 {
-		return turnEvery / 10
-	}
-	return turnEvery
-}
 
 // takeTurn gives errWaiting if a build's team is at its limit. So it does if the team is building
 // already and the queue holds jobs that no worker has seen, which may be another team's.

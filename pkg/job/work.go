@@ -42,7 +42,7 @@ func (p Platform) take(ctx context.Context, queue jetstream.Consumer, kind deplo
 	if err == nil {
 		switch err = p.do(ctx, msg, kind, handle); {
 		case errors.Is(err, errWaiting):
-			err = msg.NakWithDelay(turnDelay(msg))
+			err = msg.NakWithDelay(turnEvery)
 		case errors.Is(err, errSetback):
 			err = msg.NakWithDelay(setbackPause)
 		case errors.Is(err, errTaken): // an ack would leave nothing to redeliver if that worker died
