@@ -11,8 +11,8 @@ DIST ?= dist
 export RAPID_SEED ?= 1
 
 # The compiler spends a quarter of its time on collecting garbage and on debugging information, which stack traces do
-# not need. Exported, and with no paths, so that what the tests compile, in any folder, shares one cache with the build.
-export GOFLAGS := $(shell go env GOFLAGS) -trimpath '-toolexec=env GOGC=400 GOMEMLIMIT=2GiB' -gcflags=all=-dwarf=false -ldflags=-w
+# not need. Exported, so that what the tests compile shares one cache with the build.
+export GOFLAGS := $(shell go env GOFLAGS) '-toolexec=env GOGC=400 GOMEMLIMIT=2GiB' -gcflags=all=-dwarf=false -ldflags=-w
 
 # The race detector watches all of our code, but not these dependencies, which it slows the most.
 # With intrinsics off it still sees their atomic operations, and so reports no race that they prevent.
@@ -22,7 +22,7 @@ UNWATCHED := github.com/nats-io/nats-server/... github.com/minio/highwayhash git
 RACE := -race '-gcflags=github.com/...=-dwarf=false -l' '-gcflags=google.golang.org/...=-dwarf=false -l' \
 	$(foreach p,$(UNWATCHED),'-gcflags=$(p)=-dwarf=false -race=false -d=ssa/intrinsics/off')
 
-.PHONY: build setup run package docs test test-packages test-e2e test-cluster test-faults test-containers race-build conformance node22 \
+.PHONY: build setup run package docs test test-cluster test-faults test-containers race-build conformance node22 \
 	lint lint-go lint-generated lint-examples bench clean
 
 # Outside the workspace, so that the tests' dependencies cannot change the product's.
@@ -46,18 +46,13 @@ $(NFPM):
 docs:
 	UPDATE_DOCS=1 go test -count=1 -vet=off -run TestTheReferencesAreCurrent ./cmd/slipway
 
-# Results are not cached, because tests depend on programs that Go does not track. Many of them mostly wait.
-# Vetting is part of lint. Compiling goes on while setup waits for downloads.
+# "work" is every package of every module in go.work. Results are not cached,
+# because tests depend on programs that Go does not track. Many of them mostly wait.
+# Vetting is part of lint.
+# The longest start first, and compiling goes on while setup waits for downloads.
 test:
-	$(MAKE) --no-print-directory -k -j4 test-e2e test-packages
-
-# The longest start first.
-test-packages: setup race-build
-	GORACE=atexit_sleep_ms=0 go test $(RACE) -count=1 -vet=off -p 2 -parallel 3 ./services/builder ./services/... ./... ./bench/...
-
-# These drive the built binary, in which the race detector could see nothing.
-test-e2e: setup node22 $(NFPM)
-	CGO_ENABLED=0 go test -count=1 -vet=off -timeout 20m -parallel 3 ./e2e
+	$(MAKE) --no-print-directory -j3 setup node22 race-build $(NFPM)
+	GORACE=atexit_sleep_ms=0 go test $(RACE) -count=1 -vet=off -p 3 -parallel 3 ./e2e ./services/builder ./services/... work
 
 # The end-to-end tests, with each service in processes of its own around three NATS servers.
 test-cluster: setup node22
