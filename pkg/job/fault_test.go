@@ -81,8 +81,12 @@ func TestABusyWorkerLeavesTheNextJobInTheQueue(t *testing.T) {
 	<-jobs
 	queue, err := r.Bus.Queue(t.Context(), deployment.Fetch)
 	r.must(err)
-	if waiting := queue.CachedInfo().NumPending; waiting != 1 {
-		t.Errorf("%d jobs are left for other workers", waiting)
+	// NATS's count of pending messages lags, so this takes the job as another worker would.
+	next, err := queue.Next()
+	r.must(err)
+	meta, err := next.Metadata()
+	if r.must(err); string(next.Data()) != "s.next" || meta.NumDelivered != 1 {
+		t.Errorf("another worker got %s, on delivery %d", next.Data(), meta.NumDelivered)
 	}
 }
 
