@@ -92,6 +92,9 @@ func (c *Control) mintBy(ctx context.Context, maker *store.Token, team store.Tea
 	if len(token.Makers) > maxMakers {
 		return client.Token{}, client.Errorf(client.Invalid, "your token ends a chain of %d that made one another, which is the limit; use an earlier one", maxMakers)
 	}
+	// Revoking the maker ends its requests, and a write that is cut short may still land.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), writeTimeout)
+	defer cancel()
 	shown, err := c.mint(ctx, team, member, token)
 	if err != nil {
 		return client.Token{}, err
@@ -101,8 +104,6 @@ func (c *Control) mintBy(ctx context.Context, maker *store.Token, team store.Tea
 		err = access.Refusal("your token was revoked just now; get another from an admin of your team")
 	}
 	if err != nil {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), writeTimeout)
-		defer cancel()
 		return client.Token{}, errors.Join(err, c.store.Tokens.Delete(ctx, access.Key(shown.Secret)))
 	}
 	return shown, nil

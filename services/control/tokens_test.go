@@ -1,6 +1,7 @@
 package control_test
 
 import (
+	"context"
 	"fmt"
 	"sync"
 	"testing"
@@ -92,6 +93,19 @@ func TestATokenTakesWhatItMadeWithIt(t *testing.T) {
 		bystander = h.as(bystander, client.TokenRequest{})
 	}
 	refused(t, failure(bystander.AddToken(h.ctx, client.TokenRequest{Name: "deep"})), client.Invalid, "chain of 20")
+}
+
+func TestARequestThatIsCutShortLeavesNoToken(t *testing.T) {
+	h := start(t)
+	caller, want := control.Caller{Token: &must(h.Store.Tokens.List(h.ctx, ">"))[0].Value, Team: "default"}, 1
+	for wait := 20 * time.Microsecond; want < 10; wait += wait / 30 {
+		ctx, cancel := context.WithTimeout(h.ctx, wait)
+		if _, err := h.control.AddToken(ctx, caller, client.TokenRequest{Name: "brief"}); err == nil {
+			want++
+		}
+		cancel()
+	}
+	equal(t, count(h, h.Store.Tokens), want)
 }
 
 func TestADashboardSessionEndsWithItsToken(t *testing.T) {
