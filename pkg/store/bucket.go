@@ -22,6 +22,8 @@ var (
 type Bucket[T any] struct {
 	js jetstream.JetStream
 	kv jetstream.KeyValue
+	// trustFor is the constant, but in tests.
+	trustFor time.Duration
 }
 
 // Entry is a record as it stood at a revision. A deleted one has the zero value.
@@ -40,7 +42,7 @@ func (*Bucket[T]) create(ctx context.Context, on *bus.Bus, name string, ttl time
 }
 
 func (b *Bucket[T]) open(ctx context.Context, js jetstream.JetStream, name string) (err error) {
-	b.js = js
+	b.js, b.trustFor = js, trustFor
 	b.kv, err = js.KeyValue(ctx, name)
 	return err
 }
@@ -83,20 +85,20 @@ func (b Bucket[T]) Swap(ctx context.Context, key string, value T, revision uint6
 	if err != nil {
 		return 0, err
 	}
-	at := func(revision uint64) (uint64, error) {
-		return b.write(ctx, key, nats.Msg{Data: data}, jetstream.WithExpectLastSequencePerSubject(revision))
+	for at, retried := revision, false; ; {
+		written, err := b.write(ctx, key, nats.Msg{Data: data}, jetstream.WithExpectLastSequencePerSubject(at))
+		if revision != 0 || !errors.Is(err, ErrConflict) {
+			return written, err
+		}
+		last, err := b.last(ctx, key) // a marker may be in the way, and be swept at any moment
+		if err != nil {
+			return 0, err
+		}
+		if last.Sequence != 0 && !isMarker(last) || retried && last.Sequence == at { // a record is there, or on its way
+			return 0, ErrConflict
+		}
+		at, retried = last.Sequence, true
 	}
-	written, err := at(revision)
-	if revision != 0 || !errors.Is(err, ErrConflict) {
-		return written, err
-	}
-	switch last, err := b.last(ctx, key); {
-	case err != nil:
-		return 0, err
-	case last.Header.Get(operationHeader) != "": // a deleted record leaves a marker
-		return at(last.Sequence)
-	}
-	return 0, ErrConflict
 }
 
 // Update changes a record by compare-and-set, calling change again after each lost race. If change

@@ -23,6 +23,7 @@ type place struct {
 type bucket interface {
 	create(ctx context.Context, b *bus.Bus, name string, ttl time.Duration) error
 	open(ctx context.Context, js jetstream.JetStream, name string) error
+	sweep(ctx context.Context, s sweeper) error
 	// prefixes begin the name of its stream, and its subjects.
 	prefixes() (stream, subject string)
 }

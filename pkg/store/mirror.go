@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -25,6 +26,7 @@ type Mirror[T any] struct {
 	mu      sync.RWMutex
 	entries map[string]*Entry[T]
 	owned   map[string][]string // the keys of entries, by what comes before their dot
+	dropped uint64              // the revision of the last deletion: a slow Get must not bring back a record from before it
 	watched uint64              // the last revision that the watch delivered
 	next    chan struct{}       // closed at its next delivery
 }
@@ -38,8 +40,14 @@ func (b Bucket[T]) Mirror(changed func(Entry[T])) *Mirror[T] {
 
 // Run keeps the mirror current until ctx ends.
 func (m *Mirror[T]) Run(ctx context.Context) error {
-	w := watch[T]{Bucket: m.bucket, pattern: ">", current: m.confirm}
-	w.fn = func(entry Entry[T]) error { m.learn(entry); m.advance(entry.Revision); return nil }
+	w := watch[T]{Bucket: m.bucket, pattern: ">", held: m.keys}
+	w.fn = func(entry Entry[T]) error {
+		if m.learn(entry); !w.lapsed() { // or Sync would return before the deletions that were missed
+			m.advance(entry.Revision)
+		}
+		return nil
+	}
+	w.current = func(asOf time.Time) error { m.advance(w.heard); m.confirm(asOf); return nil }
 	err := w.run(ctx)
 	if ctx.Err() != nil {
 		return nil
@@ -47,11 +55,16 @@ func (m *Mirror[T]) Run(ctx context.Context) error {
 	return err
 }
 
-func (m *Mirror[T]) confirm(asOf time.Time) error {
+func (m *Mirror[T]) confirm(asOf time.Time) {
 	if m.current.Swap(&asOf) == nil {
 		close(m.ready)
 	}
-	return nil
+}
+
+func (m *Mirror[T]) keys() []string {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	return slices.Collect(maps.Keys(m.entries))
 }
 
 // Stale reports whether the mirror may lack a write from longer ago than an election takes, as when it is cut off from NATS.
@@ -66,11 +79,19 @@ func (m *Mirror[T]) Ready() <-chan struct{} { return m.ready }
 func (m *Mirror[T]) learn(entry Entry[T]) {
 	m.mu.Lock()
 	known := m.entries[entry.Key]
-	newer := known == nil || known.Revision < entry.Revision
-	if owner, _, dotted := strings.Cut(entry.Key, "."); dotted && known == nil {
+	newer := known == nil && entry.Revision >= m.dropped || known != nil && known.Revision < entry.Revision
+	switch owner, _, dotted := strings.Cut(entry.Key, "."); {
+	case !newer:
+	case entry.Deleted:
+		m.dropped = entry.Revision
+		delete(m.entries, entry.Key)
+		if m.owned[owner] = slices.DeleteFunc(m.owned[owner], func(key string) bool { return key == entry.Key }); len(m.owned[owner]) == 0 {
+			delete(m.owned, owner)
+		}
+	case dotted && known == nil:
 		m.owned[owner] = append(m.owned[owner], entry.Key)
-	}
-	if newer {
+		fallthrough
+	default:
 		m.entries[entry.Key] = &entry
 	}
 	m.mu.Unlock()
@@ -82,8 +103,10 @@ func (m *Mirror[T]) learn(entry Entry[T]) {
 func (m *Mirror[T]) advance(revision uint64) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	close(m.next)
-	m.watched, m.next = revision, make(chan struct{})
+	if revision != m.watched {
+		close(m.next)
+		m.watched, m.next = revision, make(chan struct{})
+	}
 }
 
 // Await returns once done is true. It asks at once, and again after each change to the bucket.
@@ -121,10 +144,7 @@ func (m *Mirror[T]) Sync(ctx context.Context) error {
 func (m *Mirror[T]) Peek(key string) *Entry[T] {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
-	if entry := m.entries[key]; entry != nil && !entry.Deleted {
-		return entry
-	}
-	return nil
+	return m.entries[key]
 }
 
 // Get returns a record at a revision or later. It asks the bucket only if the mirror has no such one.
@@ -136,11 +156,9 @@ func (m *Mirror[T]) Get(ctx context.Context, key string, revision uint64) (*Entr
 	if err != nil {
 		return nil, err
 	}
-	m.learn(Entry[T]{Key: key, Value: value, Revision: revision})
-	if entry := m.Peek(key); entry != nil {
-		return entry, nil
-	}
-	return nil, ErrNotFound
+	read := Entry[T]{Key: key, Value: value, Revision: revision}
+	m.learn(read)
+	return cmp.Or(m.Peek(key), &read), nil
 }
 
 // Under returns the records whose keys begin with an id and a dot, in no order, without looking at any other.
@@ -148,9 +166,7 @@ func (m *Mirror[T]) Under(id string) (entries []*Entry[T]) {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
 	for _, key := range m.owned[id] {
-		if entry := m.entries[key]; !entry.Deleted {
-			entries = append(entries, entry)
-		}
+		entries = append(entries, m.entries[key])
 	}
 	return entries
 }
@@ -159,5 +175,5 @@ func (m *Mirror[T]) Under(id string) (entries []*Entry[T]) {
 func (m *Mirror[T]) All() []*Entry[T] {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
-	return slices.DeleteFunc(slices.Collect(maps.Values(m.entries)), func(e *Entry[T]) bool { return e.Deleted })
+	return slices.Collect(maps.Values(m.entries))
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"time"
@@ -31,23 +32,35 @@ type watch[T any] struct {
 	fn      func(Entry[T]) error
 	// current is called whenever fn has had every write made before a time.
 	current func(time.Time) error
-	heard   uint64 // the revision that fn had last
+	// held returns the keys of the records that fn takes to be there.
+	held  func() []string
+	heard uint64    // the revision that fn had last
+	asOf  time.Time // when it was last current
 }
 
 // Watch passes fn the records whose keys match a pattern (> for all), then calls ready, if any, then
-// passes fn every change, until ctx ends or either gives an error. It waits out any failure of NATS.
+// passes fn every change, until ctx ends or either gives an error. It waits out any failure of NATS,
+// and misses no deletion of a record that fn was given.
 func (b Bucket[T]) Watch(ctx context.Context, pattern string, ready func() error, fn func(Entry[T]) error) error {
-	w := watch[T]{Bucket: b, pattern: pattern, fn: fn, current: func(time.Time) (err error) {
+	w := watch[T]{Bucket: b, pattern: pattern, current: func(time.Time) (err error) {
 		if ready != nil {
 			err, ready = ready(), nil
 		}
 		return err
 	}}
+	held := map[string]bool{}
+	w.held = func() []string { return slices.Collect(maps.Keys(held)) }
+	w.fn = func(entry Entry[T]) error {
+		if held[entry.Key] = true; entry.Deleted {
+			delete(held, entry.Key)
+		}
+		return fn(entry)
+	}
 	return w.run(ctx)
 }
 
 func (w *watch[T]) run(ctx context.Context) error {
-	for {
+	for w.asOf = time.Now(); ; {
 		err := w.listen(ctx)
 		switch {
 		case !errors.Is(err, errBroken):
@@ -102,7 +115,7 @@ func (w *watch[T]) listen(ctx context.Context) error {
 			check.Reset(checkEvery)
 		}
 		if err == nil && filled && w.heard >= due {
-			err = w.current(asked)
+			err = w.settle(ctx, asked)
 		}
 	}
 	return err
@@ -122,7 +135,7 @@ func (w *watch[T]) pass(stored jetstream.KeyValueEntry) error {
 
 // due returns the revision that the watch must hear of to be current, or unknown.
 func (w *watch[T]) due(ctx context.Context, reconnects uint64) uint64 {
-	if conn := w.js.Conn(); conn.ConnectedClusterName() == "" && conn.IsConnected() && conn.Stats().Reconnects == reconnects {
+	if conn := w.js.Conn(); conn.ConnectedClusterName() == "" && conn.IsConnected() && conn.Stats().Reconnects == reconnects && !w.lapsed() {
 		return 0 // a lone server on an unbroken connection neither lags nor loses a watcher
 	}
 	ctx, cancel := context.WithTimeout(ctx, bus.TryTimeout)

@@ -22,6 +22,9 @@ var validKey = regexp.MustCompile(`^[-/=\w]+(\.[-/=\w]+)*$`)
 
 func deletion() nats.Msg { return nats.Msg{Header: nats.Header{operationHeader: {"DEL"}}} }
 
+// isMarker reports whether a message is what a deleted record leaves, until it is swept.
+func isMarker(msg *jetstream.RawStreamMsg) bool { return msg.Header.Get(operationHeader) != "" }
+
 func (b Bucket[T]) subject(key string) string { return "$KV." + b.kv.Bucket() + "." + key }
 
 // write stores a message once, however often it has to be sent: NATS knows a repeat by its id, and answers it with the

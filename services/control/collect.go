@@ -16,6 +16,17 @@ import (
 // grace is how long a record may wait for the write that refers to it.
 const grace = 2 * writeTimeout
 
+// sweepEvery is long, since a sweep reads every record.
+const sweepEvery = time.Hour
+
+// sweep has the store drop the markers of deletions, and the chunks of interrupted writes.
+func (c *Control) sweep(ctx context.Context, now time.Time) error {
+	if c.backingUp(ctx) { // a backup learns from the markers what was deleted as it read
+		return nil
+	}
+	return c.store.Sweep(ctx, c.cfg.Bus, now)
+}
+
 // collect deletes the deployments, logs, blobs, secrets, heads and tokens that no server has a use for:
 // those of one server, or if only is empty, of all. It is safe beside any other operation, on any replica.
 func (c *Control) collect(ctx context.Context, only string, now time.Time) error {

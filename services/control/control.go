@@ -101,7 +101,8 @@ func (c *Control) Run(ctx context.Context) error {
 		group.Go(func() error { return m.Run(ctx) })
 	}
 	group.Go(func() error { return c.cfg.Work(ctx, deployment.Flip, flipWorkers, c.flip) })
-	group.Go(func() error { c.keepReconciling(ctx); return nil })
+	group.Go(func() error { c.keep(ctx, "reconcile", reconcileEvery, c.reconcile); return nil })
+	group.Go(func() error { c.keep(ctx, "sweep", sweepEvery, c.sweep); return nil })
 	group.Go(func() error { c.keepRechecking(ctx); return nil })
 	group.Go(func() error { c.keepFollowing(ctx); return nil })
 	return group.Wait()

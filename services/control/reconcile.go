@@ -16,10 +16,11 @@ const (
 	reconcileTimeout = 5 * time.Minute
 )
 
-func (c *Control) keepReconciling(ctx context.Context) {
-	for ticks := time.Tick(reconcileEvery); ; {
-		if err := c.reconcile(ctx, time.Now()); err != nil && ctx.Err() == nil {
-			c.cfg.Log.Warn("will reconcile again", "error", err)
+// keep does a chore at once, and then at intervals until ctx ends.
+func (c *Control) keep(ctx context.Context, chore string, every time.Duration, do func(context.Context, time.Time) error) {
+	for ticks := time.Tick(every); ; {
+		if err := do(ctx, time.Now()); err != nil && ctx.Err() == nil {
+			c.cfg.Log.Warn("will "+chore+" again", "error", err)
 		}
 		select {
 		case <-ctx.Done():

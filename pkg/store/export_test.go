@@ -1,0 +1,19 @@
+package store
+
+import "time"
+
+// TrustingFor is the same bucket, whose watches lapse sooner.
+func (b Bucket[T]) TrustingFor(d time.Duration) Bucket[T] {
+	b.trustFor = d
+	return b
+}
+
+// Size counts what the mirror keeps in memory.
+func (m *Mirror[T]) Size() int {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	return len(m.entries) + len(m.owned)
+}
+
+// Learn is the end of a Get, which may come long after its read.
+func (m *Mirror[T]) Learn(entry Entry[T]) { m.learn(entry) }

@@ -1,0 +1,55 @@
+package store
+
+import (
+	"context"
+	"time"
+
+	"github.com/slipway-mcp/slipway/pkg/bus"
+)
+
+// trustFor is how long a watch may be behind and still be sure to hear of every deletion.
+const trustFor = sweepAfter / 4
+
+// lapsed reports whether a deletion's marker may have come and been swept while the watch was cut off. It goes by the
+// wall clock, which also runs while a machine is suspended.
+func (w *watch[T]) lapsed() bool { return time.Since(w.asOf.Round(0)) > w.trustFor }
+
+// settle is for a watch that has heard all that the bucket had when it asked.
+func (w *watch[T]) settle(ctx context.Context, asked time.Time) error {
+	if w.lapsed() {
+		gone, err := w.gone(ctx, w.held())
+		if err != nil {
+			return errBroken
+		}
+		for _, key := range gone {
+			if err := w.fn(Entry[T]{Key: key, Revision: w.heard, Deleted: true}); err != nil {
+				return err
+			}
+		}
+	}
+	w.asOf = asked
+	return w.current(asked)
+}
+
+// gone returns those keys of which the leader has no trace.
+func (b Bucket[T]) gone(ctx context.Context, keys []string) (gone []string, err error) {
+	stream, err := bus.Ask(ctx, b.stream)
+	if err != nil {
+		return nil, err
+	}
+	stored, err := subjectsOf(ctx, stream, b.subject(">"))
+	if err != nil {
+		return nil, err
+	}
+	for _, key := range keys {
+		if stored[b.subject(key)] > 0 {
+			continue
+		}
+		if last, err := b.last(ctx, key); err != nil {
+			return nil, err
+		} else if last.Sequence == 0 {
+			gone = append(gone, key)
+		}
+	}
+	return gone, nil
+}
