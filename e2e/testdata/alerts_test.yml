@@ -14,3 +14,17 @@ tests:
         exp_alerts:
           - exp_labels: {service: builder, severity: critical}
             exp_annotations: {summary: No builder is running.}
+
+  - name: a lost NATS server is told of once, and a restart of one is not
+    interval: 1m
+    input_series:
+      - {series: 'slipway_nats_servers_lost{instance="a"}', values: 0 1 0 0 1+0x5}
+      - {series: 'slipway_nats_servers_lost{instance="b"}', values: 0 1 0 0 1+0x5}
+    alert_rule_test:
+      - {alertname: NATSServerLost, eval_time: 1m}
+      - {alertname: NATSServerLost, eval_time: 3m}
+      - alertname: NATSServerLost
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations: {summary: "A NATS server is lost, and the loss of another would stop the platform."}

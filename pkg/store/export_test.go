@@ -1,6 +1,16 @@
 package store
 
-import "time"
+import (
+	"context"
+	"time"
+
+	"github.com/slipway-mcp/slipway/pkg/bus"
+)
+
+// OpenMeta opens one bucket, since in a cluster each takes an election.
+func (s *Store) OpenMeta(ctx context.Context, b *bus.Bus) error {
+	return s.Meta.open(ctx, b.JS, metaBucket)
+}
 
 // TrustingFor is the same bucket, whose watches lapse sooner.
 func (b Bucket[T]) TrustingFor(d time.Duration) Bucket[T] {

@@ -20,6 +20,7 @@ type Metrics struct {
 	Phases, QueueWait, PushToLive, Wakes, Calls *prometheus.HistogramVec
 	Cache, Restarts, Denied                     *prometheus.CounterVec
 	QueueDepth, Instances, Tmpfs, Ready         *prometheus.GaugeVec
+	NATSLost                                    *prometheus.GaugeVec
 }
 
 // NewMetrics registers the metrics in a registry of their own.
@@ -52,6 +53,7 @@ func NewMetrics() *Metrics {
 		Instances:  gauge("instances", "Instances that this spawner holds.", "state"),
 		Tmpfs:      gauge("tmpfs_bytes", "Memory that files take.", "use"),
 		Ready:      gauge("ready", "Whether NATS answers this process."),
+		NATSLost:   gauge("nats_servers_lost", "NATS servers that should hold the store, but are down, cut off or behind."),
 	}
 	m.startHistograms()
 	return m

@@ -88,6 +88,7 @@ func New(cfg Config) (*Control, error) {
 	c.members = c.store.Members.Mirror(nil)
 	c.guard = access.NewGuard(c.store)
 	cfg.Metrics.OnScrape(c.measureQueues)
+	cfg.Metrics.OnScrape(c.measureNATS)
 	cfg.Metrics.PushToLive.WithLabelValues() // a rate needs the zero before the first
 	return c, nil
 }

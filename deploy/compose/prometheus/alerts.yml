@@ -26,6 +26,13 @@ groups:
         annotations:
           summary: NATS does not answer a {{ $labels.service }}.
 
+      - alert: NATSServerLost
+        expr: max(slipway_nats_servers_lost) > 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: A NATS server is lost, and the loss of another would stop the platform.
+
       - alert: CallsFailing
         expr: |
           sum(rate(slipway_call_duration_seconds_count{outcome="failed"}[5m]))
