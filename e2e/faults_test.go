@@ -60,6 +60,11 @@ func TestFaults(t *testing.T) {
 	count, seed := number(t, "FAULTS", shortRun), number(t, "FAULT_SEED", shortSeed)
 	r := startTrial(t)
 	t.Run("a builder cannot read secrets or tokens", func(t *testing.T) { checkBuildersCredential(t, r.Cluster) })
+	t.Run("the controls share one token", func(t *testing.T) {
+		for _, p := range r.Of("control") {
+			contains(t, readText(t, p.Data+"/client.json"), r.Token)
+		}
+	})
 	schedule, deck := r.schedule(seed, count)
 	defer func() {
 		t.Logf("FAULT_SEED=%d FAULTS=%d took %s\n%s%s", seed, count, time.Since(r.began).Round(time.Second), r.counts(), r.ledger.summary())

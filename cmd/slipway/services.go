@@ -48,7 +48,11 @@ func (n *node) openControl(ctx context.Context, p job.Platform) (service, error)
 	if err != nil {
 		return service{}, err
 	}
-	c, err := control.New(control.Config{Platform: p, Agents: agents, SignIn: signIn, PublicURL: n.publicURL, DashboardURL: dashboard})
+	cfg := control.Config{Platform: p, Agents: agents, SignIn: signIn, PublicURL: n.publicURL, DashboardURL: dashboard}
+	if n.credentials != "" {
+		cfg.KeyFile = n.keyFile(bus.Control)
+	}
+	c, err := control.New(cfg)
 	if err != nil {
 		return service{}, err
 	}

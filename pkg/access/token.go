@@ -29,8 +29,12 @@ func Key(secret string) string {
 // Mint gives a token its id, stores it and returns its secret, which cannot be read again.
 func Mint(ctx context.Context, s *store.Store, token *store.Token) (string, error) {
 	secret := tokenPrefix + rand.Text()
+	return secret, issue(ctx, s, secret, token)
+}
+
+func issue(ctx context.Context, s *store.Store, secret string, token *store.Token) error {
 	token.ID, token.Created = deployment.NewID(), time.Now()
-	return secret, s.Tokens.Put(ctx, Key(secret), *token)
+	return s.Tokens.Put(ctx, Key(secret), *token)
 }
 
 // Expiry returns when a token that another makes now is to expire, or zero for never. Asked is a

@@ -14,7 +14,7 @@ import (
 const firstOperator = "admin"
 
 // Bootstrap makes the default team and the first operator if they are missing, and returns a master
-// token: the known one if it still is one, or else a new one. It may be called before Run.
+// token: the known one if it still is one, or else the replicas' shared one, or a new one. It may be called before Run.
 func (c *Control) Bootstrap(ctx context.Context, knownSecret string) (operatorSecret string, err error) {
 	team, err := c.createTeam(ctx, store.DefaultTeam)
 	if ignore(err, store.ErrConflict) != nil {
@@ -31,8 +31,16 @@ func (c *Control) Bootstrap(ctx context.Context, knownSecret string) (operatorSe
 	case known.Member == member && isMaster(known):
 		return knownSecret, nil
 	}
-	c.cfg.Audit.Add(audit.Record{Kind: audit.Change, Outcome: audit.OK, Action: "operator's token issued", TeamID: team})
-	return access.Mint(ctx, c.store, &store.Token{Name: "client.json", Member: member, Role: store.RoleOperator})
+	token, made := &store.Token{Name: "client.json", Member: member, Role: store.RoleOperator}, true
+	if c.cfg.KeyFile == "" {
+		operatorSecret, err = access.Mint(ctx, c.store, token)
+	} else {
+		operatorSecret, made, err = access.MintShared(ctx, c.store, c.cfg.KeyFile, token)
+	}
+	if made {
+		c.cfg.Audit.Add(audit.Record{Kind: audit.Change, Outcome: audit.OK, Action: "operator's token issued", TeamID: team})
+	}
+	return operatorSecret, err
 }
 
 func isFirstOperator(team store.Team, member store.Member) bool {

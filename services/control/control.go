@@ -34,6 +34,8 @@ type Config struct {
 	// SignIn is nil unless there is an identity provider.
 	SignIn *access.SignIn
 	Agents Agents
+	// KeyFile has the key that control's replicas share. With it they also share the operator's token.
+	KeyFile string
 
 	InstanceWait time.Duration // for instances to restart or stop: 60 s
 	IdleTimeout  time.Duration // for a client that sends or reads nothing of a body: 60 s
