@@ -152,7 +152,12 @@ services:
       GF_SECURITY_ADMIN_PASSWORD__FILE: /credentials/grafana/password
       GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/provisioning/dashboards/slipway.json
       GF_ANALYTICS_REPORTING_ENABLED: "false"
-    volumes: [grafana:/credentials/grafana:ro, ./grafana:/etc/grafana/provisioning:ro, grafana-data:/var/lib/grafana]
+    volumes:
+      - grafana:/credentials/grafana:ro
+      - grafana-data:/var/lib/grafana
+      # Not the whole folder: Grafana logs an error for each of its other subfolders that is missing.
+      - ./grafana/dashboards:/etc/grafana/provisioning/dashboards:ro
+      - ./grafana/datasources:/etc/grafana/provisioning/datasources:ro
     ports: ["127.0.0.1:3000:3000"]
 
 volumes:
