@@ -22,8 +22,6 @@ const (
 	setbackPause = 2 * time.Second
 )
 
-var errSetback = errors.New("the job was handed back after a fault of the platform's")
-
 // IsSetback reports whether an error is NATS's or a full disk's. A quota that a user's files filled is a Failure.
 func IsSetback(err error) bool {
 	_, explained := errors.AsType[*deployment.Failure](err)
@@ -44,7 +42,7 @@ func (j *Job) setBack(ctx context.Context, claimed deployment.Deployment, cause 
 	if err := j.handBack(ctx, claimed); err != nil {
 		return err
 	}
-	return errSetback
+	return later(setbackPause)
 }
 
 // handBack forgets what this attempt did, and that it was claimed.

@@ -13,12 +13,21 @@ import (
 	"github.com/slipway-mcp/slipway/pkg/store"
 )
 
-// turnEvery is how long a build that must wait stays out of the queue.
-const turnEvery = time.Second
+const (
+	// turnEvery is how long a build stays out of the queue while its team is at its limit.
+	turnEvery = time.Second
+	// giveWay is how long it first stays out to let others be seen. NATS prefers what it has delivered before, so the time
+	// doubles with each delivery, until workers get through even a large burst.
+	giveWay      = 25 * time.Millisecond
+	maxDoublings = 8
+)
 
-var errWaiting = errors.New("the build waits for its team's turn")
+// later is the error of a job that is to stay out of the queue for a time.
+type later time.Duration
 
-// takeTurn gives errWaiting if a build's team is at its limit. So it does if the team is building
+func (l later) Error() string { return "the job is put off by " + time.Duration(l).String() }
+
+// takeTurn puts a build off if its team is at its limit. So it does if the team is building
 // already and the queue holds jobs that no worker has seen, which may be another team's.
 func (p Platform) takeTurn(ctx context.Context, msg jetstream.Msg) error {
 	key := string(msg.Data())
@@ -45,9 +54,9 @@ func (p Platform) takeTurn(ctx context.Context, msg jetstream.Msg) error {
 				log.Printf("waiting for another build to end: %s", team.AtLimit(store.LimitBuilds))
 				_ = log.Close() // a log is best effort
 			}
-			return errWaiting
+			return later(turnEvery)
 		case len(building) > 0 && meta.NumPending > 0:
-			return errWaiting
+			return later(giveWay << min(meta.NumDelivered-1, maxDoublings))
 		}
 		if _, err := p.Store.Builds.Swap(ctx, team.ID, append(building, key), revision); !errors.Is(err, store.ErrConflict) {
 			return err

@@ -40,11 +40,10 @@ func (p Platform) Work(ctx context.Context, kind deployment.Job, workers int, ha
 func (p Platform) take(ctx context.Context, queue jetstream.Consumer, kind deployment.Job, handle Handler) {
 	msg, err := queue.Next(jetstream.FetchContext(ctx))
 	if err == nil {
-		switch err = p.do(ctx, msg, kind, handle); {
-		case errors.Is(err, errWaiting):
-			err = msg.NakWithDelay(turnEvery)
-		case errors.Is(err, errSetback):
-			err = msg.NakWithDelay(setbackPause)
+		err = p.do(ctx, msg, kind, handle)
+		switch delay, putOff := errors.AsType[later](err); {
+		case putOff:
+			err = msg.NakWithDelay(time.Duration(delay))
 		case errors.Is(err, errTaken): // an ack would leave nothing to redeliver if that worker died
 			err = nil
 		case err == nil || errors.Is(err, errFenced):
