@@ -40,18 +40,17 @@ func logStream() jetstream.StreamConfig {
 	}
 }
 
-// ReadLog passes each batch of lines written since a time to emit. It ends at the end of the log,
-// or if it follows the log, when ctx does.
-func (b *Bus) ReadLog(ctx context.Context, log Log, since time.Time, follow bool, emit func([]Line) error) error {
-	return b.readLog(ctx, log, since, follow, new(uint64), emit)
+// ReadLog passes emit each batch of lines that was written between a time and now.
+func (b *Bus) ReadLog(ctx context.Context, log Log, since time.Time, emit func([]Line) error) error {
+	return b.readLog(ctx, log, false, &logReader{since: since, emit: emit})
 }
 
 // FollowLog is ReadLog for a log that will end. It follows the log until wait returns, and then
 // passes emit the rest. Unless tail is 0, it begins as TailLog does.
 func (b *Bus) FollowLog(ctx context.Context, log Log, since time.Time, tail int, wait func(context.Context) error, emit func([]Line) error) error {
-	var last uint64
+	r := &logReader{since: since, emit: emit}
 	if tail > 0 {
-		if err := b.tailLog(ctx, log, since, tail, &last, emit); err != nil {
+		if err := b.tailLog(ctx, log, since, tail, &r.last, emit); err != nil {
 			return err
 		}
 	}
@@ -62,7 +61,7 @@ func (b *Bus) FollowLog(ctx context.Context, log Log, since time.Time, tail int,
 		stop()
 		waited <- err
 	}()
-	err := b.readLog(following, log, since, true, &last, emit)
+	err := b.readLog(following, log, true, r)
 	stopped := following.Err() != nil
 	stop()
 	if waitErr := <-waited; !stopped {
@@ -70,23 +69,55 @@ func (b *Bus) FollowLog(ctx context.Context, log Log, since time.Time, tail int,
 	} else if waitErr != nil {
 		return waitErr
 	}
-	return b.readLog(ctx, log, since, false, &last, emit)
+	return b.readRest(ctx, log, r)
 }
 
-// readLog begins after the message numbered last, if any, and keeps that number current.
-func (b *Bus) readLog(ctx context.Context, log Log, since time.Time, follow bool, last *uint64, emit func([]Line) error) error {
-	consumer, err := b.openLog(ctx, log, *last+1, since)
+// logReader passes on the lines since a time, and keeps its place.
+type logReader struct {
+	since time.Time
+	last  uint64 // the number of the message that it had last
+	emit  func([]Line) error
+}
+
+func (r *logReader) take(number uint64, lines []Line) (more bool, err error) {
+	for len(lines) > 0 && lines[0].Time.Before(r.since) {
+		lines = lines[1:]
+	}
+	r.last = number
+	return true, r.emit(lines)
+}
+
+func (b *Bus) readLog(ctx context.Context, log Log, follow bool, r *logReader) error {
+	consumer, err := b.openLog(ctx, log, r.last+1, r.since)
 	if err != nil {
 		return err
 	}
 	defer b.closeLog(ctx, consumer)
-	return consume(ctx, consumer, follow, func(number uint64, lines []Line) (bool, error) {
-		for len(lines) > 0 && lines[0].Time.Before(since) {
-			lines = lines[1:]
+	return consume(ctx, consumer, follow, r.take)
+}
+
+// readRest asks the leader for one message after another. There are few, and in a cluster a consumer is slow to make,
+// and may be on a replica that lacks the last.
+func (b *Bus) readRest(ctx context.Context, log Log, r *logReader) error {
+	stream, err := Ask(ctx, func(ctx context.Context) (jetstream.Stream, error) { return b.JS.Stream(ctx, logs) })
+	for err == nil && r.last < stream.CachedInfo().State.LastSeq {
+		msg, err := Ask(ctx, func(ctx context.Context) (*jetstream.RawStreamMsg, error) {
+			return stream.GetMsg(ctx, r.last+1, jetstream.WithGetMsgSubject(string(log)))
+		})
+		if errors.Is(err, jetstream.ErrMsgNotFound) {
+			return nil
+		} else if err != nil {
+			return err
 		}
-		*last = number
-		return true, emit(lines)
-	})
+		var lines []Line
+		if err := json.Unmarshal(msg.Data, &lines); err != nil {
+			return err
+		}
+		if _, err := r.take(msg.Sequence, lines); err != nil {
+			return err
+		}
+	}
+	return err
 }
 
 // openLog begins at a message, or if that is the stream's first, at a time.
@@ -115,7 +146,8 @@ func consume(ctx context.Context, consumer jetstream.Consumer, follow bool, take
 	if !follow && left == 0 {
 		return nil
 	}
-	batches, err := consumer.Messages(jetstream.PullMaxMessages(64))
+	// A request can reach a server before the news of its consumer, and is only sent again after two missed heartbeats.
+	batches, err := consumer.Messages(jetstream.PullMaxMessages(64), jetstream.PullHeartbeat(500*time.Millisecond))
 	if err != nil {
 		return err
 	}

@@ -71,7 +71,7 @@ func TestFollowingStartsAtSinceAndGetsLinesOfAnOpenWriter(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
 	var got string
-	err := p.Bus.ReadLog(ctx, log, since, true, func(lines []bus.Line) error {
+	err := p.Bus.FollowLog(ctx, log, since, 0, func(ctx context.Context) error { <-ctx.Done(); return ctx.Err() }, func(lines []bus.Line) error {
 		for _, line := range lines {
 			if got += line.Text + ";"; line.Text == "after" {
 				w.Printf("later")
@@ -83,6 +83,22 @@ func TestFollowingStartsAtSinceAndGetsLinesOfAnOpenWriter(t *testing.T) {
 	})
 	if got != "after;later;" || !errors.Is(err, context.Canceled) {
 		t.Errorf("got %q, %v", got, err)
+	}
+}
+
+func TestFollowingGivesEachLineOnceWheneverTheLogEnds(t *testing.T) {
+	p, log, want := storetest.New(t), bus.BuildLog("s", "d"), ""
+	for i := range 20 {
+		var got string
+		err := p.Bus.FollowLog(t.Context(), log, time.Time{}, 0, func(context.Context) error {
+			time.Sleep(time.Duration(i) * 100 * time.Microsecond)
+			write(t, p, log, fmt.Sprint(i))
+			write(t, p, bus.BuildLog("s", "other"), "other")
+			return nil
+		}, func(lines []bus.Line) error { got += lines[0].Text + ";"; return nil })
+		if want += fmt.Sprint(i, ";"); got != want || err != nil {
+			t.Fatalf("got %q, %v", got, err)
+		}
 	}
 }
 
@@ -105,7 +121,7 @@ func TestReadingEndsThoughTheLogKeepsGrowing(t *testing.T) {
 	for range 100 { // more than the reader fetches at once
 		write(t, p, log, "old")
 	}
-	err := p.Bus.ReadLog(t.Context(), log, time.Time{}, false, func([]bus.Line) error {
+	err := p.Bus.ReadLog(t.Context(), log, time.Time{}, func([]bus.Line) error {
 		if batches++; batches < 200 {
 			write(t, p, log, "new")
 		}

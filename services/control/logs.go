@@ -92,7 +92,7 @@ func (c *Control) Logs(ctx context.Context, caller Caller, name string, request 
 	case request.Tail > 0:
 		return c.cfg.Bus.TailLog(ctx, log, request.Since, request.Tail, emit)
 	default:
-		return c.cfg.Bus.ReadLog(ctx, log, request.Since, false, emit)
+		return c.cfg.Bus.ReadLog(ctx, log, request.Since, emit)
 	}
 	if err := c.sync(ctx); err != nil {
 		return err

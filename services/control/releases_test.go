@@ -66,7 +66,7 @@ func TestOnlyWhatKeptReleasesReferToIsKept(t *testing.T) {
 	h.reconcile(time.Hour)
 	// Ten layers, the shared one, and the live catalog.
 	equal(t, fmt.Sprint(h.blobs(), count(h, h.Store.Secrets), count(h, h.Store.Deployments)), "12 1 50")
-	check(h.Bus.ReadLog(h.ctx, bus.BuildLog(first.ID, first.Newest), time.Time{}, false, func(lines []bus.Line) error {
+	check(h.Bus.ReadLog(h.ctx, bus.BuildLog(first.ID, first.Newest), time.Time{}, func(lines []bus.Line) error {
 		return fmt.Errorf("the log outlived its deployment: %v", lines)
 	}))
 	releases := must(h.api.Releases(h.ctx, "weather"))

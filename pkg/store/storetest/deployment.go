@@ -54,7 +54,7 @@ func Do(t testing.TB, p job.Platform, d deployment.Deployment) deployment.Deploy
 func Log(t testing.TB, p job.Platform, log bus.Log) string {
 	t.Helper()
 	var text strings.Builder
-	err := p.Bus.ReadLog(t.Context(), log, time.Time{}, false, func(lines []bus.Line) error {
+	err := p.Bus.ReadLog(t.Context(), log, time.Time{}, func(lines []bus.Line) error {
 		for _, line := range lines {
 			text.WriteString(line.Text + "\n")
 		}
