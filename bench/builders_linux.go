@@ -31,6 +31,9 @@ func builderRows() []row {
 				for _, spare := range c.Of("builder")[builders:] {
 					err = cmp.Or(err, spare.Stop())
 				}
+				for _, builder := range c.Of("builder")[:builders] { // one that has just started looks for runtimes
+					err = cmp.Or(err, (&process{pid: builder.PID()}).settle(s.ctx))
+				}
 				if err != nil {
 					return 0, err
 				}

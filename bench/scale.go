@@ -2,10 +2,7 @@ package main
 
 import (
 	"cmp"
-	"crypto/sha256"
 	"fmt"
-	"io"
-	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -29,7 +26,6 @@ type fleet struct {
 	size     int
 	sessions []endpoint // of the first
 	calls    int
-	logged   int // lines, by the first
 	// growth is the memory that the first half of its servers added, and the second.
 	growth [2]float64
 }
@@ -56,16 +52,10 @@ func scaleRows() []row {
 			return contenders, err
 		}}
 	}
-	return []row{
+	rows := []row{
 		compare("calls", "ms for 1,000 calls, 32 clients", 1.2, (*fleet).call),
 		compare("wake", "seconds", 1.2, (*fleet).wake),
 		compare("deploy", "seconds", 1.2, (*fleet).redeploy),
-		compare("ls", "seconds", 3, func(f *fleet, s *stage) (float64, error) { return f.command(s, "ls") }),
-		compare("ls-json", "seconds", 3, func(f *fleet, s *stage) (float64, error) { return f.command(s, "ls", "--json") }),
-		compare("export", "seconds", 3, func(f *fleet, s *stage) (float64, error) { return f.command(s, "export") }),
-		compare("apply", "seconds", 3, (*fleet).apply),
-		compare("logs", "seconds", 3, (*fleet).logs),
-		compare("page", "seconds", 3, (*fleet).page),
 		{"scale/memory", "kB for each server", target{atMost, 1.2}, func(s *stage) ([]contender, error) {
 			fleets, err := open(s)
 			half := func(i int) func(*stage) (float64, error) {
@@ -73,7 +63,15 @@ func scaleRows() []row {
 			}
 			return []contender{{"the second half", half(1)}, {"the first half", half(0)}}, err
 		}},
+		compare("cli/apply", "seconds", 3, (*fleet).apply),
 	}
+	for _, line := range commands {
+		rows = append(rows, compare("cli/"+line, "seconds", 3, func(f *fleet, s *stage) (float64, error) { return f.command(s, strings.Fields(line)...) }))
+	}
+	for _, p := range pages {
+		rows = append(rows, compare("page"+p.path, "seconds", 3, func(f *fleet, s *stage) (float64, error) { return f.page(s, p.path, p.shows) }))
+	}
+	return rows
 }
 
 func openFleet(s *stage, size int) (_ *fleet, err error) {
@@ -105,6 +103,9 @@ func openFleet(s *stage, size int) (_ *fleet, err error) {
 		if err := f.echo(s, n); err != nil {
 			return nil, err
 		}
+	}
+	if err := f.fillLogs(s); err != nil {
+		return nil, err
 	}
 	e, err := f.connect(s, "s0")
 	for i := 0; i < 32 && err == nil; i++ {
@@ -148,56 +149,4 @@ func (f *fleet) wake(s *stage) (float64, error) {
 func (f *fleet) redeploy(s *stage) (float64, error) {
 	took, err := f.timed(s, func() error { return f.deploy(s, 2) })
 	return took, cmp.Or(err, f.settle(s.ctx))
-}
-
-func (f *fleet) command(s *stage, args ...string) (float64, error) {
-	return f.timed(s, func() error { _, err := f.cli(s, args...); return err })
-}
-
-// apply times a dry run of the fleet's own export.
-func (f *fleet) apply(s *stage) (float64, error) {
-	file := filepath.Join(s.dir, "servers.toml")
-	text, err := f.cli(s, "export")
-	if err := cmp.Or(err, os.WriteFile(file, text, 0o600)); err != nil {
-		return 0, err
-	}
-	return f.command(s, "apply", file, "--dry-run")
-}
-
-// logs first has a server print 100 lines for each server of the fleet, no faster than a log takes them.
-func (f *fleet) logs(s *stage) (float64, error) {
-	for ; f.logged < 100*f.size; f.logged += 1000 {
-		_, err := f.api.Call(s.ctx, "s0", slipway.CallRequest{Tool: "print", Arguments: []byte(`{"lines":1000}`)})
-		if err := cmp.Or(err, f.settle(s.ctx)); err != nil {
-			return 0, err
-		}
-	}
-	return f.command(s, "logs", "s0")
-}
-
-// page times the dashboard's list of servers.
-func (f *fleet) page(s *stage) (float64, error) {
-	link, err := f.api.SignInLink(s.ctx)
-	if err != nil {
-		return 0, err
-	}
-	session, err := f.api.OpenSession(s.ctx, link.Code)
-	request, failed := http.NewRequestWithContext(s.ctx, http.MethodGet, f.url+"/teams/default", nil)
-	if err := cmp.Or(err, failed); err != nil {
-		return 0, err
-	}
-	host := sha256.Sum256([]byte(request.Host))
-	request.AddCookie(&http.Cookie{Name: fmt.Sprintf("slipway-%x-session", host[:4]), Value: session.Secret})
-	return f.timed(s, func() error {
-		response, err := http.DefaultClient.Do(request)
-		if err != nil {
-			return err
-		}
-		defer response.Body.Close()
-		text, err := io.ReadAll(response.Body)
-		if err == nil && !strings.Contains(string(text), "s0") || response.Request.URL.Path != request.URL.Path {
-			err = fmt.Errorf("%s answered %s, and lists no server", response.Request.URL, response.Status)
-		}
-		return err
-	})
 }

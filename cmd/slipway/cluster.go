@@ -12,7 +12,7 @@ import (
 	"github.com/slipway-mcp/slipway/pkg/cluster"
 )
 
-var hostName = regexp.MustCompile(`^[A-Za-z0-9]([A-Za-z0-9._-]{0,251}[A-Za-z0-9])?$`)
+var hostName = regexp.MustCompile(`^[A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?$`)
 
 func (c *cli) clusterCommand() *cobra.Command {
 	return withVerbs(&cobra.Command{
@@ -29,7 +29,7 @@ Run it again on the same folder after an upgrade, to add a host, or to renew the
 		RunE: func(_ *cobra.Command, args []string) error {
 			dir, hosts := args[0], args[1:]
 			for i, host := range hosts {
-				if _, err := netip.ParseAddr(host); err != nil && !hostName.MatchString(host) {
+				if _, err := netip.ParseAddr(host); len(host) > 253 || err != nil && !hostName.MatchString(host) {
 					return fmt.Errorf("%q is not a host; give a name or an address, with no scheme or port", host)
 				}
 				if slices.Contains(hosts[:i], host) {

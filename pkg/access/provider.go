@@ -26,7 +26,7 @@ const (
 	keysEvery = time.Second
 )
 
-var scopePattern = regexp.MustCompile(`^[!#-\[\]-~]{1,200}$`) // RFC 6749, section 3.3
+var scopePattern = regexp.MustCompile(`^[!#-\[\]-~]+$`) // RFC 6749, section 3.3
 
 // OIDC is the operator's settings for the company's identity provider.
 type OIDC struct {
@@ -73,7 +73,7 @@ func NewProvider(o OIDC) (*Provider, error) {
 		return nil, errors.New("--oidc-issuer takes the provider's https URL, such as https://id.example.com; http is only for loopback")
 	case o.ClientID == "":
 		return nil, errors.New("--oidc-issuer needs --oidc-client-id; register slipway with the provider to get one")
-	case !scopePattern.MatchString(o.Scope):
+	case len(o.Scope) > 200 || !scopePattern.MatchString(o.Scope):
 		return nil, fmt.Errorf("--oidc-scope is %.70q; give one scope, such as mcp", o.Scope)
 	case o.GroupsClaim == "":
 		return nil, errors.New("--oidc-groups-claim is empty; give a claim's name, such as groups")

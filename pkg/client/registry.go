@@ -40,7 +40,7 @@ type RegistryRequest struct {
 var (
 	registryName = regexp.MustCompile(`^(npm|pypi|(@|pypi:)[a-z0-9][a-z0-9._-]{0,99})$`)
 	// It is written into settings files and variables, where other characters have meanings.
-	registryURL = regexp.MustCompile(`^https?://[A-Za-z0-9.:_\[\]-]{1,260}(/[\w.~@%+:/-]{0,700})?$`)
+	registryURL = regexp.MustCompile(`^https?://[A-Za-z0-9.:_\[\]-]+(/[\w.~@%+:/-]*)?$`)
 )
 
 // Validate quotes nothing, since a credential may have been put in the wrong place.
@@ -51,7 +51,7 @@ func (r RegistryRequest) Validate() error {
 		return errors.New("a registry's name is npm, an npm scope in lower case such as @acme, pypi, or pypi:LABEL for a further Python index")
 	case err == nil && u.User != nil:
 		return errors.New("the URL holds a credential; leave it out, give the user with --username, and the password when asked or on stdin")
-	case err != nil || !registryURL.MatchString(r.URL) || u.Hostname() == "" || !isPort(u.Port()):
+	case err != nil || len(u.Host) > 260 || len(u.EscapedPath()) > 701 || !registryURL.MatchString(r.URL) || u.Hostname() == "" || !isPort(u.Port()):
 		return errors.New("a registry's URL must look like https://HOST[:PORT]/PATH, with no query and a path of at most 700 characters")
 	case len(r.Username) > 256 || strings.Contains(r.Username, ":") || !isOneLine(r.Username):
 		return errors.New("a username is one line of at most 256 bytes, with no colon")
