@@ -65,6 +65,15 @@ func TestTheAuditAndTheLimitsOfATeam(t *testing.T) {
 	all := p.run(t, "audit")
 	contains(t, all, `{"name":"shown"}`, `"env":["API_KEY"]`, `"repo":"`+name+`"`, "deployment live")
 	lacks(t, all, "hush-hush", "wörld")
+	for range 100 {
+		mine.greets()
+	}
+	mine.refused("newest")
+	p.awaitAudit(t, "newest")
+	tail := strings.Split(strings.TrimSpace(p.run(t, "audit")), "\n")
+	equal(t, len(tail), 100)
+	contains(t, tail[99], "newest")
+	contains(t, p.run(t, "audit", "--since", "1h"), "deployment live", "newest")
 
 	p.run(t, "team", "limit", "set", "servers", "1")
 	contains(t, p.fail(t, "deploy", repo.source, "--name", "second"), "limit on servers (1)", "an operator can raise")

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
@@ -63,6 +64,10 @@ It exits 1 if any server failed, once it has done the others.`,
 }
 
 func (c *cli) compare(ctx context.Context, api *client.Client, name string, options definitions.Options, dryRun bool) ([]applied, error) {
+	servers := sync.OnceValues(func() ([]definitions.Current, error) { return currentServers(ctx, api) })
+	if name != "-" { // stdin may take so long that the list is out of date
+		go servers() //nolint:errcheck // it is asked for again below
+	}
 	file, err := readDefinitions(name)
 	if err != nil {
 		return nil, err
@@ -79,7 +84,7 @@ func (c *cli) compare(ctx context.Context, api *client.Client, name string, opti
 	options.Operator = access.May(token, access.Operate, "", "")
 	options.Inspect = func(path string) (string, string, error) { return inspectUpload(ctx, filepath.Dir(name), path) }
 	team := definitions.Team{Name: c.team, KnowsSecrets: admin}
-	if team.Servers, err = currentServers(ctx, api); err != nil {
+	if team.Servers, err = servers(); err != nil {
 		return nil, err
 	}
 	if admin {

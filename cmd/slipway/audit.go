@@ -15,28 +15,32 @@ import (
 	"github.com/slipway-mcp/slipway/pkg/client"
 )
 
+const auditTail = 100
+
 func (c *cli) auditCommand() *cobra.Command {
 	var request client.AuditRequest
 	cmd := &cobra.Command{
 		Use:   "audit",
 		Short: "Show who changed what, and who called which tool",
-		Long:  "Show who changed what, and who called which tool, oldest first. With --json each line is one record.",
+		Long: `Show who changed what, and who called which tool, oldest first: the last 100 records, or with --since or --json all of them.
+With --json each line is one record.`,
 		Example: `  slipway audit --since 1h --server weather
   slipway audit --kind change --json > changes.jsonl`,
 		Args: takes(0, 0),
 		RunE: c.withAPI(func(ctx context.Context, api *client.Client, _ []string) error {
-			return api.Audit(ctx, request, func(records []audit.Record) error {
-				var batch strings.Builder
-				for _, record := range records {
-					if !c.json {
-						batch.WriteString(auditLine(record, request.All) + "\n")
-					} else if err := c.out.record(record); err != nil {
-						return err
-					}
-				}
-				c.out.printf("%s", &batch)
-				return nil
-			})
+			emit := func(records []audit.Record) error { return c.printRecords(records, request.All) }
+			if c.json || !request.Since.IsZero() {
+				return api.Audit(ctx, request, emit)
+			}
+			records, err := lastRecords(ctx, api, request, auditTail+1)
+			if err != nil {
+				return err
+			}
+			if len(records) > auditTail {
+				c.notes.printf("Showing the last %d records; for more, add --since or --json.\n", auditTail)
+				records = records[1:]
+			}
+			return emit(records)
 		}),
 	}
 	flags := cmd.Flags()
@@ -69,6 +73,34 @@ func (c *cli) auditCommand() *cobra.Command {
 		}),
 	})
 	return cmd
+}
+
+// lastRecords returns so many of the newest records, oldest first.
+func lastRecords(ctx context.Context, api *client.Client, request client.AuditRequest, count int) (records []audit.Record, err error) {
+	for cursor := ""; len(records) < count; {
+		page, err := api.AuditPage(ctx, request, client.PageRequest{Limit: count - len(records), Cursor: cursor})
+		if err != nil {
+			return nil, err
+		}
+		if records, cursor = append(records, page.Items...), page.Next; cursor == "" {
+			break
+		}
+	}
+	slices.Reverse(records)
+	return records, nil
+}
+
+func (c *cli) printRecords(records []audit.Record, withTeam bool) error {
+	var batch strings.Builder
+	for _, record := range records {
+		if !c.json {
+			batch.WriteString(auditLine(record, withTeam) + "\n")
+		} else if err := c.out.record(record); err != nil {
+			return err
+		}
+	}
+	c.out.printf("%s", &batch)
+	return nil
 }
 
 // auditLine keeps a record on one line, so that no caller's text can pass for another record.

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"text/tabwriter"
 
+	"github.com/tidwall/pretty"
 	"golang.org/x/term"
 )
 
@@ -69,6 +70,19 @@ func (c console) table(rows [][]string) {
 // document prints one indented JSON value, and record one that is a line of a stream.
 func (c console) document(value any) error { return c.encode(value, "  ") }
 func (c console) record(value any) error   { return c.encode(value, "") }
+
+// array is document for values that are JSON already. encoding/json would take longer to check them than the API took to give them.
+func (c console) array(items []json.RawMessage) error {
+	text := []byte("[")
+	for i, item := range items {
+		if i > 0 {
+			text = append(text, ',')
+		}
+		text = append(text, item...)
+	}
+	_, err := jsonWriter{c.file}.Write(pretty.PrettyOptions(append(text, ']'), &pretty.Options{Indent: "  "}))
+	return err
+}
 
 func (c console) encode(value any, indent string) error {
 	encoder := json.NewEncoder(jsonWriter{c.file})

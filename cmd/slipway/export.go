@@ -41,6 +41,7 @@ func currentServers(ctx context.Context, api *client.Client) (current []definiti
 	if err != nil {
 		return nil, err
 	}
+	current = make([]definitions.Current, 0, len(servers))
 	for _, server := range servers {
 		if len(server.Egress) == 0 {
 			return nil, client.Errorf(client.Forbidden, "this token may not see the servers' egress; use one with no scope")

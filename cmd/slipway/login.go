@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -57,6 +58,7 @@ func (c *cli) withAPI(run func(ctx context.Context, api *client.Client, args []s
 		if err != nil {
 			return err
 		}
+		debug.SetGCPercent(400) // most commands then end before a first collection
 		return run(cmd.Context(), client.New(l.URL, l.Token, c.team), args)
 	}
 }

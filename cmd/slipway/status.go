@@ -21,12 +21,20 @@ func (c *cli) lsCommand() *cobra.Command {
 		Example: "  slipway ls",
 		Args:    takes(0, 0),
 		RunE: c.withAPI(func(ctx context.Context, api *client.Client, _ []string) error {
+			if c.json {
+				servers, err := api.ListJSON(ctx)
+				if err != nil {
+					return err
+				}
+				return c.out.array(servers)
+			}
 			servers, err := api.List(ctx)
 			if err != nil {
 				return err
 			}
-			if c.json || len(servers) == 0 {
-				return c.print(append([]client.Server{}, servers...), "There are no servers yet. Add one with: slipway deploy owner/repo\n")
+			if len(servers) == 0 {
+				c.out.printf("There are no servers yet. Add one with: slipway deploy owner/repo\n")
+				return nil
 			}
 			rows := [][]string{{"NAME", "STATE", "TOOLS", "COMMIT", "SOURCE", "URL"}}
 			for _, s := range servers {

@@ -80,6 +80,13 @@ func (c *Client) List(ctx context.Context) ([]Server, error) {
 	return everyPage(ctx, c.ListPage)
 }
 
+// ListJSON is List with each server as the API gave it.
+func (c *Client) ListJSON(ctx context.Context) ([]json.RawMessage, error) {
+	return everyPage(ctx, func(ctx context.Context, request PageRequest) (Page[json.RawMessage], error) {
+		return listPage[json.RawMessage](ctx, c, request)
+	})
+}
+
 // Status returns one server.
 func (c *Client) Status(ctx context.Context, name string) (Server, error) {
 	return fetch[Server](ctx, c, http.MethodGet, server(name, ""), nil)

@@ -29,7 +29,11 @@ type Page[T any] struct {
 
 // ListPage is a part of List.
 func (c *Client) ListPage(ctx context.Context, request PageRequest) (Page[Server], error) {
-	return fetch[Page[Server]](ctx, c, http.MethodGet, route{action: "servers", query: queryOf(request)}, nil)
+	return listPage[Server](ctx, c, request)
+}
+
+func listPage[T any](ctx context.Context, c *Client, request PageRequest) (Page[T], error) {
+	return fetch[Page[T]](ctx, c, http.MethodGet, route{action: "servers", query: queryOf(request)}, nil)
 }
 
 // MembersPage is a part of Members.
