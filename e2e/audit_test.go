@@ -68,7 +68,7 @@ func TestTheAuditAndTheLimitsOfATeam(t *testing.T) {
 	for range 100 {
 		mine.greets()
 	}
-	mine.refused("newest")
+	p.run(t, "call", name, "greet", `{"name":"newest"}`)
 	p.awaitAudit(t, "newest")
 	tail := strings.Split(strings.TrimSpace(p.run(t, "audit")), "\n")
 	equal(t, len(tail), 100)
