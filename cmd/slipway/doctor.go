@@ -26,7 +26,7 @@ func (c *cli) doctorCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "doctor",
 		Short: "Check that this machine can build and run servers",
-		Long: `Check the sandbox, cgroups, runtimes, the host's npm and Python registries, and the GitHub credentials,
+		Long: `Check the sandbox, cgroups, runtimes, the host's npm, Python and Go registries, and the GitHub credentials,
 and name the fix for each that fails. Run it as the platform's user, and with its settings.
 It exits 1 if the sandbox or a GitHub credential is broken; slipway is of use without the rest.
 

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -53,6 +54,7 @@ func examine(ctx context.Context, data string, fix bool) []finding {
 		{"go", true, language},
 		{"npm registry", true, func(string) (string, error) { return checkRegistries(ctx, tools, "node", toolchain.ErrNoNPM) }},
 		{"python index", true, func(string) (string, error) { return checkRegistries(ctx, tools, "python", toolchain.ErrNoPip) }},
+		{"go proxy", true, func(string) (string, error) { return checkModuleProxies(ctx, tools) }},
 		{"github", false, func(string) (string, error) { return checkGitHub(ctx, data, os.Getenv) }},
 	}
 	findings := make([]finding, len(checks))
@@ -71,18 +73,35 @@ func examine(ctx context.Context, data string, fix bool) []finding {
 }
 
 func checkRegistries(ctx context.Context, tools *toolchain.Toolchain, language string, noClient error) (string, error) {
-	if err := egress.CheckProxy(); err != nil {
-		return "", err
-	}
 	registries, err := tools.RegistriesOf(ctx, language)
 	if err != nil {
+		return "", cmp.Or(egress.CheckProxy(), err)
+	}
+	return checkReach(ctx, registries.Reach, noClient)
+}
+
+func checkModuleProxies(ctx context.Context, tools *toolchain.Toolchain) (string, error) {
+	golang, _, err := tools.Select(ctx, "go", nil, nil)
+	if err != nil {
+		return "", err
+	}
+	modules, err := tools.Modules(ctx, golang)
+	if err != nil {
+		return "", err
+	}
+	return checkReach(ctx, modules.Reach, errors.New("GOPROXY names no proxy to get modules from; set one with go env -w GOPROXY=URL"))
+}
+
+// checkReach gives none if there is no registry to try.
+func checkReach(ctx context.Context, reach func(context.Context) ([]string, error), none error) (string, error) {
+	if err := egress.CheckProxy(); err != nil {
 		return "", err
 	}
 	ctx, cancel := context.WithTimeout(ctx, answerWithin)
 	defer cancel()
-	urls, err := registries.Reach(ctx)
+	urls, err := reach(ctx)
 	if len(urls) == 0 {
-		return "", noClient
+		return "", none
 	}
 	return strings.Join(urls, ", "), err
 }

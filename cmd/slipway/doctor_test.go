@@ -2,11 +2,14 @@ package main
 
 import (
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/slipway-mcp/slipway/pkg/githubtest"
+	"github.com/slipway-mcp/slipway/pkg/toolchain"
 )
 
 func TestDoctorInstallsOnlyWhatIsMissing(t *testing.T) {
@@ -25,6 +28,17 @@ func TestDoctorInstallsOnlyWhatIsMissing(t *testing.T) {
 		has := func(program string) bool { return slices.Contains(strings.Fields(c.programs), program) }
 		if got := fmt.Sprint(installCommands(has, c.root)); !strings.Contains(got, c.want) {
 			t.Errorf("with %q got %s, want %s", c.programs, got, c.want)
+		}
+	}
+}
+
+func TestDoctorTriesTheHostsModuleProxy(t *testing.T) {
+	proxy := httptest.NewServer(http.NotFoundHandler())
+	defer proxy.Close()
+	for setting, want := range map[string]string{proxy.URL + ",direct": proxy.URL + "<nil>", "direct": "go env -w GOPROXY="} {
+		t.Setenv("GOPROXY", setting)
+		if got := fmt.Sprint(checkModuleProxies(t.Context(), toolchain.New(toolchain.Config{}))); !strings.Contains(got, want) {
+			t.Errorf("with %s got %s, want %s", setting, got, want)
 		}
 	}
 }

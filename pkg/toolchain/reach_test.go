@@ -16,6 +16,8 @@ func TestReachNamesTheFixAndNoCredential(t *testing.T) {
 		switch {
 		case strings.HasPrefix(r.URL.Path, "/down/"):
 			w.WriteHeader(http.StatusBadGateway)
+		case strings.HasPrefix(r.URL.Path, "/gone/"):
+			w.WriteHeader(http.StatusGone)
 		case strings.HasPrefix(r.URL.Path, "/cut/"):
 			panic(http.ErrAbortHandler)
 		case password != "s3cret" && r.Header.Get("Authorization") != "Bearer s3cret":
@@ -36,6 +38,16 @@ func TestReachNamesTheFixAndNoCredential(t *testing.T) {
 		r := toolchain.Registries{}.With(toolchain.Registry{Name: c.name, URL: registry.URL + c.path, Secret: c.secret})
 		if got := fmt.Sprint(r.Reach(t.Context())); !strings.Contains(got, c.want) || !strings.Contains(got, registry.URL) || strings.Contains(got, "s3cret") {
 			t.Errorf("%+v: got %s", c, got)
+		}
+	}
+	as := func(password string) string { return strings.Replace(registry.URL, "://", "://ci:"+password+"@", 1) }
+	for proxies, want := range map[string]string{
+		as("s3cret") + "|" + registry.URL + "/gone,direct": fmt.Sprintf("[%s %[1]s/gone] <nil>", registry.URL),
+		as("old-s3cret"): "refuses access (401); put a valid credential in GOPROXY",
+		"off":            "[] <nil>",
+	} {
+		if got := fmt.Sprint(toolchain.Modules{"GOPROXY": proxies}.Reach(t.Context())); !strings.Contains(got, want) || strings.Contains(got, "s3cret") {
+			t.Errorf("%s: got %s", proxies, got)
 		}
 	}
 }
