@@ -131,6 +131,8 @@ func TestTheDashboardByOIDCOnTheAdminListener(t *testing.T) {
 		code, _ := platform{URL: public}.get(t, path, "")
 		equal(t, code, http.StatusNotFound)
 	}
+	_, refusal := platform{URL: public}.get(t, "/api/v1/me", "")
+	contains(t, refusal, `{"error":{"code":"not_found","message":"the API is not served at this address`)
 
 	// The open page does not hold up a shutdown, and the link that up prints is in no log.
 	check(t, p.stop())

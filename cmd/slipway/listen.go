@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"maps"
 	"net"
 	"net/http"
 	"strings"
@@ -58,23 +59,18 @@ func (n *node) closeDoors() {
 
 // publicRoutes leaves out what --admin-listen takes: the API, the metrics and the dashboard.
 func (n *node) publicRoutes() http.Handler {
-	mux := http.NewServeMux()
-	for pattern, handler := range n.handlers() {
+	handlers := n.handlers()
+	maps.DeleteFunc(handlers, func(pattern string, _ http.Handler) bool {
 		path := pattern[strings.Index(pattern, "/"):]
-		if !strings.HasPrefix(path, "/api/") && path != "/metrics" && path != "/" {
-			mux.Handle(pattern, handler)
-		}
-	}
-	return mux
+		return strings.HasPrefix(path, "/api/") || path == "/metrics" || path == "/"
+	})
+	return muxOf(handlers)
 }
 
 func (n *node) metricsRoutes() http.Handler {
-	mux := http.NewServeMux()
-	mux.Handle("GET /metrics", n.metrics.Handler())
-	for pattern, handler := range n.probes() {
-		mux.Handle(pattern, handler)
-	}
-	return mux
+	handlers := n.probes()
+	handlers["GET /metrics"] = n.metrics.Handler()
+	return muxOf(handlers)
 }
 
 // address resolves a flag's address. Only a host that can bound what it runs may be reached from other machines.

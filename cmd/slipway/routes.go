@@ -2,10 +2,13 @@ package main
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"net/http"
 	"time"
+
+	"github.com/slipway-mcp/slipway/pkg/client"
 )
 
 // mounted is a service's own mux, and the routes in it, each of which needs a line in the table of permissions.
@@ -14,12 +17,25 @@ type mounted struct {
 	patterns []string
 }
 
-func (n *node) routes() http.Handler {
+func (n *node) routes() http.Handler { return muxOf(n.handlers()) }
+
+// muxOf answers under /api/ in the API's error shape, even where the handlers leave the API out.
+func muxOf(handlers map[string]http.Handler) http.Handler {
 	mux := http.NewServeMux()
-	for pattern, handler := range n.handlers() {
+	for pattern, handler := range handlers {
 		mux.Handle(pattern, handler)
 	}
+	if handlers["/api/"] == nil {
+		mux.HandleFunc("/api/", serveNoAPI)
+	}
 	return mux
+}
+
+func serveNoAPI(w http.ResponseWriter, _ *http.Request) {
+	problem := client.Errorf(client.NotFound, "the API is not served at this address; use the control service's, which is --admin-listen if that is set")
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(problem.Code.Status())
+	_ = json.NewEncoder(w).Encode(client.Event{Error: problem}) // fails only if the client has left
 }
 
 func (n *node) handlers() map[string]http.Handler {
