@@ -12,34 +12,17 @@ import (
 
 	"github.com/tidwall/pretty"
 	"golang.org/x/term"
+
+	"github.com/slipway-mcp/slipway/pkg/printable"
 )
 
-var (
-	// Colours and cursor moves go whole; of any other sequence, only text is left.
-	controls = regexp.MustCompile(`\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f-\x9f\x{202a}-\x{202e}\x{2066}-\x{2069}]`)
-	// JSON may hold these unescaped, but terminals obey them.
-	jsonControls = regexp.MustCompile(`[\x7f-\x9f\x{202a}-\x{202e}\x{2066}-\x{2069}]`)
-)
+// jsonControls are those that JSON may hold unescaped, but terminals obey.
+var jsonControls = regexp.MustCompile(`[\x7f-\x9f\x{202a}-\x{202e}\x{2066}-\x{2069}]`)
 
 // console prints text that may come from a repository or a server, and so never passes on a control sequence.
 type console struct{ file *os.File }
 
-// isBare is a quick test for text that has nothing to take out or escape, as most has not.
-func isBare[T string | []byte](text T) bool {
-	for i := range len(text) {
-		if b := text[i]; b > '~' || b < ' ' && b != '\n' && b != '\t' {
-			return false
-		}
-	}
-	return true
-}
-
-func plain(text string) string {
-	if isBare(text) {
-		return text
-	}
-	return controls.ReplaceAllString(strings.ToValidUTF8(text, "\uFFFD"), "")
-}
+func plain(text string) string { return printable.Text(text) }
 
 // oneLine is the first line of a text, cut to a width.
 func oneLine(text string, width int) string {
@@ -104,7 +87,7 @@ func (c console) width() int {
 type jsonWriter struct{ w io.Writer }
 
 func (j jsonWriter) Write(p []byte) (int, error) {
-	if isBare(p) {
+	if printable.IsBare(p) {
 		return j.w.Write(p)
 	}
 	_, err := j.w.Write(jsonControls.ReplaceAllFunc(p, func(control []byte) []byte {

@@ -2,21 +2,14 @@ package dashboard
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
 	"time"
+
+	"github.com/slipway-mcp/slipway/pkg/printable"
 )
 
-// unprintable matches a terminal's colours and cursor moves, control characters, and what reverses text.
-var unprintable = regexp.MustCompile(`\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f-\x9f\x{202a}-\x{202e}\x{2066}-\x{2069}]`)
-
 // plain is for text from a repository or a server. Templates escape it as well.
-func plain(text string) string {
-	if !strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' }) { // as most lines of a log, for which the pattern is slow
-		return text
-	}
-	return unprintable.ReplaceAllString(strings.ToValidUTF8(text, "\uFFFD"), "")
-}
+func plain(text string) string { return printable.Text(text) }
 
 func clip(text string, most int) string {
 	if runes := []rune(text); len(runes) > most {
