@@ -117,6 +117,34 @@ func (b tab) click(text string) {
 	b.do(chromedp.Click(chromedp.JSPath(`[...document.querySelectorAll("a, button, summary")].find(e => e.checkVisibility() && e.textContent.trim().endsWith(` + strconv.Quote(text) + `))`)))
 }
 
+// focused is the text or else the name of what has the focus, if that is outlined and nothing covers it.
+func (b tab) focused() string {
+	b.t.Helper()
+	return inTab(b, chromedp.Evaluate[string](`{
+		const e = document.activeElement, cover = document.querySelector(":popover-open, .menu[open]");
+		getComputedStyle(e).outlineStyle != "none" && (!cover || cover.contains(e)) ? e.textContent.trim() || e.name || "" : "";
+	}`))
+}
+
+// tabTo presses Tab until the focus is seen on something whose text or name is this.
+func (b tab) tabTo(text string) {
+	b.t.Helper()
+	var passed []string
+	for now := b.focused(); now != text; now = b.focused() {
+		if passed = append(passed, now); len(passed) > 60 {
+			b.t.Fatalf("Tab never reached %q, but %q", text, passed)
+		}
+		b.do(chromedp.KeyEvent("\t"))
+	}
+}
+
+// enter is click, by keyboard.
+func (b tab) enter(text string) {
+	b.t.Helper()
+	b.tabTo(text)
+	b.do(chromedp.KeyEvent("\r"))
+}
+
 func (b tab) fill(name, text string) {
 	b.t.Helper()
 	b.do(chromedp.SendKeys(chromedp.CSS("[name="+strconv.Quote(name)+"]"), text))

@@ -32,7 +32,7 @@ func TestTheDashboardAloneDeploysARepositoryAndRunsATeam(t *testing.T) {
 		strings.Replace(serverJS, "  boot: ", `  "<i>boot</i>": `, 1)
 
 	b.signIn(lead, "--team", team)
-	b.click("Add your first server")
+	b.enter("Add your first server")
 	b.sees("See the plan")
 	b.screenshot("add")
 	b.fill("source", repo.source+"\r")
@@ -75,7 +75,7 @@ func TestTheDashboardAloneDeploysARepositoryAndRunsATeam(t *testing.T) {
 	b.do(chromedp.SetUploadFiles(chromedp.CSS("#archive"), []string{zipped(t, "notes.zip", fixture())}))
 	b.click("Upload and plan")
 	b.sees("Deploy notes", "From notes.zip")
-	b.click("Deploy")
+	b.enter("Deploy")
 	b.sees("notes is live")
 
 	b.click("Members")

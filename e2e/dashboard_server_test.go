@@ -60,13 +60,22 @@ func TestTheDashboardRunsAServer(t *testing.T) {
 	b.open(home)
 	b.sees("Release 1", "None yet. Connect a client")
 	b.screenshot("server-new")
+	b.tabTo("Copy")
+	b.do(chromedp.Evaluate[chromedp.Void](`document.activeElement.textContent = "Copied"`)) // as for a moment after Enter
 	commit, err := repo.Commit("main", hostileText, files{"index.js": serverJS + formJS})
 	check(t, err)
 	cli("deploy", repo.source, "--name", "weather")
 	b.sees("Release 2", commit[:7], hostileText, "was live", shared.URL+"/t/"+team+"/weather/mcp")
 
+	// The focus outlasts that update. A confirmation takes it, and closes when it leaves.
+	equal(t, b.focused(), "Copy")
+	b.enter("Stop")
+	equal(t, b.focused(), "Cancel")
+	b.tabTo("Remove")
+	b.enter("Stop")
+	b.enter("Stop")
+
 	// Looking starts nothing, and makes no token.
-	confirm("Stop")
 	b.sees("It takes no calls")
 	press("Start")
 	b.sees("Started.")
@@ -101,7 +110,7 @@ func TestTheDashboardRunsAServer(t *testing.T) {
 	arguments := `{"city":` + strconv.Quote(" Zürich "+hostileText+"\nand more") + `,"station":9007199254740993,"unit":"kelvin"}`
 	contains(t, strings.NewReplacer(`\u003c`, "<", `\u003e`, ">").Replace(text("#result code")), arguments)
 	b.open(home + "/tools?tool=flood")
-	b.click("Call the tool")
+	b.enter("Call the tool")
 	b.sees("the first 50000 of 200008 characters")
 	lacks(t, text("main"), "the end")
 

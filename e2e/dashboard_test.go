@@ -32,7 +32,8 @@ func TestTheDashboardByLink(t *testing.T) {
 	equal(t, preview, http.StatusOK)
 	b.open(link)
 	b.screenshot("link")
-	b.click("Open the dashboard")
+	b.sees("Welcome")
+	b.enter("Open the dashboard")
 	b.sees("No servers yet", "slipway deploy owner/repo --team "+team)
 	equal(t, b.location(), home)
 	equal(t, inTab(b, chromedp.Evaluate[string]("document.cookie")), "")
@@ -75,6 +76,9 @@ func TestTheDashboardByLink(t *testing.T) {
 	b.sees("weather")
 	equal(t, b.location(), home+"?page=1")
 	contains(t, lead.run(t, "token", "ls", "--team", team), "dashboard")
+	b.enter("Account: lead")
+	b.tabTo("Sign out")
+	b.tabTo("Servers") // which closes the menu
 	b.click("lead")
 	b.sees("The session ends in 11 hours")
 	b.screenshot("account")
@@ -104,7 +108,7 @@ func TestTheDashboardByOIDCOnTheAdminListener(t *testing.T) {
 
 	b.open(p.URL + "/teams/sales")
 	b.click("company account")
-	b.sees("Your groups give you no place in \"sales\"")
+	b.sees("Your groups give you no place in \"sales\"; your teams are: default, research")
 	b.screenshot("oidc")
 	b.open(p.URL + "/sign-in/oidc/finish?state=another&code=theirs")
 	b.sees("was not begun in this browser")

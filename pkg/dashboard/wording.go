@@ -27,6 +27,7 @@ func browserWords() []string {
 		"give values with --env", "give their values as secrets",
 		"give --role member", "give member",
 		"; check --team", "; check the address",
+		"give --team one of:", "your teams are:",
 		"see slipway ls", "see the list of servers",
 		"see slipway member ls", "see the list of members",
 		"see slipway token ls", "see the list of tokens",

@@ -11,7 +11,12 @@ function inUse(region) {
 }
 
 const focusable = "a, button, summary, [tabindex]";
-const identity = (element) => element.id || element.getAttribute("href") || element.getAttribute("popovertarget") || element.form?.getAttribute("action") || element.textContent;
+
+function identity(element) {
+  // Its own label changes when it is pressed.
+  if (element.matches("[data-copy]")) return `copy ${element.previousElementSibling.textContent}`;
+  return element.id || element.getAttribute("href") || element.getAttribute("popovertarget") || element.form?.getAttribute("action") || element.textContent;
+}
 
 function replace(region, html) {
   const focused = region.contains(document.activeElement) && identity(document.activeElement);
@@ -91,9 +96,23 @@ async function copy(button) {
   setTimeout(() => (button.textContent = "Copy"), 1500);
 }
 
+function closeMenusOutside(target) {
+  for (const menu of document.querySelectorAll(".menu[open]")) menu.open = menu.contains(target);
+}
+
 document.addEventListener("click", ({ target }) => {
   if (target.matches("[data-copy]")) copy(target);
-  for (const menu of document.querySelectorAll(".menu[open]")) menu.open = menu.contains(target);
+  closeMenusOutside(target);
+});
+
+// A confirmation opens with the focus on Cancel. In the markup, autofocus would apply to loading the page too.
+document.addEventListener("beforetoggle", ({ target }) => target.querySelector("[popovertargetaction=hide]")?.setAttribute("autofocus", ""), true);
+
+// Tabbing out of a menu or a confirmation closes it, or it would cover what has the focus.
+document.addEventListener("focusin", ({ target }) => {
+  if (!target.matches(":focus-visible")) return;
+  closeMenusOutside(target);
+  if (!target.closest("[popover]")) document.querySelector(":popover-open")?.hidePopover();
 });
 
 // A browser that is refused in the middle of an upload shows only a broken connection.
