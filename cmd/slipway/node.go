@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"io"
 	"log/slog"
 	"net"
 	"net/http"
@@ -24,6 +25,7 @@ import (
 	"github.com/slipway-mcp/slipway/pkg/store"
 	"github.com/slipway-mcp/slipway/pkg/telemetry"
 	"github.com/slipway-mcp/slipway/pkg/toolchain"
+	"github.com/slipway-mcp/slipway/pkg/wait"
 )
 
 // node runs any set of services in this process, whichever NATS they connect to.
@@ -108,21 +110,25 @@ func (n *node) openHost() error {
 func (n *node) add(ctx context.Context, name bus.Service) error {
 	for warnAt := time.Now().Add(time.Second); ; {
 		err := n.tryAdd(ctx, name)
-		network, ok := errors.AsType[*net.OpError](err)
-		unreachable := ok && network.Op == "dial" // such as by a name that has no address yet
-		if !unreachable && !bus.Unavailable(err) && !errors.Is(err, store.ErrNotCreated) {
+		if !unreachable(err) && !bus.Unavailable(err) && !errors.Is(err, store.ErrNotCreated) {
 			return err
 		}
 		if time.Now().After(warnAt) { // by the clock, since one try can take long
 			warnAt = time.Now().Add(10 * time.Second)
 			n.log.Warn("waiting to start", "service", name, "error", err)
 		}
-		select {
-		case <-ctx.Done():
+		if !wait.For(ctx, 250*time.Millisecond) {
 			return err
-		case <-time.After(250 * time.Millisecond):
 		}
 	}
+}
+
+// unreachable reports whether NATS had no address yet, or died or fell silent during the greeting. A refusal by TLS is not such an error.
+func unreachable(err error) bool {
+	if network, ok := errors.AsType[*net.OpError](err); ok {
+		return network.Op == "dial" || network.Op == "read" || network.Op == "write"
+	}
+	return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
 }
 
 func (n *node) tryAdd(ctx context.Context, name bus.Service) (err error) {
