@@ -27,7 +27,8 @@ type build struct {
 
 	plan        deployment.Plan
 	builtFrom   string
-	unstored    []string // the pruned packages, if the next build needs them stored
+	installed   *installation // nil until the install has ended
+	unstored    []string      // the pruned packages, if the next build needs them stored
 	packings    []*packing
 	runtime     toolchain.Program
 	tools       map[string]toolchain.Program
@@ -133,6 +134,7 @@ func (b *build) make(ctx context.Context) (*deployment.Release, error) {
 	if err != nil {
 		return nil, err
 	}
+	b.installed = in
 	_, installing.steps = b.installSteps()
 	if err := b.runPhase(ctx, installing); err != nil {
 		return nil, err

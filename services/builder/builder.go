@@ -9,6 +9,7 @@ import (
 	"runtime"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/slipway-mcp/slipway/pkg/access"
@@ -44,6 +45,7 @@ type Builder struct {
 	places    chan string
 	releasing sync.WaitGroup
 	busy      sync.Map // of each open *workspace
+	spare     atomic.Pointer[spare]
 }
 
 // WithDefaults fills in the limits that are zero.
@@ -62,8 +64,8 @@ func (cfg Config) WithDefaults() Config {
 // New returns a Builder, which does nothing until it runs.
 func New(cfg Config) *Builder {
 	cfg = cfg.WithDefaults()
-	b := &Builder{cfg: cfg, places: make(chan string, cfg.Workers)}
-	for i := range cfg.Workers {
+	b := &Builder{cfg: cfg, places: make(chan string, cfg.Workers+1)} // one for the spare
+	for i := range cap(b.places) {
 		b.places <- filepath.Join(cfg.Dir, "workspace-"+strconv.Itoa(i))
 	}
 	return b
@@ -78,13 +80,10 @@ func (b *Builder) Run(ctx context.Context) error {
 }
 
 func (b *Builder) handle(running, ctx context.Context, j *job.Job) error {
-	place := <-b.places
-	w, err := openWorkspace(b.cfg.Host, place, b.cfg.Workspace)
+	w, err := b.workspaceFor(j.Base)
 	if err != nil {
-		b.places <- place
 		return err
 	}
-	b.busy.Store(w, nil)
 	attempt := &build{cfg: b.cfg, job: j, workspace: w}
 	err = attempt.run(ctx)
 	attempt.network.close()
@@ -92,11 +91,32 @@ func (b *Builder) handle(running, ctx context.Context, j *job.Job) error {
 	// The deployment need wait neither for what only the next one uses, nor for the workspace to be freed.
 	b.releasing.Go(func() {
 		attempt.storePruned(running, built)
-		b.busy.Delete(w)
-		if err := w.Close(); err != nil {
-			b.cfg.Log.Error("a workspace was not released", "path", place, "error", err)
+		if attempt.leavesSpare(built) && w.setAside(attempt.installed.split) == nil && b.keepSpare(running, w, built.Release) {
+			return
 		}
-		b.places <- place
+		b.release(w)
 	})
 	return err
+}
+
+func (b *Builder) workspaceFor(live *deployment.Pointer) (*workspace, error) {
+	if w := b.takeSpare(live); w != nil {
+		return w, nil
+	}
+	place := <-b.places
+	w, err := openWorkspace(b.cfg.Host, place, b.cfg.Workspace)
+	if err != nil {
+		b.places <- place
+		return nil, err
+	}
+	b.busy.Store(w, nil)
+	return w, nil
+}
+
+func (b *Builder) release(w *workspace) {
+	b.busy.Delete(w)
+	if err := w.Close(); err != nil {
+		b.cfg.Log.Error("a workspace was not released", "path", w.Path, "error", err)
+	}
+	b.places <- w.Path
 }

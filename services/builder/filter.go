@@ -72,11 +72,13 @@ func measure(root *os.Root, keep filter) measurement {
 	h := fnv.New64a()
 	_ = fs.WalkDir(filtered{root.FS(), keep}, ".", func(name string, d fs.DirEntry, err error) error {
 		_, _ = fmt.Fprintln(h, name, err)
-		// A folder's time changes with entries that the filter leaves out, such as caches.
-		if err == nil && !d.IsDir() {
-			if info, err := d.Info(); err == nil {
-				_, _ = fmt.Fprintln(h, uint32(info.Mode()), info.Size(), stamp(info))
-			}
+		if err != nil {
+			return nil //nolint:nilerr // it is in the sum
+		}
+		if info, err := d.Info(); err == nil && d.IsDir() { // its time changes with entries that the filter leaves out, such as caches
+			_, _ = fmt.Fprintln(h, uint32(info.Mode()))
+		} else if err == nil {
+			_, _ = fmt.Fprintln(h, uint32(info.Mode()), info.Size(), stamp(info))
 			m.size += fileSize(d)
 		}
 		return nil

@@ -104,7 +104,7 @@ func (b *build) install(ctx context.Context, ph phase) (*installation, error) {
 	if len(ph.steps) > 0 {
 		b.cfg.Metrics.Cache.WithLabelValues(dependenciesCache, "miss").Inc()
 	}
-	if err := b.cfg.Host.Grant(b.workspace.Path); err != nil {
+	if err := errors.Join(b.workspace.Root.RemoveAll(asideDir), b.cfg.Host.Grant(b.workspace.Path)); err != nil {
 		return nil, err
 	}
 	if err := b.runPhase(ctx, ph); err != nil {
@@ -126,7 +126,10 @@ func (b *build) install(ctx context.Context, ph phase) (*installation, error) {
 func (b *build) restore(ctx context.Context, in *installation) error {
 	layer, rest := b.job.Base.Release.Layers[1], b.job.Base.Release.Installed.Pruned
 	restoring, ctx := errgroup.WithContext(ctx)
-	if b.runsCode() || b.entryMayBeInstalled() {
+	if b.workspace.aside != nil {
+		b.job.Output.Printf("the last build's dependencies are still in memory")
+		restoring.Go(b.workspace.bringBack)
+	} else if b.runsCode() || b.entryMayBeInstalled() {
 		for _, blob := range []deployment.Blob{layer.Blob, rest} {
 			if blob.Name != "" {
 				restoring.Go(func() error { return b.unpack(ctx, blob) })

@@ -29,7 +29,8 @@ const maxFiles = 500_000
 // workspace is where one build happens. Untrusted code writes to it, so the host goes in only through an os.Root.
 type workspace struct {
 	*sandbox.Volume
-	app *os.Root
+	app   *os.Root
+	aside []string // the dependency folders that an earlier build left; see spare
 }
 
 func openWorkspace(host *sandbox.Host, path string, size int64) (*workspace, error) {
@@ -38,13 +39,21 @@ func openWorkspace(host *sandbox.Host, path string, size int64) (*workspace, err
 		return nil, err
 	}
 	w := &workspace{Volume: volume}
-	if err = errors.Join(volume.Root.Mkdir(appDir, 0o755), volume.Root.Mkdir(homeDir, 0o755)); err == nil {
-		w.app, err = volume.Root.OpenRoot(appDir)
-	}
-	if err != nil {
+	if err := w.makeFolders(); err != nil {
 		return nil, errors.Join(err, volume.Close())
 	}
 	return w, nil
+}
+
+func (w *workspace) makeFolders() error {
+	if err := errors.Join(w.Root.Mkdir(appDir, 0o755), w.Root.Mkdir(homeDir, 0o755)); err != nil {
+		return err
+	}
+	app, err := w.Root.OpenRoot(appDir)
+	if err == nil {
+		w.app = app
+	}
+	return err
 }
 
 func (w *workspace) Close() error { return errors.Join(w.app.Close(), w.Volume.Close()) }
