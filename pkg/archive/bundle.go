@@ -62,6 +62,16 @@ func Bundle(ctx context.Context, w io.Writer, dir string) (dropped []string, err
 	return s.report("."), gz.Close()
 }
 
+// OpenBundle returns what Bundle writes, as a stream that the caller closes.
+func OpenBundle(ctx context.Context, dir string) io.ReadCloser {
+	r, w := io.Pipe()
+	go func() {
+		_, err := Bundle(ctx, w, dir)
+		w.CloseWithError(err)
+	}()
+	return r
+}
+
 func isVirtualEnv(root *os.Root, folder string) bool {
 	_, err := root.Lstat(path.Join(folder, "pyvenv.cfg"))
 	return err == nil

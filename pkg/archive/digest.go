@@ -23,31 +23,35 @@ func Digest(ctx context.Context, path string) (string, error) {
 	sum := sha256.New()
 	switch {
 	case info.IsDir():
-		r, w := io.Pipe()
-		defer r.Close()
-		go func() {
-			_, err := Bundle(ctx, w, path)
-			w.CloseWithError(err)
-		}()
-		err = copyTimeless(sum, r)
+		bundle := OpenBundle(ctx, path)
+		defer bundle.Close()
+		err = copyTimeless(sum, bundle)
 	case info.Mode().IsRegular():
-		var file *os.File
-		if file, err = os.Open(path); err == nil {
-			defer file.Close()
-			_, err = io.Copy(sum, file)
-		}
+		err = copyFile(sum, path)
 	default:
 		err = fmt.Errorf("%s is neither a folder nor an archive; check the path", path)
 	}
 	return hex.EncodeToString(sum.Sum(nil)), err
 }
 
+func copyFile(w io.Writer, path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	_, err = io.Copy(w, file)
+	return err
+}
+
+// copyTimeless writes all that a bundle says of its entries but their times.
 func copyTimeless(w io.Writer, bundle io.Reader) error {
 	gz, err := gzip.NewReader(bundle)
 	if err != nil {
 		return err
 	}
-	for entries := tar.NewReader(gz); ; {
+	entries := tar.NewReader(gz)
+	for {
 		h, err := entries.Next()
 		if errors.Is(err, io.EOF) {
 			return nil

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"strings"
 
 	"github.com/google/go-github/v62/github"
 
@@ -31,11 +30,8 @@ func (g GitHub) ManifestURL(organization, state string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	page := *c.api.base
-	if site, ok := strings.CutPrefix(page.Host, "api."); ok && page.Path == "/" {
-		page.Host = site
-	}
-	page.Path, page.RawQuery = strings.TrimSuffix(page.Path, "api/v3/"), url.Values{"state": {state}}.Encode()
+	page := c.site()
+	page.RawQuery = url.Values{"state": {state}}.Encode()
 	if organization != "" {
 		page.Path += "organizations/" + organization + "/"
 	}
@@ -97,18 +93,26 @@ func (g GitHub) Installations(ctx context.Context) (app App, all []Installation,
 	}
 	api := c.through(transport)
 	_, err = get(ctx, api, "app", &app)
-	for page := 1; err == nil && page != 0; {
-		var found []*github.Installation
-		var resp *github.Response
-		if found, resp, err = api.Apps.ListInstallations(ctx, &github.ListOptions{Page: page, PerPage: 100}); err == nil {
-			page = resp.NextPage
-		}
-		for _, i := range found {
-			all = append(all, Installation{i.GetID(), i.GetAccount().GetLogin(), i.GetRepositorySelection(), i.SuspendedAt != nil})
-		}
+	if err == nil {
+		all, err = listInstallations(ctx, api)
 	}
 	if err != nil {
 		return app, nil, c.explain(appError(err), deployment.Source{})
 	}
 	return app, all, nil
+}
+
+func listInstallations(ctx context.Context, api *github.Client) ([]Installation, error) {
+	var all []Installation
+	for page := 1; page != 0; {
+		found, resp, err := api.Apps.ListInstallations(ctx, &github.ListOptions{Page: page, PerPage: 100})
+		if err != nil {
+			return nil, err
+		}
+		for _, i := range found {
+			all = append(all, Installation{i.GetID(), i.GetAccount().GetLogin(), i.GetRepositorySelection(), i.SuspendedAt != nil})
+		}
+		page = resp.NextPage
+	}
+	return all, nil
 }

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-	"unicode"
 
 	"github.com/slipway-mcp/slipway/pkg/deployment"
 )
@@ -19,17 +18,23 @@ const (
 
 // A verdict is what a commit's checks came to. Once they have passed, they are not read again.
 type verdict struct {
-	sha, held  string
-	since, due time.Time
+	sha   string
+	held  string    // why they have not passed
+	since time.Time // when they were first read
+	due   time.Time // when a poll reads them next
 }
 
 // judge brings the verdict up to date. The longer a commit has waited, the less often a poll reads
 // its checks, since those calls are not free.
 func (t *track) judge(ctx context.Context, hinted bool) error {
-	v, now := t.checks, time.Now()
-	if v.sha != t.sha {
+	now := time.Now()
+	v := t.checks
+	switch {
+	case v.sha != t.sha:
 		v = verdict{sha: t.sha, since: now}
-	} else if v.held == "" || !hinted && now.Before(v.due) {
+	case v.held == "": // they have passed
+		return nil
+	case !hinted && now.Before(v.due):
 		return nil
 	}
 	var all checks
@@ -59,12 +64,12 @@ type checks struct {
 		Runs               int `json:"latest_check_runs_count"`
 	} `json:"check_suites"`
 	Statuses []struct{ Context, State string }
-	unread   bool
+	unread   bool // there are too many
 }
 
 func (r repository) readChecks(ctx context.Context, sha string) (all checks, err error) {
 	for _, list := range []string{"check-runs", "check-suites", "status"} {
-		for n, more := 1, true; more; n++ {
+		for n := 1; ; n++ {
 			if n > maxCheckPages {
 				return checks{unread: true}, nil
 			}
@@ -73,8 +78,12 @@ func (r repository) readChecks(ctx context.Context, sha string) (all checks, err
 			if err != nil {
 				return all, err
 			}
-			all.Runs, all.Suites, all.Statuses = append(all.Runs, page.Runs...), append(all.Suites, page.Suites...), append(all.Statuses, page.Statuses...)
-			more = resp.NextPage != 0
+			all.Runs = append(all.Runs, page.Runs...)
+			all.Suites = append(all.Suites, page.Suites...)
+			all.Statuses = append(all.Statuses, page.Statuses...)
+			if resp.NextPage == 0 {
+				break
+			}
 		}
 	}
 	return all, nil
@@ -95,7 +104,7 @@ func (c checks) hold(sha string) string {
 	}
 	for _, s := range c.Statuses {
 		switch {
-		case strings.HasPrefix(s.Context, deployment.StatusPrefix):
+		case strings.HasPrefix(s.Context, deployment.StatusPrefix): // slipway's own
 		case s.State == "pending":
 			pending = append(pending, s.Context)
 		case s.State == "success":
@@ -107,7 +116,8 @@ func (c checks) hold(sha string) string {
 	// A workflow's later jobs have no run yet, and one that cannot start never gets any. Other Apps
 	// are given a suite whether or not they mean to use it.
 	for _, suite := range c.Suites {
-		switch name := cmp.Or(suite.App.Name, suite.App.Slug); {
+		name := cmp.Or(suite.App.Name, suite.App.Slug)
+		switch {
 		case suite.Status != "completed" && (suite.Runs > 0 || suite.App.Slug == "github-actions"):
 			suites = append(suites, name)
 		case suite.Runs == 0 && (suite.Conclusion == "failure" || suite.Conclusion == "startup_failure"):
@@ -121,30 +131,16 @@ func (c checks) hold(sha string) string {
 	case c.unread:
 		return fmt.Sprintf("%.7s has more than %d checks, which is more than slipway reads; deploy it by hand", sha, 100*maxCheckPages)
 	case len(failed) > 0:
-		return fmt.Sprintf("checks of %.7s failed: %s; run them again, or push a fix", sha, some(failed))
+		return fmt.Sprintf("checks of %.7s failed: %s; run them again, or push a fix", sha, listNames(failed))
 	case len(pending) > 0:
-		return fmt.Sprintf("waiting for checks of %.7s: %s", sha, some(pending))
+		return fmt.Sprintf("waiting for checks of %.7s: %s", sha, listNames(pending))
 	case len(passed) == 0:
 		return fmt.Sprintf("waiting for checks of %.7s, which has none yet; if the repository runs none, use --auto-deploy push", sha)
 	}
 	return ""
 }
 
-func some(names []string) string {
+func listNames(names []string) string {
 	slices.Sort(names)
 	return shorten(strings.Join(slices.Compact(names), ", "), maxMessage)
-}
-
-// shorten makes others' text one line of so many characters. GitHub's statuses take none past U+FFFF.
-func shorten(text string, width int) string {
-	line := []rune(strings.Map(func(r rune) rune {
-		if r > 0xFFFF || !unicode.IsPrint(r) {
-			return '?'
-		}
-		return r
-	}, text))
-	if len(line) > width {
-		line = append(line[:width-1], '…')
-	}
-	return string(line)
 }

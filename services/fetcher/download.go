@@ -65,7 +65,8 @@ func (c *client) start(ctx context.Context, d *deployment.Deployment) (body io.R
 	if d.Origin.ID != 0 {
 		address = byID(d.Origin.ID)
 	}
-	if d.Origin.ID != 0 && d.Commit.SHA != "" && c.confined == nil { // or it must ask who the owner is now
+	// A push names its commit, so the repository need not be read again, unless it matters who owns it now.
+	if d.Origin.ID != 0 && d.Commit.SHA != "" && c.confined == nil {
 		err = c.with(ctx, d.Origin.ID, func(repo repository) (err error) {
 			body, err = c.startAt(ctx, repo, d)
 			return err
@@ -99,18 +100,20 @@ func (c *client) startAt(ctx context.Context, repo repository, d *deployment.Dep
 		return err
 	})
 	body, err := c.tarball(ctx, repo, d.Commit.SHA)
-	if readErr := reading.Wait(); readErr != nil || err != nil {
-		if err == nil {
-			body.Close()
-		}
+	readErr := reading.Wait()
+	if err != nil {
 		return nil, errors.Join(err, readErr)
+	}
+	if readErr != nil {
+		body.Close()
+		return nil, readErr
 	}
 	d.Commit = rev.commit
 	return body, nil
 }
 
-// link asks where a commit can be downloaded.
-func (r repository) link(ctx context.Context, sha string) (*url.URL, error) {
+// downloadLink asks where a commit can be downloaded.
+func (r repository) downloadLink(ctx context.Context, sha string) (*url.URL, error) {
 	req, err := r.contents.NewRequest(http.MethodGet, r.path("tarball", sha), nil)
 	if err != nil {
 		return nil, err
@@ -126,7 +129,7 @@ func (r repository) link(ctx context.Context, sha string) (*url.URL, error) {
 // tarball starts the download of a commit. The link is a credential by itself,
 // so it gets no token, and explain keeps it out of errors.
 func (c *client) tarball(ctx context.Context, r repository, sha string) (io.ReadCloser, error) {
-	link, err := r.link(ctx, sha)
+	link, err := r.downloadLink(ctx, sha)
 	if err != nil {
 		return nil, err
 	}
@@ -135,8 +138,12 @@ func (c *client) tarball(ctx context.Context, r repository, sha string) (io.Read
 		return nil, err
 	}
 	resp, err := c.download.Do(req)
-	if r, ok := errors.AsType[*refusal](err); ok && denied(r) {
-		return nil, &deployment.Failure{Cause: fmt.Sprintf("GitHub's download host refused the link that its API gave (status %d)", r.status), Next: "deploy again", Passing: true}
+	if denied(err) {
+		return nil, &deployment.Failure{
+			Cause:   fmt.Sprintf("GitHub's download host refused the link that its API gave (status %d)", status(err)),
+			Next:    "deploy again",
+			Passing: true,
+		}
 	}
 	if err != nil {
 		return nil, err

@@ -7,10 +7,11 @@ import (
 	"net/http"
 	"net/url"
 	"path"
+	"strings"
 	"syscall"
 	"time"
+	"unicode"
 
-	"github.com/bradleyfalzon/ghinstallation/v2"
 	"github.com/dustin/go-humanize"
 	"github.com/google/go-github/v62/github"
 
@@ -58,6 +59,7 @@ func (c *client) explain(err error, source deployment.Source) *deployment.Failur
 	}
 }
 
+// withoutURL drops the URL that net/http puts in its errors, which may be a secret.
 func withoutURL(err error) error {
 	if e, ok := errors.AsType[*url.Error](err); ok {
 		return e.Err
@@ -100,12 +102,7 @@ func (c *client) lost(err error, name string) string {
 	return c.explain(err, deployment.Source{Owner: owner, Repo: repo}).Error()
 }
 
-// ofToken reports whether it was the request for the App's token that failed, and not the call that needed it.
-func ofToken(err error) bool {
-	_, ok := errors.AsType[*ghinstallation.HTTPError](err)
-	return ok
-}
-
+// appError explains a refusal of the App itself. Other errors pass as they are.
 func appError(err error) error {
 	if r, ok := errors.AsType[*refusal](err); ok && denied(r) {
 		return &deployment.Failure{
@@ -115,20 +112,6 @@ func appError(err error) error {
 		}
 	}
 	return err
-}
-
-// status is that of a refusal, or else zero.
-func status(err error) int {
-	if r, ok := errors.AsType[*refusal](err); ok {
-		return r.status
-	}
-	return 0
-}
-
-// denied reports whether GitHub refused for a reason that waiting does not cure.
-func denied(err error) bool {
-	r, ok := errors.AsType[*refusal](err)
-	return ok && r.status < http.StatusInternalServerError && r.reset.IsZero()
 }
 
 // isLasting is denied, for an error that may have been explained already.
@@ -167,7 +150,8 @@ func (w workspace) explain(err error, kind deployment.Kind) error {
 
 // largest names the biggest folders of what was extracted before the quota ran out.
 func largest(tree fs.FS, kind deployment.Kind) string {
-	if top, _ := fs.ReadDir(tree, "."); kind == deployment.Upload && len(top) == 1 && top[0].IsDir() {
+	top, _ := fs.ReadDir(tree, ".")
+	if kind == deployment.Upload && len(top) == 1 && top[0].IsDir() {
 		if within, err := fs.Sub(tree, top[0].Name()); err == nil {
 			tree = within
 		}
@@ -176,4 +160,18 @@ func largest(tree fs.FS, kind deployment.Kind) string {
 		return " (largest so far: " + folders + ")"
 	}
 	return ""
+}
+
+// shorten makes others' text one line of so many characters. GitHub's statuses take none past U+FFFF.
+func shorten(text string, width int) string {
+	line := []rune(strings.Map(func(r rune) rune {
+		if r > 0xFFFF || !unicode.IsPrint(r) {
+			return '?'
+		}
+		return r
+	}, text))
+	if len(line) > width {
+		line = append(line[:width-1], '…')
+	}
+	return string(line)
 }

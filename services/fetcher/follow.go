@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -16,6 +15,7 @@ import (
 	"github.com/slipway-mcp/slipway/pkg/bus"
 	"github.com/slipway-mcp/slipway/pkg/deployment"
 	"github.com/slipway-mcp/slipway/pkg/store"
+	"github.com/slipway-mcp/slipway/pkg/wait"
 )
 
 // maxPolls is how many polls run at once. Few, so that the limit is known before much of it is spent.
@@ -48,8 +48,13 @@ type following struct {
 	asked bool
 }
 
+// followingOf returns what a server follows, if anything.
 func followingOf(s deployment.Server) (following, bool) {
-	f := following{target{team: s.Team, repository: s.Origin.ID}, s.Follows(), s.AutoDeploy != ""}
+	f := following{
+		target: target{team: s.Team, repository: s.Origin.ID},
+		mode:   s.Follows(),
+		asked:  s.AutoDeploy != "",
+	}
 	if f.mode == deployment.Off || s.Source.Tree != "" {
 		return following{}, false
 	}
@@ -57,16 +62,25 @@ func followingOf(s deployment.Server) (following, bool) {
 		return f, true
 	}
 	// Until another ref has been resolved, the origin still tells of the one before.
-	if f.ref = s.Origin.Ref; !slices.Contains(candidates(s.Source.Ref, ""), f.ref) {
+	if !slices.Contains(candidates(s.Source.Ref, ""), s.Origin.Ref) {
 		return following{}, false
 	}
+	f.ref = s.Origin.Ref
 	return f, true
 }
 
+// follow keeps heads current until ctx ends.
 func (f *Fetcher) follow(ctx context.Context) error {
-	w := &follower{Config: f.cfg, links: f.links, polls: make(chan struct{}, maxPolls), servers: map[string]following{}, tracks: map[target]*track{}}
+	w := &follower{
+		Config:  f.cfg,
+		links:   f.links,
+		polls:   make(chan struct{}, maxPolls),
+		servers: map[string]following{},
+		tracks:  map[target]*track{},
+	}
 	defer w.running.Wait()
 	group, ctx := errgroup.WithContext(ctx)
+	// Hints wait until every server is on its track, or they would be taken to concern nobody.
 	ready := func() error {
 		group.Go(func() error { return w.takeHints(ctx) })
 		return nil
@@ -83,7 +97,7 @@ func (f *Fetcher) follow(ctx context.Context) error {
 			w.mu.Lock()
 			defer w.mu.Unlock()
 			if f, follows := w.servers[e.Key]; follows && e.Deleted {
-				w.tracks[f.target].welcome()
+				w.tracks[f.target].lookSoon()
 			}
 			return nil
 		})
@@ -106,18 +120,22 @@ func (w *follower) learn(ctx context.Context, id string, server deployment.Serve
 		if w.tracks[now.target] == nil {
 			w.tracks[now.target] = w.startTrack(ctx, now.target, server.Origin)
 		}
-		w.tracks[now.target].welcome()
+		w.tracks[now.target].lookSoon()
 	}
-	if t := w.tracks[before.target]; t != nil && len(w.on(before.target)) == 0 {
+	if t := w.tracks[before.target]; t != nil && len(w.serversOn(before.target)) == 0 {
 		t.stop()
 		delete(w.tracks, before.target)
 	}
 }
 
-// on returns the servers that follow a target. The caller holds the lock.
-func (w *follower) on(t target) map[string]following {
-	servers := maps.Clone(w.servers)
-	maps.DeleteFunc(servers, func(_ string, f following) bool { return f.target != t })
+// serversOn returns the servers that follow a target. The caller holds the lock.
+func (w *follower) serversOn(t target) map[string]following {
+	servers := map[string]following{}
+	for id, f := range w.servers {
+		if f.target == t {
+			servers[id] = f
+		}
+	}
 	return servers
 }
 
@@ -134,7 +152,6 @@ func (w *follower) takeHints(ctx context.Context) error {
 		return err
 	}
 	for ctx.Err() == nil {
-		// Any other error is of NATS regrouping, and a hint that is lost on its way comes again.
 		msg, err := queue.Next(jetstream.FetchContext(ctx))
 		switch {
 		case err == nil:
@@ -142,10 +159,7 @@ func (w *follower) takeHints(ctx context.Context) error {
 		case errors.Is(err, nats.ErrConnectionClosed):
 			return err
 		case !errors.Is(err, nats.ErrTimeout):
-			select {
-			case <-ctx.Done():
-			case <-time.After(firstRetry):
-			}
+			wait.For(ctx, firstRetry) // NATS is regrouping; a hint that was lost on its way comes again
 		}
 	}
 	return ctx.Err()
@@ -161,8 +175,18 @@ func (w *follower) takeHint(ctx context.Context, msg jetstream.Msg) {
 		return
 	}
 	holding, release := context.WithCancel(ctx)
-	defer release()
 	go bus.Hold(holding, msg)
+	err = w.tellTracks(hint)
+	release()
+	if err != nil || ctx.Err() != nil {
+		_ = msg.NakWithDelay(time.Second << min(meta.NumDelivered-1, 8))
+		return
+	}
+	_ = msg.Ack()
+}
+
+// tellTracks returns once each track of the hint's repository has acted on it. A hint with none is for all.
+func (w *follower) tellTracks(hint bus.Hint) error {
 	var looks errgroup.Group
 	w.mu.Lock()
 	for _, t := range w.tracks {
@@ -171,10 +195,5 @@ func (w *follower) takeHint(ctx context.Context, msg jetstream.Msg) {
 		}
 	}
 	w.mu.Unlock()
-	err = looks.Wait()
-	if release(); err != nil || ctx.Err() != nil {
-		_ = msg.NakWithDelay(time.Second << min(meta.NumDelivered-1, 8))
-		return
-	}
-	_ = msg.Ack()
+	return looks.Wait()
 }

@@ -22,52 +22,74 @@ func (t *track) look(ctx context.Context, why reason) error {
 	}
 }
 
-func (t *track) lookOnce(ctx context.Context, why reason) error {
-	t.mu.Lock()
-	servers := t.on(t.target)
-	t.mu.Unlock()
-	stored, checked := map[string]store.Entry[deployment.Head]{}, false
-	for id, f := range servers {
-		head, revision, err := t.Store.Heads.Get(ctx, id)
-		if err != nil && !errors.Is(err, store.ErrNotFound) {
-			return err
-		}
-		stored[id] = store.Entry[deployment.Head]{Value: head, Revision: revision}
-		checked = checked || f.mode == deployment.OnChecks
-	}
+// A storedHead is a server's head as it was before GitHub was asked.
+type storedHead struct {
+	following
+	server   string
+	head     deployment.Head
+	revision uint64
+}
 
+func (t *track) lookOnce(ctx context.Context, why reason) error {
+	onPush, onChecks, err := t.storedHeads(ctx)
+	if err != nil {
+		return err
+	}
 	seen, err := t.see(ctx, why)
 	if err != nil {
 		return err
 	}
-	for _, waits := range []bool{false, true} { // those who wait for checks must not hold up the others
-		if waits && checked && seen.Held == "" {
-			if err := t.judge(ctx, why.checks); err != nil {
-				return err
-			}
-			seen.Held = t.checks.held
+	// These come first, so that reading the checks does not hold them up.
+	for _, stored := range onPush {
+		err = errors.Join(err, t.write(ctx, stored, seen))
+	}
+	if len(onChecks) > 0 && seen.Held == "" {
+		if err := t.judge(ctx, why.checks); err != nil {
+			return err
 		}
-		for id, f := range servers {
-			if (f.mode == deployment.OnChecks) == waits {
-				err = errors.Join(err, t.write(ctx, id, f, stored[id], seen))
-			}
-		}
+		seen.Held = t.checks.held
+	}
+	for _, stored := range onChecks {
+		err = errors.Join(err, t.write(ctx, stored, seen))
 	}
 	return err
 }
 
-func (t *track) write(ctx context.Context, server string, f following, stored store.Entry[deployment.Head], head deployment.Head) error {
-	if !f.asked && !head.Origin.Writable {
+// storedHeads reads the heads of the track's servers, by their mode of auto-deploy.
+func (t *track) storedHeads(ctx context.Context) (onPush, onChecks []storedHead, err error) {
+	t.mu.Lock()
+	servers := t.serversOn(t.target)
+	t.mu.Unlock()
+	for id, f := range servers {
+		head, revision, err := t.Store.Heads.Get(ctx, id)
+		if err != nil && !errors.Is(err, store.ErrNotFound) {
+			return nil, nil, err
+		}
+		stored := storedHead{following: f, server: id, head: head, revision: revision}
+		if f.mode == deployment.OnChecks {
+			onChecks = append(onChecks, stored)
+		} else {
+			onPush = append(onPush, stored)
+		}
+	}
+	return onPush, onChecks, nil
+}
+
+// write replaces a server's head, if it differs.
+func (t *track) write(ctx context.Context, stored storedHead, head deployment.Head) error {
+	if !stored.asked && !head.Origin.Writable {
 		// The origin stays the team's own, so that following goes on when access is back.
 		head.Origin.Writable = true
 		head.Held = fmt.Sprintf("the GitHub App is no longer installed on %s, and no token may write to it; "+
-			"install the App again, or deploy with --auto-deploy %s", head.Origin.FullName, f.mode)
+			"install the App again, or deploy with --auto-deploy %s", head.Origin.FullName, stored.mode)
 	}
-	old := stored.Value
-	if now, _ := t.followed(server); now != f || old.Origin == head.Origin && old.SHA == head.SHA && old.Held == head.Held {
+	if now, _ := t.followed(stored.server); now != stored.following {
+		return nil // it has moved on since
+	}
+	if old := stored.head; old.Origin == head.Origin && old.SHA == head.SHA && old.Held == head.Held {
 		return nil
 	}
-	_, err := t.Store.Heads.Swap(ctx, server, head, stored.Revision)
+	_, err := t.Store.Heads.Swap(ctx, stored.server, head, stored.revision)
 	return err
 }
 
@@ -86,23 +108,28 @@ func (t *track) see(ctx context.Context, why reason) (deployment.Head, error) {
 		return err
 	})
 	// Without a delivery, nothing else tells of a new name or another default branch.
-	if err == nil && head.SHA != t.sha && t.sha != "" && !why.pushed && !why.access {
+	moved := t.sha != "" && head.SHA != t.sha
+	if err == nil && moved && !why.pushed && !why.access {
 		repo, err = t.github.open(ctx, byID(t.repository))
 	}
 	t.refused = status(err) == http.StatusForbidden || isPassing(err)
 	switch {
 	case isLasting(err):
-		head.Origin, head.SHA, head.Held = t.origin, "", t.github.lost(err, t.origin.FullName)
+		head.SHA = ""
+		head.Held = t.github.lost(err, t.origin.FullName)
+		head.Origin = t.origin
 		head.Origin.Writable = true // as far as anyone knows
 		return head, nil
 	case err != nil:
 		return head, err
 	}
-	t.origin, t.sha = repo.origin(t.ref), head.SHA
+	t.sha = head.SHA
+	t.origin = repo.origin(t.ref)
 	if t.ref == "" {
 		t.origin.Ref = "refs/heads/" + repo.GetDefaultBranch()
 	}
-	if head.Origin = t.origin; head.SHA == "" {
+	head.Origin = t.origin
+	if head.SHA == "" {
 		name := strings.NewReplacer("refs/heads/", "branch ", "refs/tags/", "tag ").Replace(t.origin.Ref)
 		head.Held = fmt.Sprintf("%s no longer has the %s; push it again, or deploy with another --ref", t.origin.FullName, name)
 	}
@@ -128,7 +155,7 @@ func (r repository) head(ctx context.Context, ref, known string) (string, error)
 	switch code := status(err); {
 	case resp != nil && resp.StatusCode == http.StatusNotModified:
 		return known, nil
-	case (code == http.StatusUnprocessableEntity || code == http.StatusConflict) && !ofToken(err):
+	case (code == http.StatusUnprocessableEntity || code == http.StatusConflict) && !ofToken(err): // no such ref, or no commit at all
 		return "", nil
 	case err == nil && (sha.Len() != 40 || !hash.MatchString(sha.String())):
 		return "", errors.New("the answer is not a commit's hash") // as from a network's sign-in page

@@ -10,7 +10,7 @@ import (
 	"github.com/slipway-mcp/slipway/pkg/store"
 )
 
-// links gives each team its own reach on GitHub.
+// links keeps slipway's credentials, for each team, to the GitHub owners that an operator has linked to it.
 type links struct {
 	teams        *store.Mirror[store.Team]
 	full, public *client // with slipway's credentials, and with none
@@ -30,7 +30,7 @@ func newLinks(s *store.Store, full *client) (*links, error) {
 // client returns the one through which a team reads GitHub, as its links stand now. The default team
 // is not confined while no team has a link.
 func (l *links) client(ctx context.Context, id string) (*client, error) {
-	if l.full.AppID == 0 && l.full.Token == "" {
+	if !l.full.hasCredentials() {
 		return l.full, nil
 	}
 	if err := l.teams.Sync(ctx); err != nil {
@@ -66,7 +66,8 @@ func (c *client) open(ctx context.Context, address string) (repository, error) {
 	if err != nil || c.covers(repo.GetFullName()) {
 		return repo, err
 	}
-	if repo, err = c.confined.public.open(ctx, address); named && status(err) == http.StatusNotFound {
+	repo, err = c.confined.public.open(ctx, address)
+	if named && status(err) == http.StatusNotFound {
 		err = &deployment.Failure{
 			Cause: "the repository " + name + " has moved to an owner that is not linked to the team " + c.confined.team.Name,
 			Next:  c.confined.unlinked(name).Next,
@@ -77,12 +78,11 @@ func (c *client) open(ctx context.Context, address string) (repository, error) {
 
 // kept returns a repository as it was last opened in a way that the client is allowed.
 func (c *client) kept(id int64) (repository, bool) {
-	if kept, ok := c.opened.Load(byID(id)); ok && c.covers(kept.(repository).GetFullName()) {
-		return kept.(repository), true
-	} else if ok {
+	repo, ok := c.lastOpened(byID(id))
+	if ok && !c.covers(repo.GetFullName()) {
 		return c.confined.public.kept(id)
 	}
-	return repository{}, false
+	return repo, ok
 }
 
 // payer returns the client whose rate limit a repository is read on.
@@ -93,7 +93,7 @@ func (c *client) payer(fullName string) *client {
 	return c.confined.public
 }
 
-// unlinked is the same whether or not the repository exists.
+// unlinked is the refusal for another owner's repository. It is the same whether or not the repository exists.
 func (c *confinement) unlinked(name string) *deployment.Failure {
 	return &deployment.Failure{
 		Cause: "the repository " + name + " does not exist, or it is private and its owner is not linked to the team " + c.team.Name,

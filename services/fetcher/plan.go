@@ -28,14 +28,14 @@ func Plan(ctx context.Context, g GitHub, source deployment.Source) (deployment.P
 
 	d := deployment.Deployment{Name: source.DefaultName(), Source: source}
 	w := workspace{root, defaultQuota, func() bool { return false }}
-	top, err := extractHere(ctx, g, &d, w)
+	top, err := extractLocally(ctx, g, &d, w)
 	if err != nil {
 		return deployment.Plan{}, err
 	}
 	return w.plan(top, d)
 }
 
-// plan is for the source in a folder of the workspace, when no deployment follows to say what it lacks.
+// plan plans the source in a folder of the workspace. It also says what the source lacks, which a deploy has its log for.
 func (w workspace) plan(top string, d deployment.Deployment) (deployment.Plan, error) {
 	tree, err := w.root.OpenRoot(top)
 	if err != nil {
@@ -52,7 +52,7 @@ func (w workspace) plan(top string, d deployment.Deployment) (deployment.Plan, e
 	return p, nil
 }
 
-func extractHere(ctx context.Context, g GitHub, d *deployment.Deployment, w workspace) (top string, err error) {
+func extractLocally(ctx context.Context, g GitHub, d *deployment.Deployment, w workspace) (top string, err error) {
 	switch d.Source.Kind {
 	case deployment.GitHub:
 		github, err := newClient(g)
@@ -88,10 +88,5 @@ func openLocal(ctx context.Context, name string) (io.ReadCloser, error) {
 	case !info.IsDir():
 		return os.Open(name)
 	}
-	r, w := io.Pipe()
-	go func() {
-		_, err := archive.Bundle(ctx, w, name)
-		w.CloseWithError(err)
-	}()
-	return r, nil
+	return archive.OpenBundle(ctx, name), nil
 }

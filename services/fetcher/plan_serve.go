@@ -4,12 +4,13 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"io"
 	"path/filepath"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/slipway-mcp/slipway/pkg/archive"
 	"github.com/slipway-mcp/slipway/pkg/bus"
 	"github.com/slipway-mcp/slipway/pkg/deployment"
 )
@@ -27,8 +28,13 @@ func (f *Fetcher) servePlans(ctx context.Context) error {
 		if err != nil {
 			return errors.Join(err, requests.Unsubscribe(), workers.Wait())
 		}
-		if !workers.TryGo(func() error { respond(message, f.answerPlan(ctx, message.Data)); return nil }) {
-			respond(message, noPlan(&deployment.Failure{Cause: "too many plans are being made at once", Next: "try again in a moment", Passing: true}))
+		started := workers.TryGo(func() error {
+			respond(message, f.answerPlan(ctx, message.Data))
+			return nil
+		})
+		if !started {
+			busy := &deployment.Failure{Cause: "too many plans are being made at once", Next: "try again in a moment", Passing: true}
+			respond(message, noPlan(busy))
 		}
 	}
 }
@@ -43,9 +49,11 @@ func respond(message *nats.Msg, reply bus.PlanReply) {
 	}
 }
 
+// noPlan reports an error as a failed fetch would.
 func noPlan(err error) bus.PlanReply {
-	failure, _ := errors.AsType[*deployment.Failure]((&deployment.Deployment{State: deployment.Fetching}).Blame(err))
-	return bus.PlanReply{Error: failure}
+	d := deployment.Deployment{State: deployment.Fetching}
+	d.Fail(err, time.Now())
+	return bus.PlanReply{Error: d.Error}
 }
 
 func (f *Fetcher) answerPlan(ctx context.Context, data []byte) bus.PlanReply {
@@ -68,19 +76,15 @@ func (f *Fetcher) plan(ctx context.Context, d *deployment.Deployment) (none depl
 		return none, err
 	}
 	defer func() { err = errors.Join(err, volume.Close()) }()
-	w, top := workspace{volume.Root, volume.Size, volume.Full}, "."
+	w := workspace{volume.Root, volume.Size, volume.Full}
+	top := "."
 	switch {
 	case d.Source.Kind == deployment.GitHub:
-		var github *client
-		if github, err = f.links.client(ctx, d.Team); err == nil {
-			err = github.fetch(ctx, d, w, f.cfg.Timeout)
-		}
+		err = f.extractRepository(ctx, d, w)
 	case d.Source.Kind == deployment.Upload:
-		err = read(ctx, f.cfg.Store.Uploads, d.Source.Upload, "upload", func(r io.Reader) error {
-			upload, err := w.extractUpload(ctx, r)
-			top = upload.Top
-			return err
-		})
+		var upload archive.Upload
+		upload, err = f.extractUpload(ctx, d.Source, w)
+		top = upload.Top
 	case d.Source.Published():
 		err = w.depend(d.Source)
 	default:

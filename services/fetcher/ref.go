@@ -40,7 +40,9 @@ func (r repository) resolve(ctx context.Context, source *deployment.Source) (rev
 		if err != nil {
 			return revision{}, err
 		}
-		source.Ref, source.Dir, source.Tree = cmp.Or(source.Ref, ref), cmp.Or(source.Dir, dir), ""
+		source.Ref = cmp.Or(source.Ref, ref)
+		source.Dir = cmp.Or(source.Dir, dir)
+		source.Tree = ""
 		if source.Ref == ref {
 			return rev, nil
 		}
@@ -59,7 +61,7 @@ func (r repository) resolve(ctx context.Context, source *deployment.Source) (rev
 // beside a branch a, so the first prefix that resolves is the ref.
 func (r repository) splitTree(ctx context.Context, tree string) (ref, dir string, rev revision, err error) {
 	parts := strings.Split(strings.Trim(tree, "/"), "/")
-	first := 1
+	first := 1 // the fewest parts that the ref can have
 	for _, known := range []string{r.GetDefaultBranch(), "refs/heads/", "refs/tags/"} {
 		if strings.HasPrefix(tree+"/", strings.TrimSuffix(known, "/")+"/") {
 			first = 1 + strings.Count(known, "/")
@@ -106,6 +108,7 @@ func (r repository) lookUp(ctx context.Context, name string) (rev revision, foun
 	return rev, false, nil
 }
 
+// candidates lists the refs and the hash that a name may stand for, in the order that they are tried.
 func candidates(name, defaultBranch string) []string {
 	switch {
 	case name == "" || name == "HEAD":

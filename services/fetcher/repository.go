@@ -65,25 +65,27 @@ func (c *client) with(ctx context.Context, id int64, use func(repository) error)
 	return use(repo)
 }
 
+func (c *client) lastOpened(address string) (repository, bool) {
+	value, _ := c.opened.Load(address)
+	repo, ok := value.(repository)
+	return repo, ok
+}
+
 // forget has the next use of a repository choose its credential anew.
 func (c *client) forget(id int64) { c.opened.Delete(byID(id)) }
 
 // openWithCredentials reads a repository as the App if that is installed on it, else with the
 // personal token, else as nobody. It is for open alone, which knows whose credentials may be used.
 func (c *client) openWithCredentials(ctx context.Context, address string) (repository, error) {
-	if kept, ok := c.opened.Load(address); ok && kept.(repository).installation != 0 {
-		if repo, err := c.read(ctx, address, kept.(repository)); !denied(err) {
+	if kept, ok := c.lastOpened(address); ok && kept.installation != 0 {
+		if repo, err := c.read(ctx, address, kept); !denied(err) {
 			return repo, err
 		}
 	}
 	c.opened.Delete(address) // the App may have been removed or installed anew
 	repo, err := c.asApp(ctx, address)
 	if errors.Is(err, errNotInstalled) {
-		api := c.through(metered{c.allowance(0), c.api})
-		if c.Token != "" {
-			api = api.WithAuthToken(c.Token)
-		}
-		repo, err = repository{contents: api, checks: api, statuses: api}, nil
+		return c.read(ctx, address, c.asUser())
 	}
 	if err != nil {
 		return repo, err
@@ -91,6 +93,7 @@ func (c *client) openWithCredentials(ctx context.Context, address string) (repos
 	return c.read(ctx, address, repo)
 }
 
+// read asks GitHub about a repository through its clients, and keeps them if they work.
 func (c *client) read(ctx context.Context, address string, repo repository) (repository, error) {
 	repo.Repository = new(github.Repository)
 	_, err := get(ctx, repo.contents, address, repo.Repository)
@@ -99,6 +102,15 @@ func (c *client) read(ctx context.Context, address string, repo repository) (rep
 		c.opened.Store(byID(repo.GetID()), repo)
 	}
 	return repo, err
+}
+
+// asUser returns clients that have the personal token, if there is one.
+func (c *client) asUser() repository {
+	api := c.through(metered{c.allowance(0), c.api})
+	if c.Token != "" {
+		api = api.WithAuthToken(c.Token)
+	}
+	return repository{contents: api, checks: api, statuses: api}
 }
 
 var errNotInstalled = errors.New("the App is not installed")
@@ -135,7 +147,9 @@ func (c *client) asApp(ctx context.Context, address string) (repo repository, er
 		return repo, appError(err)
 	}
 	a := c.allowance(repo.installation)
-	repo.contents, repo.checks, repo.statuses = c.through(metered{a, contents}), c.through(metered{a, checks}), c.through(metered{a, statuses})
+	repo.contents = c.through(metered{a, contents})
+	repo.checks = c.through(metered{a, checks})
+	repo.statuses = c.through(metered{a, statuses})
 	return repo, nil
 }
 
@@ -146,7 +160,8 @@ func (c *client) token(installation int64, scope github.InstallationTokenOptions
 		return nil, err
 	}
 	token := ghinstallation.NewFromAppsTransport(app, installation)
-	scope.Permissions, token.InstallationTokenOptions = &may, &scope
+	scope.Permissions = &may
+	token.InstallationTokenOptions = &scope
 	return token, nil
 }
 

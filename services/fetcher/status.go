@@ -43,8 +43,10 @@ func (r report) key() string { return r.server + "." + r.sha }
 
 // reportOf holds nothing that a build printed, since anyone who sees the repository sees its statuses.
 func reportOf(d deployment.Deployment) (r report, ok bool) {
-	r = report{server: d.Server, team: d.Team, name: d.Name, sha: d.Commit.SHA, origin: d.Origin}
-	r.Deployment, r.Number, r.State, r.Description = d.ID, d.Number, "pending", "Deploying"
+	r = report{
+		Report: store.Report{Deployment: d.ID, Number: d.Number, State: "pending", Description: "Deploying"},
+		server: d.Server, team: d.Team, name: d.Name, sha: d.Commit.SHA, origin: d.Origin,
+	}
 	switch d.State {
 	case deployment.Live:
 		r.State, r.Description = "success", "Live: "+cmp.Or(d.Changes.String(), "the tools are the same")
@@ -66,7 +68,10 @@ func reportOf(d deployment.Deployment) (r report, ok bool) {
 
 // replaces reports whether a status is later than another of the same commit and server.
 func replaces(a, b store.Report) bool {
-	return a.Deployment > b.Deployment || a.Deployment == b.Deployment && b.State == "pending" && a.State != "pending"
+	if a.Deployment != b.Deployment {
+		return a.Deployment > b.Deployment
+	}
+	return b.State == "pending" && a.State != "pending"
 }
 
 // A reporter writes commit statuses. It only watches deployments, so none waits for it.
@@ -83,8 +88,12 @@ type reporter struct {
 
 func (f *Fetcher) report(ctx context.Context) error {
 	w := &reporter{
-		Config: f.cfg, links: f.links, wake: make(chan struct{}, 1), waiting: map[string]report{},
-		minute: rate.NewLimiter(rate.Every(time.Minute/30), 50), hour: rate.NewLimiter(rate.Every(time.Hour/250), 250),
+		Config:  f.cfg,
+		links:   f.links,
+		minute:  rate.NewLimiter(rate.Every(time.Minute/30), 50),
+		hour:    rate.NewLimiter(rate.Every(time.Hour/250), 250),
+		wake:    make(chan struct{}, 1),
+		waiting: map[string]report{},
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return w.watch(ctx) })
@@ -100,8 +109,10 @@ func (w *reporter) watch(ctx context.Context) error {
 			d = unfinished[e.Key]
 			d.State = deployment.Cancelled
 		}
-		if unfinished[e.Key] = d; d.State.Final() {
+		if d.State.Final() {
 			delete(unfinished, e.Key)
+		} else {
+			unfinished[e.Key] = d
 		}
 		// Of an older one, the store may have forgotten that it was reported.
 		if r, ok := reportOf(d); ok && time.Since(deployment.Born(d.ID)) < store.ReportTTL {
@@ -133,7 +144,8 @@ func (w *reporter) next() (r report, wait time.Duration) {
 	r = slices.MinFunc(slices.Collect(maps.Values(w.waiting)), func(a, b report) int {
 		return cmp.Or(a.due.Compare(b.due), cmp.Compare(a.Deployment, b.Deployment))
 	})
-	if wait = time.Until(r.due); wait <= 0 {
+	wait = time.Until(r.due)
+	if wait <= 0 {
 		delete(w.waiting, r.key())
 	}
 	return r, wait
@@ -166,18 +178,22 @@ func (w *reporter) work(ctx context.Context) error {
 
 // settle writes a status unless that or a later one has been written.
 func (w *reporter) settle(ctx context.Context, r report) error {
-	for raced := false; ; raced = true {
+	raced := false
+	for {
 		last, revision, err := w.Store.Reports.Get(ctx, r.key())
-		switch {
-		case err != nil && !errors.Is(err, store.ErrNotFound):
+		if err != nil && !errors.Is(err, store.ErrNotFound) {
 			return err
-		case replaces(r.Report, last) && (!r.quiet || last.State == "pending"):
-		case raced && last != r.Report: // another fetcher's later status may have reached GitHub before ours
-			r.Report = last
-		default:
-			return nil
 		}
-		if err := w.write(ctx, r); isLasting(err) && !isPassing(err) {
+		needed := replaces(r.Report, last) && (!r.quiet || last.State == "pending")
+		if !needed {
+			if !raced || last == r.Report {
+				return nil
+			}
+			// Another fetcher's later status may have reached GitHub before ours, so it is written again.
+			r.Report = last
+		}
+		err = w.write(ctx, r)
+		if isLasting(err) && !isPassing(err) {
 			w.Log.Warn("GitHub refused a commit status; let the App or the token write Commit statuses", "server", r.name, "error", withoutURL(err))
 		} else if err != nil {
 			return err
@@ -185,15 +201,19 @@ func (w *reporter) settle(ctx context.Context, r report) error {
 		if _, err := w.Store.Reports.Swap(ctx, r.key(), r.Report, revision); !errors.Is(err, store.ErrConflict) {
 			return err
 		}
+		raced = true
 	}
 }
 
 func (w *reporter) write(ctx context.Context, r report) error {
-	if w.links.full.allowance(r.origin.Installation).opens(false).After(time.Now()) {
+	if !w.links.full.allowance(r.origin.Installation).isOpen(false) {
 		return errSpent
 	}
 	team, _, err := w.Store.Teams.Get(ctx, r.team)
-	if err := errors.Join(err, w.minute.Wait(ctx), w.hour.Wait(ctx)); err != nil {
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(w.minute.Wait(ctx), w.hour.Wait(ctx)); err != nil {
 		return err
 	}
 	status := github.RepoStatus{State: &r.State, Description: &r.Description, Context: new(deployment.StatusPrefix + team.Name + "/" + r.name)}

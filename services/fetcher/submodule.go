@@ -37,7 +37,8 @@ func (s *submodules) fill(ctx context.Context, id int64, sha, dir string) error 
 		if !fs.ValidPath(name) || !s.isEmpty(target) {
 			continue
 		}
-		if s.tried++; s.tried > maxSubmodules {
+		s.tried++
+		if s.tried > maxSubmodules {
 			s.missing = append(s.missing, fmt.Sprintf("the submodules from %s on (only %d are fetched)", shorten(target, maxMessage), maxSubmodules))
 			return nil
 		}
@@ -77,7 +78,7 @@ func (s *submodules) fetchOne(ctx context.Context, parent repository, sha, name,
 	if err != nil {
 		return err
 	}
-	// Or anyone's repository could have the operator's credentials hand it private code.
+	// Otherwise anyone's repository could have the operator's credentials hand it private code.
 	if repo.GetPrivate() && (!parent.GetPrivate() || repo.GetOwner().GetLogin() != parent.GetOwner().GetLogin()) {
 		return &deployment.Failure{Cause: "a private one is fetched only for a private repository of the same owner"}
 	}

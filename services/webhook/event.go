@@ -52,14 +52,18 @@ func hintOf(event string, body []byte) (bus.Hint, error) {
 	if err != nil {
 		return bus.Hint{}, refusal{http.StatusBadRequest, "the body is neither an event in JSON nor a form with one as its payload"}
 	}
-	hint.Repository, hint.Account = p.Repository.ID, p.Installation.Account.Login
+	hint.Repository = p.Repository.ID
+	hint.FullName = p.Repository.FullName
+	hint.DefaultBranch = p.Repository.DefaultBranch
+	hint.Account = p.Installation.Account.Login
+	hint.Ref = p.Ref
 	hint.Commit = cmp.Or(p.CheckRun.SHA, p.CheckSuite.SHA, p.SHA)
-	hint.Ref, hint.FullName, hint.DefaultBranch = p.Ref, p.Repository.FullName, p.Repository.DefaultBranch
-	switch {
-	case len(hint.Account)+len(hint.Commit)+len(hint.Ref)+len(hint.FullName)+len(hint.DefaultBranch) > maxNames:
+	if len(hint.Account)+len(hint.Commit)+len(hint.Ref)+len(hint.FullName)+len(hint.DefaultBranch) > maxNames {
 		return bus.Hint{}, refusal{http.StatusBadRequest, "the event's names are longer than GitHub allows"}
-	case strings.HasPrefix(p.Context, deployment.StatusPrefix), // slipway's own
-		strings.HasPrefix(event, "check_") && p.Action != "completed":
+	}
+	ownStatus := strings.HasPrefix(p.Context, deployment.StatusPrefix)
+	unfinishedCheck := strings.HasPrefix(event, "check_") && p.Action != "completed"
+	if ownStatus || unfinishedCheck {
 		return bus.Hint{}, nil
 	}
 	return hint, nil

@@ -22,9 +22,9 @@ const (
 	maxKept    = 512 << 10
 )
 
-// readSigned verifies a request's body, and returns it unless it has more than keep bytes.
+// readSigned verifies a request's body, and returns it. One of more than keep bytes is returned as nil.
 func readSigned(w http.ResponseWriter, r *http.Request, secret string, keep int64) ([]byte, error) {
-	// Without a deadline, as with a recorder, there is no connection to hold.
+	// This fails only where there is no connection that a slow sender could hold, as in a test's recorder.
 	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(readTimeout))
 	tooLarge := refusal{http.StatusRequestEntityTooLarge, "a delivery may have 25 MiB at most"}
 	digits, labelled := strings.CutPrefix(r.Header.Get(signatureHeader), "sha256=")

@@ -63,13 +63,14 @@ func (h *Webhook) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
+// deliver verifies a delivery and publishes its hint, if it has one.
 func (h *Webhook) deliver(w http.ResponseWriter, r *http.Request) (accepted bool, err error) {
 	keep := int64(0)
 	select {
 	case h.keeping <- struct{}{}:
 		defer func() { <-h.keeping }()
 		keep = maxKept
-	default:
+	default: // enough bodies are in memory, so this one is only verified
 	}
 	body, err := readSigned(w, r, h.cfg.Secret, keep)
 	if err != nil {
@@ -82,12 +83,17 @@ func (h *Webhook) deliver(w http.ResponseWriter, r *http.Request) (accepted bool
 	if !h.cfg.Bus.Conn.IsConnected() {
 		return false, errors.New("not connected to NATS")
 	}
-	var id string
-	if delivery := r.Header.Get("X-GitHub-Delivery"); delivery != "" { // a hash is safe in a header of NATS
-		id = fmt.Sprintf("%x", sha256.Sum256([]byte(delivery+" "+r.Header.Get(signatureHeader))))
-	}
-	// A sender that leaves has still told the truth.
+	// The hint is worth publishing even if the sender has hung up.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), publishTimeout)
 	defer cancel()
-	return true, h.cfg.Bus.Hint(ctx, id, hint)
+	return true, h.cfg.Bus.Hint(ctx, messageID(r.Header), hint)
+}
+
+// messageID lets JetStream drop a repeated delivery. It is a hash so that it is safe in a header of NATS.
+func messageID(header http.Header) string {
+	delivery := header.Get("X-GitHub-Delivery")
+	if delivery == "" {
+		return ""
+	}
+	return fmt.Sprintf("%x", sha256.Sum256([]byte(delivery+" "+header.Get(signatureHeader))))
 }

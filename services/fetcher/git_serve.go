@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -77,8 +76,11 @@ func (g *gitReader) answer(ctx context.Context, data []byte) (bus.GitReply, erro
 		return bus.GitReply{}, err
 	}
 	d, _, err := g.cfg.Store.Deployments.Get(ctx, request.Deployment)
-	if err != nil || g.links.full.AppID == 0 && g.links.full.Token == "" {
+	if err != nil {
 		return bus.GitReply{}, err
+	}
+	if !g.links.full.hasCredentials() {
+		return bus.GitReply{}, nil // no owner's repositories can be lent
 	}
 	reach, err := g.links.client(ctx, d.Team)
 	if err != nil {
@@ -90,7 +92,7 @@ func (g *gitReader) answer(ctx context.Context, data []byte) (bus.GitReply, erro
 	}
 	switch {
 	case request.Repo == "":
-		return bus.GitReply{Host: g.site().Host, Owners: owners}, nil
+		return bus.GitReply{Host: reach.site().Host, Owners: owners}, nil
 	case d.Job != deployment.Build:
 		return bus.GitReply{}, errors.New("the deployment is not being built")
 	case !linked(request.Owner) || !repositoryName.MatchString(request.Repo):
@@ -104,22 +106,13 @@ func (g *gitReader) answer(ctx context.Context, data []byte) (bus.GitReply, erro
 		return bus.GitReply{}, err
 	}
 	token := ""
-	if owner, _, _ := strings.Cut(repo.GetFullName(), "/"); linked(owner) { // it may have been transferred
+	owner, _, _ := strings.Cut(repo.GetFullName(), "/") // it may have been transferred
+	if linked(owner) {
 		if token, err = g.token(ctx, repo); err != nil {
 			return bus.GitReply{}, err
 		}
 	}
 	return g.relay(ctx, request, repo.GetFullName(), token)
-}
-
-// site is where the API's repositories are cloned from.
-func (g *gitReader) site() *url.URL {
-	site := *g.links.full.api.base
-	if host, ok := strings.CutPrefix(site.Host, "api."); ok && site.Path == "/" {
-		site.Host = host
-	}
-	site.Path = strings.TrimSuffix(site.Path, "api/v3/")
-	return &site
 }
 
 // token is the App's for reading this one repository, or else the personal one.
@@ -138,20 +131,21 @@ func (g *gitReader) token(ctx context.Context, repo repository) (string, error) 
 
 // relay stores GitHub's answer, which may be far larger than a message.
 func (g *gitReader) relay(ctx context.Context, request bus.GitRequest, fullName, token string) (bus.GitReply, error) {
-	method, to := http.MethodGet, g.site().String()+fullName+".git/info/refs?service=git-upload-pack"
+	address := g.links.full.site().String() + fullName + ".git"
+	method, to := http.MethodGet, address+"/info/refs?service=git-upload-pack"
 	if len(request.Body) > 0 {
-		method, to = http.MethodPost, g.site().String()+fullName+".git/git-upload-pack"
+		method, to = http.MethodPost, address+"/git-upload-pack"
 	}
 	req, err := http.NewRequestWithContext(ctx, method, to, bytes.NewReader(request.Body))
 	if err != nil {
 		return bus.GitReply{}, err
 	}
-	for name, value := range map[string]string{
-		"Content-Type": "application/x-git-upload-pack-request", "Content-Encoding": request.Encoding, "Git-Protocol": request.Protocol,
-	} {
-		if value != "" {
-			req.Header.Set(name, value)
-		}
+	req.Header.Set("Content-Type", "application/x-git-upload-pack-request")
+	if request.Encoding != "" {
+		req.Header.Set("Content-Encoding", request.Encoding)
+	}
+	if request.Protocol != "" {
+		req.Header.Set("Git-Protocol", request.Protocol)
 	}
 	if token != "" {
 		req.SetBasicAuth("x-access-token", token)

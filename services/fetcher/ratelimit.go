@@ -27,7 +27,8 @@ func (a *allowance) note(header http.Header) {
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.spare, a.reset = left-limit/3, time.Unix(reset, 0)
+	a.spare = left - limit/3
+	a.reset = time.Unix(reset, 0)
 	if left == 0 {
 		a.blocked = later(a.blocked, a.reset)
 	}
@@ -48,6 +49,8 @@ func (a *allowance) opens(urgent bool) time.Time {
 	}
 	return a.blocked
 }
+
+func (a *allowance) isOpen(urgent bool) bool { return !a.opens(urgent).After(time.Now()) }
 
 // book returns the time of a poll that is due now. Those who share the allowance take turns.
 func (a *allowance) book(now time.Time) time.Time {
