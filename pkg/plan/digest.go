@@ -26,7 +26,8 @@ func Digest(fsys fs.FS, p deployment.Plan) (string, error) {
 	for _, step := range slices.Concat(p.Install, p.Build) {
 		d.others.notice(step.Dir, []byte(step.Script))
 	}
-	for d.others.due = []string{"."}; len(d.others.due) > 0; {
+	d.others.due = []string{"."}
+	for len(d.others.due) > 0 {
 		next := d.others.due[0]
 		d.others.due = d.others.due[1:]
 		if err := fs.WalkDir(fsys, next, d.visit); err != nil {
@@ -68,7 +69,8 @@ type digest struct {
 }
 
 func (d digest) visit(name string, entry fs.DirEntry, err error) error {
-	switch _, unused := d.others.unused[name]; {
+	_, unused := d.others.unused[name]
+	switch {
 	case err != nil:
 		return err
 	case unused && entry.IsDir():
@@ -91,7 +93,8 @@ func (d digest) visit(name string, entry fs.DirEntry, err error) error {
 		also = &text
 	}
 	sum, err := sumFile(d.fsys, name, also)
-	d.sums[name] = fmt.Sprint(sum, info.Mode()&0o100 != 0)
+	runnable := info.Mode()&0o100 != 0
+	d.sums[name] = fmt.Sprint(sum, runnable)
 	if decoded, _ := project.Decode(text.Bytes()); d.mayRefer(name, decoded) {
 		d.others.notice(path.Dir(name), decoded)
 	}
@@ -100,10 +103,13 @@ func (d digest) visit(name string, entry fs.DirEntry, err error) error {
 
 // mayRefer is false for files whose mentions of a project are no use of it, such as a workspace's list of its members.
 func (d digest) mayRefer(name string, text []byte) bool {
-	switch {
-	case d.others.isAside(name), document.MatchString(path.Base(name)), lockfile.MatchString(name), bytes.IndexByte(text, 0) >= 0:
+	dir, base := path.Dir(name), path.Base(name)
+	binary := bytes.IndexByte(text, 0) >= 0
+	if binary || d.others.isAside(name) || document.MatchString(base) || lockfile.MatchString(name) {
 		return false
-	case path.Dir(name) != d.plan.Dir && within(d.plan.Dir, path.Dir(name)) && configuration.MatchString(path.Base(name)):
+	}
+	aboveServer := dir != d.plan.Dir && within(d.plan.Dir, dir)
+	if aboveServer && configuration.MatchString(base) {
 		// TypeScript's paths give other folders new names, and so may the settings that rule out a reuse.
 		return bytes.Contains(text, []byte(`"paths"`)) || bytes.Contains(text, []byte(`"extends"`)) || d.plan.Reinstall != ""
 	}
@@ -117,11 +123,11 @@ func sumFile(fsys fs.FS, name string, also io.Writer) (string, error) {
 	}
 	defer f.Close()
 	h := sha256.New()
-	// The limit sizes the buffer, which for a small file would cost more than the hash.
 	info, err := f.Stat()
 	if err != nil {
 		return "", err
 	}
+	// With a limit, io.Copy takes a buffer no larger than the file. A full one would cost more than the hash.
 	_, err = io.Copy(io.MultiWriter(h, also), io.LimitReader(f, info.Size()))
 	return hex.EncodeToString(h.Sum(nil)), err
 }

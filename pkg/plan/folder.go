@@ -38,21 +38,10 @@ func locate(fsys fs.FS, opts Options) (proj project.Project, reason string, err 
 		if !project.IsDir(fsys, proj.Dir) {
 			return proj, "", top.Refuse("dir", fmt.Sprintf("is %q, which is not a folder in the source", top.Dir), suggest(servers(fsys)))
 		}
-	case top.Runtime == "" && top.Start == nil && (len(present(proj)) == 0 || node.NamesNoServer(fsys) || python.IsBareWorkspace(fsys)):
-		found := servers(fsys)
-		if dir := listedFolder(fsys, found); dir != "" {
-			proj.Dir, reason = dir, "server.json names "+dir
-			break
-		}
-		if real := slices.DeleteFunc(slices.Clone(found), sampleFolder.MatchString); len(real) == 1 && len(found) > 1 {
-			proj.Dir, reason = real[0], real[0]+" is the only folder that depends on an MCP SDK, but for examples and tests"
-			break
-		}
-		if len(found) > 1 {
-			return proj, "", &deployment.Failure{Cause: "the source holds several servers", Next: suggest(found)}
-		}
-		if len(found) == 1 {
-			proj.Dir, reason = found[0], found[0]+" is the only folder that depends on an MCP SDK"
+	case top.Runtime == "" && top.Start == nil && !topIsServer(proj):
+		proj.Dir, reason, err = searchFolder(fsys)
+		if err != nil {
+			return proj, "", err
 		}
 	}
 	if proj.Dir != "." && proj.Has("slipway.toml") {
@@ -62,6 +51,28 @@ func locate(fsys fs.FS, opts Options) (proj project.Project, reason string, err 
 		}
 	}
 	return proj, reason, err
+}
+
+func topIsServer(top project.Project) bool {
+	return len(present(top)) > 0 && !node.NamesNoServer(top.FS) && !python.IsBareWorkspace(top.FS)
+}
+
+// searchFolder looks for the server below the top. If there is none, the top it is.
+func searchFolder(fsys fs.FS) (dir, reason string, err error) {
+	found := servers(fsys)
+	if dir := listedFolder(fsys, found); dir != "" {
+		return dir, "server.json names " + dir, nil
+	}
+	notSamples := slices.DeleteFunc(slices.Clone(found), sampleFolder.MatchString)
+	switch {
+	case len(found) == 0:
+		return ".", "", nil
+	case len(found) == 1:
+		return found[0], found[0] + " is the only folder that depends on an MCP SDK", nil
+	case len(notSamples) == 1:
+		return notSamples[0], notSamples[0] + " is the only folder that depends on an MCP SDK, but for examples and tests", nil
+	}
+	return "", "", &deployment.Failure{Cause: "the source holds several servers", Next: suggest(found)}
 }
 
 var sampleFolder = regexp.MustCompile(`(^|/)(examples?|samples?|templates?|tests?|fixtures|e2e|docs)(/|$)`)
@@ -99,53 +110,4 @@ func servers(fsys fs.FS) []string {
 		return nil
 	})
 	return found
-}
-
-func (rt runtime) dependsOnSDK(proj project.Project) bool {
-	return rt.isInline(proj) || slices.ContainsFunc(rt.manifests, func(name string) bool {
-		text, err := project.Read(proj.FS, proj.File(name), project.MaxManifest)
-		return err == nil && rt.usesSDK(text)
-	})
-}
-
-// isInline reports whether the server needs no manifest, as its own file lists its dependencies.
-func (rt runtime) isInline(proj project.Project) bool {
-	return rt.name == "python" && python.HasInlineScript(proj)
-}
-
-// present lists the runtimes that have a manifest in the server's folder.
-func present(proj project.Project) []runtime {
-	return slices.DeleteFunc(runtimes(), func(rt runtime) bool { return !slices.ContainsFunc(rt.manifests, proj.Has) && !rt.isInline(proj) })
-}
-
-func chooseRuntime(proj project.Project) (runtime, error) {
-	var names, manifests []string
-	for _, rt := range runtimes() {
-		if rt.name == proj.Settings.Runtime {
-			return rt, nil
-		}
-		names, manifests = append(names, rt.name), append(manifests, rt.manifests...)
-	}
-	if proj.Settings.Runtime != "" {
-		return runtime{}, proj.Settings.Refuse("runtime", fmt.Sprintf("is %q", proj.Settings.Runtime), "use "+strings.Join(names, " or "))
-	}
-	candidates := present(proj)
-	if i := slices.IndexFunc(candidates, func(rt runtime) bool { return rt.dependsOnSDK(proj) }); i >= 0 {
-		return candidates[i], nil
-	}
-	if len(candidates) > 0 {
-		return candidates[0], nil
-	}
-	if proj.Find("go.mod") != "" {
-		proj.Settings.Runtime = "go" // the folder is a package of a module above it
-		return chooseRuntime(proj)
-	}
-	where := "at the top of the source"
-	if proj.Dir != "." {
-		where = "in " + proj.Dir
-	}
-	return runtime{}, &deployment.Failure{
-		Cause: fmt.Sprintf("no server %s: found none of %s", where, strings.Join(manifests, ", ")),
-		Next:  "pass --dir with the server's folder, or set runtime and start in slipway.toml",
-	}
 }

@@ -10,8 +10,6 @@ import (
 	"time"
 
 	"github.com/slipway-mcp/slipway/pkg/deployment"
-	"github.com/slipway-mcp/slipway/pkg/plan/golang"
-	"github.com/slipway-mcp/slipway/pkg/plan/node"
 	"github.com/slipway-mcp/slipway/pkg/plan/project"
 	"github.com/slipway-mcp/slipway/pkg/plan/published"
 	"github.com/slipway-mcp/slipway/pkg/plan/python"
@@ -24,22 +22,6 @@ type Options struct {
 	Name       string    // the server's name, which picks among several commands
 	Command    string    // the bin or console script that the user chose, if any
 	CommitTime time.Time // unlocked Python dependencies are resolved as of this time, unless it is zero
-}
-
-// runtime is what the folder of each language under this package provides.
-type runtime struct {
-	name      string
-	manifests []string
-	usesSDK   func(manifest []byte) bool
-	plan      func(project.Project) (deployment.Plan, error)
-}
-
-func runtimes() []runtime {
-	return []runtime{
-		{"node", []string{"package.json"}, node.UsesSDK, node.Plan},
-		{"python", []string{"pyproject.toml", "requirements.txt", "setup.py", "setup.cfg", "fastmcp.json"}, python.UsesSDK, python.Plan},
-		{"go", []string{"go.mod"}, golang.UsesSDK, golang.Plan},
-	}
 }
 
 // Detect works out how to install, build and start the server in a tree, and checks the scripts that would run.
@@ -65,13 +47,10 @@ func Detect(fsys fs.FS, opts Options) (deployment.Plan, error) {
 	if reason != "" {
 		p.Reasons = slices.Insert(p.Reasons, 0, reason)
 	}
-	s := proj.Settings
-	p.Runtime, p.Dir = rt.name, proj.Dir
-	p.Args, p.Transport, p.Watch, p.Programs, p.RequiredEnv = s.Args, s.Transport, s.Watch, s.Programs, s.RequiredEnv
+	p.Runtime = rt.name
+	p.Dir = proj.Dir
+	copySettings(&p, proj)
 	listArguments(&p, proj)
-	for _, dir := range s.Writable {
-		p.Writable = append(p.Writable, proj.File(dir))
-	}
 	p.Inputs = slices.Compact(slices.Sorted(slices.Values(p.Inputs)))
 	p.Entries = distinct(p.Entries)
 	if !canGainEntry(p) {
@@ -83,6 +62,19 @@ func Detect(fsys fs.FS, opts Options) (deployment.Plan, error) {
 		return deployment.Plan{}, err
 	}
 	return p, nil
+}
+
+// copySettings gives a plan the keys of slipway.toml that mean the same for every runtime.
+func copySettings(p *deployment.Plan, proj project.Project) {
+	s := proj.Settings
+	p.Args = s.Args
+	p.Transport = s.Transport
+	p.Watch = s.Watch
+	p.Programs = s.Programs
+	p.RequiredEnv = s.RequiredEnv
+	for _, dir := range s.Writable {
+		p.Writable = append(p.Writable, proj.File(dir))
+	}
 }
 
 // Check refuses a plan whose scripts, or those that they call, reach for the network or for secrets.
@@ -127,11 +119,18 @@ func Resolve(fsys fs.FS, p deployment.Plan) (deployment.Entry, error) {
 
 // canGainEntry reports whether an entry that is missing now could appear later: made by a script, or installed.
 func canGainEntry(p deployment.Plan) bool {
+	for _, step := range slices.Concat(p.Install, p.Build) {
+		if step.Script != "" {
+			return true
+		}
+	}
 	installed := append([]string{path.Join(p.Dir, python.Site), deployment.Scratch}, p.Dependencies...)
-	return slices.ContainsFunc(slices.Concat(p.Install, p.Build), func(s deployment.Step) bool { return s.Script != "" }) ||
-		slices.ContainsFunc(p.Entries, func(e deployment.Entry) bool {
-			return slices.ContainsFunc(installed, func(dir string) bool { return strings.HasPrefix(e.File, dir+"/") })
-		})
+	for _, entry := range p.Entries {
+		if slices.ContainsFunc(installed, func(dir string) bool { return strings.HasPrefix(entry.File, dir+"/") }) {
+			return true
+		}
+	}
+	return false
 }
 
 // distinct keeps the first entry for each file.

@@ -72,8 +72,9 @@ func listArguments(p *deployment.Plan, proj project.Project) {
 	if proj.Settings.Args != nil || proj.Settings.Start != nil {
 		return
 	}
-	l, name := readListing(proj.FS, proj.Dir), node.NameOf(proj.FS, proj.Dir)
-	if top := readListing(proj.FS, "."); len(l.Packages) == 0 && (cleanDir(top.Repository.Subfolder) == proj.Dir || top.names(name)) {
+	name := node.NameOf(proj.FS, proj.Dir)
+	l, top := readListing(proj.FS, proj.Dir), readListing(proj.FS, ".")
+	if len(l.Packages) == 0 && (cleanDir(top.Repository.Subfolder) == proj.Dir || top.names(name)) {
 		l = top
 	}
 	registry := map[string]string{"node": "npm", "python": "pypi"}[p.Runtime]
@@ -82,7 +83,8 @@ func listArguments(p *deployment.Plan, proj project.Project) {
 		if registry == "" || listed.RegistryType != registry || !stdio || l.names(name) && listed.Identifier != name {
 			continue
 		}
-		if p.Args = fixed(listed.PackageArguments); len(p.Args) == 0 {
+		p.Args = fixed(listed.PackageArguments)
+		if len(p.Args) == 0 {
 			return
 		}
 		p.Explain("server.json gives the arguments")

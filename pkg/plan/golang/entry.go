@@ -25,15 +25,18 @@ func (s server) planEntry(p *deployment.Plan) (main string, entry deployment.Ent
 		main, args, entry.Reason = start[2], start[3:], "start in slipway.toml"
 	case start[0] != "go" && s.Settings.Build != nil && fs.ValidPath(path.Clean(start[0])):
 		file := s.File(start[0])
-		return "./...", deployment.Entry{File: file, Args: append([]string{project.InApp(file)}, start[1:]...), Reason: "start in slipway.toml"}, nil
+		args = append([]string{project.InApp(file)}, start[1:]...)
+		return "./...", deployment.Entry{File: file, Args: args, Reason: "start in slipway.toml"}, nil
 	default:
 		return "", entry, s.Settings.Refuse("start", "must name a main package, or a program that build makes", `write it as in "go run ./cmd/server"`)
 	}
-	if main = path.Clean(main); main != "." {
+	main = path.Clean(main)
+	if main != "." {
 		main = "./" + main
 	}
 	p.Explain("the package %s is compiled: %s", main, entry.Reason)
-	entry.File, entry.Args = program, append([]string{project.InApp(program)}, args...)
+	entry.File = program
+	entry.Args = append([]string{project.InApp(program)}, args...)
 	return main, entry, nil
 }
 

@@ -54,16 +54,9 @@ func Plan(proj project.Project) (deployment.Plan, error) {
 	}
 	p.Entries = []deployment.Entry{entry}
 
-	download := s.tool("downloading modules", "list", "-deps", "-f", "{{if false}}{{end}}", main)
-	download.Trusted = true
-	stale := download
-	stale.Args, stale.When = slices.Insert(slices.Clone(download.Args), 2, "-mod=mod"), "go mod "
-	unlisted := stale
-	unlisted.When = "go get "
-	download.Fallbacks = []deployment.Step{stale, unlisted}
-	p.Install = s.overridden(&p, "install", s.Settings.Install, download)
-
-	if p.Build = s.overridden(&p, "build", s.Settings.Build); entry.File == program {
+	p.Install = s.overridden(&p, "install", s.Settings.Install, s.download(main))
+	p.Build = s.overridden(&p, "build", s.Settings.Build)
+	if entry.File == program {
 		// Dependencies are nearly all of a first build, and can be more than one step's limits allow. Errors wait for the build.
 		ahead := s.compiler("compiling packages", "list", "-e", "-deps", "-export", "-f", "{{if false}}{{end}}", main)
 		ahead.HeadStart = true
@@ -71,6 +64,20 @@ func Plan(proj project.Project) (deployment.Plan, error) {
 		p.Build = append(p.Build, s.compiler("go build", "build", "-ldflags=-s -w", "-o", project.InApp(program), main))
 	}
 	return p, nil
+}
+
+// download fetches only the modules that main imports, by listing its packages and printing none. If Go then
+// advises `go mod` or `go get`, it is run again with leave to mend go.mod and go.sum.
+func (s server) download(main string) deployment.Step {
+	step := s.tool("downloading modules", "list", "-deps", "-f", "{{if false}}{{end}}", main)
+	step.Trusted = true
+	mending := step
+	mending.Args = slices.Insert(slices.Clone(step.Args), 2, "-mod=mod")
+	for _, advice := range []string{"go mod ", "go get "} {
+		mending.When = advice
+		step.Fallbacks = append(step.Fallbacks, mending)
+	}
+	return step
 }
 
 // compiler leaves out debugging information, which is a tenth of its work. Stack traces do not need it.
@@ -98,7 +105,8 @@ func (s *server) readModule(p *deployment.Plan) error {
 	if mod.Module == nil {
 		return broken(errors.New(file + ":1: there is no module line"))
 	}
-	s.module, p.Recode = mod.Module.Mod.Path, []string{file}
+	s.module = mod.Module.Mod.Path
+	p.Recode = []string{file}
 	require(p, file, mod.Go)
 	if sums := path.Join(path.Dir(file), "go.sum"); project.IsFile(s.FS, sums) {
 		p.Recode = append(p.Recode, sums)
@@ -116,7 +124,8 @@ func (s *server) readModule(p *deployment.Plan) error {
 		return broken(err)
 	}
 	if slices.ContainsFunc(work.Use, func(u *modfile.Use) bool { return path.Join(path.Dir(workFile), u.Path) == path.Dir(file) }) {
-		s.work, p.Recode = project.InApp(workFile), append(p.Recode, workFile)
+		s.work = project.InApp(workFile)
+		p.Recode = append(p.Recode, workFile)
 		require(p, workFile, work.Go)
 	}
 	return nil

@@ -158,7 +158,8 @@ func planTools(p *deployment.Plan, proj project.Project, root *manifest) {
 		for i, step := range steps {
 			offer := func(installer string, named *regexp.Regexp, tool string, env ...string) {
 				if named.MatchString(step.Script) || installer == in.name && runsOthers.MatchString(step.Script) {
-					steps[i].Tools, steps[i].Env = append(steps[i].Tools, tool), append(steps[i].Env, env...)
+					steps[i].Tools = append(steps[i].Tools, tool)
+					steps[i].Env = append(steps[i].Env, env...)
 				}
 			}
 			offer("npm", needsNpm, "npm")

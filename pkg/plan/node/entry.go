@@ -34,10 +34,12 @@ func (c command) entry(p *deployment.Plan, proj project.Project, w workspace, re
 	c.bun = c.bun || engines["bun"] != nil && engines["node"] == nil
 	preloads := slices.DeleteFunc(slices.Clone(c.flags), func(flag string) bool { return specs[packageOf(flag)] == "" })
 	if isTypeScript(c.file) && !c.bun && len(preloads) == 0 {
-		if c.bun = specs["tsx"] == ""; c.bun {
-			c.flags = nil // they are Node's
+		if specs["tsx"] != "" {
+			c.flags = slices.Concat(c.flags, []string{"--import", "tsx"})
+			preloads = []string{"tsx"}
 		} else {
-			c.flags, preloads = slices.Concat(c.flags, []string{"--import", "tsx"}), []string{"tsx"}
+			c.bun = true
+			c.flags = nil // they are Node's
 		}
 	}
 	for _, preload := range preloads {
@@ -48,7 +50,8 @@ func (c command) entry(p *deployment.Plan, proj project.Project, w workspace, re
 		program = bunCommand()
 	}
 	file := proj.File(strings.ReplaceAll(c.file, `\`, "/"))
-	return deployment.Entry{File: file, Reason: reason, Env: c.env, Args: slices.Concat(program, c.flags, []string{project.InApp(file)}, c.args)}
+	args := slices.Concat(program, c.flags, []string{project.InApp(file)}, c.args)
+	return deployment.Entry{File: file, Reason: reason, Env: c.env, Args: args}
 }
 
 // packageOf returns the package that an import such as ts-node/esm is from.
@@ -73,7 +76,8 @@ func planEntries(p *deployment.Plan, proj project.Project, w workspace) error {
 			c = command{file: start[0], args: start[1:]}
 		}
 		if c.file == "" {
-			return proj.Settings.Refuse("start", "must run a file", `write it as in "node dist/index.js" or "./bin/server": servers are not started through npm, npx or a shell`)
+			return proj.Settings.Refuse("start", "must run a file",
+				`write it as in "node dist/index.js" or "./bin/server": servers are not started through npm, npx or a shell`)
 		}
 		add("start in slipway.toml", c)
 		return nil

@@ -22,7 +22,8 @@ type settings struct {
 }
 
 // readsMore matches a setting that copies local packages, loads code, or takes more settings from another file.
-var readsMore = regexp.MustCompile(`(?i)["'\s]file:\S|\.(tgz|tar|tar\.gz)["']|"injected"|inject-?workspace|install-links|offline-mirror|pnpmfile|config-?dependencies|(user|global)config|node-options|preload|scanner\s*=`)
+var readsMore = regexp.MustCompile(`(?i)["'\s]file:\S|\.(tgz|tar|tar\.gz)["']|"injected"|inject-?workspace|install-links|` +
+	`offline-mirror|pnpmfile|config-?dependencies|(user|global)config|node-options|preload|scanner\s*=`)
 
 // planInputs lists the files that the installer reads, or says why they cannot be listed.
 func planInputs(p *deployment.Plan, proj project.Project, w workspace) {
@@ -73,7 +74,11 @@ func readSettings(proj project.Project, file string, text []byte) *settings {
 }
 
 func (s *settings) namesPaths() bool {
-	return s != nil && (s.PNPM.namesPaths() || slices.ContainsFunc([]any{s.Overrides, s.Resolutions, s.Catalog, s.Catalogs, s.Workspaces, s.Extensions}, hasUnpublishedSpec))
+	if s == nil {
+		return false
+	}
+	specs := []any{s.Overrides, s.Resolutions, s.Catalog, s.Catalogs, s.Workspaces, s.Extensions}
+	return s.PNPM.namesPaths() || slices.ContainsFunc(specs, hasUnpublishedSpec)
 }
 
 func hasUnpublishedSpec(value any) bool {
@@ -110,7 +115,8 @@ func (w workspace) sourceCommand(proj project.Project) *manifest {
 }
 
 // selfContained are common packages whose install scripts only fetch, check or compile their own binaries.
-var selfContained = regexp.MustCompile(`^(esbuild|@swc/core|@parcel/watcher|unrs-resolver|sharp|better-sqlite3|sqlite3|bcrypt|bufferutil|utf-8-validate|protobufjs|core-js)$`)
+var selfContained = regexp.MustCompile(`^(esbuild|@swc/core|@parcel/watcher|unrs-resolver|sharp|` +
+	`better-sqlite3|sqlite3|bcrypt|bufferutil|utf-8-validate|protobufjs|core-js)$`)
 
 // DrawsOnSource says how the packages installed in folders may hold something of the repository's files, or returns "".
 func (t *Tree) DrawsOnSource(folders []string) string {

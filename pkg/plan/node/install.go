@@ -3,6 +3,7 @@ package node
 import (
 	"cmp"
 	"fmt"
+	"io/fs"
 	"path"
 	"regexp"
 	"slices"
@@ -28,6 +29,16 @@ func installers() []installer {
 	}
 }
 
+// lockfileIn returns the installer's lockfile in a folder, or "".
+func (in installer) lockfileIn(fsys fs.FS, dir string) string {
+	for _, name := range in.lockfiles {
+		if file := path.Join(dir, name); project.IsFile(fsys, file) {
+			return file
+		}
+	}
+	return ""
+}
+
 func planInstall(p *deployment.Plan, proj project.Project, w workspace) error {
 	switch custom := proj.Settings.Install; {
 	case custom != nil && *custom == "":
@@ -37,7 +48,8 @@ func planInstall(p *deployment.Plan, proj project.Project, w workspace) error {
 		p.Explain("slipway.toml sets the install command")
 		step := scriptStep("install in slipway.toml", w.server, "install", *custom)
 		step.Env = append(step.Env, "npm_config_include=dev", "npm_config_ignore_scripts=true")
-		p.Install, p.Reinstall = []deployment.Step{step}, "install in slipway.toml may read any file"
+		p.Install = []deployment.Step{step}
+		p.Reinstall = "install in slipway.toml may read any file"
 	case len(w.root.specs(true)) == 0 && len(w.members) == 0:
 		p.Explain("there are no dependencies to install")
 		return nil
@@ -65,10 +77,7 @@ func chooseInstaller(proj project.Project, root *manifest) (installer, string, e
 		wanted = "pnpm"
 	}
 	for _, in := range installers() {
-		lockfile := ""
-		if i := slices.IndexFunc(in.lockfiles, func(name string) bool { return project.IsFile(proj.FS, path.Join(root.dir, name)) }); i >= 0 {
-			lockfile = path.Join(root.dir, in.lockfiles[i])
-		}
+		lockfile := in.lockfileIn(proj.FS, root.dir)
 		if in.name == wanted || wanted == "" && lockfile != "" {
 			return in, lockfile, nil
 		}
@@ -111,10 +120,13 @@ func bunInstall(p *deployment.Plan, proj project.Project, w workspace, lockfile 
 // thawed is a frozen install's fallback for a lockfile that is out of date. The versions in it that still fit are kept.
 func thawed(step deployment.Step, when, flag string, instead ...string) deployment.Step {
 	i := slices.Index(step.Args, flag)
-	step.Args, step.When, step.Fallbacks = slices.Replace(slices.Clone(step.Args), i, i+1, instead...), when, nil
+	step.Args = slices.Replace(slices.Clone(step.Args), i, i+1, instead...)
+	step.When = when
+	step.Fallbacks = nil
 	return step
 }
 
+// npmInstall lets bun, which is faster, stand in for npm wherever the result is the same.
 func npmInstall(p *deployment.Plan, proj project.Project, w workspace, lockfile string) deployment.Step {
 	bun := bunStep(p, proj, w, lockfile)
 	args := []string{"npm", "install", "--no-package-lock"}
@@ -142,8 +154,11 @@ func npmInstall(p *deployment.Plan, proj project.Project, w workspace, lockfile 
 	default:
 		p.Explain("bun installs from %s; npm takes over unless the versions are exactly the locked ones", lockfile)
 	}
-	bun.Lockfile, bun.Fallbacks = lockfile, append([]deployment.Step{npm}, npm.Fallbacks...)
-	bun.Fallbacks[0].Fallbacks = nil
+	// A fallback's own fallbacks are not tried, so npm's follow it in bun's list.
+	afterNPM := npm.Fallbacks
+	npm.Fallbacks = nil
+	bun.Fallbacks = append([]deployment.Step{npm}, afterNPM...)
+	bun.Lockfile = lockfile
 	return bun
 }
 
@@ -155,7 +170,8 @@ func npmFallbacks(npm deployment.Step) []deployment.Step {
 		npm.Name, npm.Trusted = "npm install", false
 		steps = append(steps, npm)
 	}
-	npm.Args, npm.When = append(slices.Clone(npm.Args), "--legacy-peer-deps"), "ERESOLVE"
+	npm.Args = append(slices.Clone(npm.Args), "--legacy-peer-deps")
+	npm.When = "ERESOLVE"
 	return append(steps, npm)
 }
 

@@ -2,7 +2,6 @@ package node
 
 import (
 	"bytes"
-	"io"
 	"io/fs"
 	"regexp"
 	"slices"
@@ -24,16 +23,7 @@ var (
 
 // Head returns the first bytes of a file, past any byte order mark.
 func Head(fsys fs.FS, name string) []byte {
-	if !project.IsFile(fsys, name) {
-		return nil
-	}
-	f, err := fsys.Open(name)
-	if err != nil {
-		return nil
-	}
-	defer f.Close()
-	head, _ := io.ReadAll(io.LimitReader(f, 256))
-	return bytes.TrimPrefix(head, []byte("\ufeff"))
+	return bytes.TrimPrefix(project.Head(fsys, name, 256), []byte("\ufeff"))
 }
 
 // Launch settles what runs an entry, by how its built file begins: Node, Bun, or the file itself.
@@ -45,7 +35,7 @@ func Launch(fsys fs.FS, entry deployment.Entry) deployment.Entry {
 	switch head := Head(fsys, entry.File); {
 	case forBun.Match(head):
 		entry.Args = slices.Concat(bunCommand(), entry.Args[file:])
-	case file > 1, isScript(entry.File), forNode.Match(head):
+	case file > 1, isScript(entry.File), forNode.Match(head): // Node, as planned
 	case bytes.HasPrefix(head, []byte("#!")), bytes.IndexByte(head, 0) >= 0:
 		entry.Args = entry.Args[file:]
 	}

@@ -40,67 +40,84 @@ func (t *Tree) Matches(lockfile string) error {
 	}
 	lock.Packages["."] = lock.Packages[""]
 	delete(lock.Packages, "")
-	seen := map[[2]string]bool{}
-	var compare func(key, dir string) error
-	compare = func(key, dir string) error {
-		if seen[[2]string{key, dir}] {
-			return nil
-		}
-		seen[[2]string{key, dir}] = true
-		specs := lock.Packages[key].specs(true)
-		if own := t.at(dir); own != nil && !strings.Contains(key, modules) && !slices.Equal(slices.Sorted(maps.Keys(specs)), slices.Sorted(maps.Keys(own.specs(true)))) {
-			return fmt.Errorf("%s is out of date with %s", lockfile, own.file())
-		}
-		for name := range specs {
-			wantKey := lookup(key, name, func(k string) bool { return lock.Packages[k] != nil })
-			want, gotDir := lock.Packages[wantKey], t.resolve(dir, name)
-			if want.onlyAPeer() && gotDir != "" && t.at(gotDir).Version != want.Version {
-				wantKey = lookup(key, name, func(k string) bool { return lock.Packages[k] != nil && !lock.Packages[k].onlyAPeer() })
-				want = lock.Packages[wantKey]
-			}
-			var err error
-			switch {
-			case want == nil: // an optional peer
-			case gotDir == "" && (want.Optional || want.DevOptional): // for another platform
-			case gotDir == "":
-				err = fmt.Errorf("%s is in %s but was not installed", name, lockfile)
-			case want.Link:
-				if t.at(gotDir).dir != path.Join(path.Dir(lockfile), want.Resolved) {
-					err = fmt.Errorf("%s should be a link to %s", name, want.Resolved)
-				}
-			case strings.TrimPrefix(t.at(gotDir).Version, "v") != want.Version:
-				err = fmt.Errorf("%s is %s in %s but %s was installed", name, want.Version, lockfile, t.at(gotDir).Version)
-			default:
-				err = compare(wantKey, t.at(gotDir).dir)
-			}
-			if err != nil {
-				return err
-			}
-		}
-		return nil
-	}
+	c := comparison{tree: t, lockfile: lockfile, locked: lock.Packages, seen: map[[2]string]bool{}}
 	var roots []string
-	versions := map[string]bool{}
+	versions := map[string]bool{} // NAME@VERSION
 	for key, entry := range lock.Packages {
 		if entry == nil {
 			continue
 		}
-		if i := strings.LastIndex(key, modules+"/"); i >= 0 {
-			versions[key[i:]+"@"+entry.Version] = true
+		if strings.Contains(key, modules+"/") {
+			versions[nameAt(key)+"@"+entry.Version] = true
 			continue
 		}
 		dir := path.Join(path.Dir(lockfile), key)
 		roots = append(roots, dir)
-		if err := compare(key, dir); err != nil {
+		if err := c.dependencies(key, dir); err != nil {
 			return err
 		}
 	}
 	for dir, m := range t.reach(roots, true, nil) {
-		if m.dir == dir && !versions[dir[strings.LastIndex(dir, modules+"/"):]+"@"+strings.TrimPrefix(m.Version, "v")] {
+		if m.dir == dir && !versions[nameAt(dir)+"@"+strings.TrimPrefix(m.Version, "v")] {
 			return fmt.Errorf("%s was installed but is not in %s", dir, lockfile)
 		}
 	}
 	return nil
+}
+
+// A comparison walks a lockfile, whose packages have keys, beside the installed tree, whose packages have folders.
+type comparison struct {
+	tree     *Tree
+	lockfile string
+	locked   map[string]*locked
+	seen     map[[2]string]bool // pairs of a key and a folder
+}
+
+// dependencies compares what the package at key depends on with what the one in dir finds.
+func (c comparison) dependencies(key, dir string) error {
+	if c.seen[[2]string{key, dir}] {
+		return nil
+	}
+	c.seen[[2]string{key, dir}] = true
+	names := slices.Sorted(maps.Keys(c.locked[key].specs(true)))
+	if own := c.tree.at(dir); own != nil && !strings.Contains(key, modules) {
+		if !slices.Equal(names, slices.Sorted(maps.Keys(own.specs(true)))) {
+			return fmt.Errorf("%s is out of date with %s", c.lockfile, own.file())
+		}
+	}
+	for _, name := range names {
+		if err := c.dependency(key, dir, name); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c comparison) dependency(key, dir, name string) error {
+	var got *manifest
+	if gotDir := c.tree.resolve(dir, name); gotDir != "" {
+		got = c.tree.at(gotDir)
+	}
+	wantKey := lookup(key, name, func(k string) bool { return c.locked[k] != nil })
+	if want := c.locked[wantKey]; want.onlyAPeer() && got != nil && got.Version != want.Version {
+		wantKey = lookup(key, name, func(k string) bool { return c.locked[k] != nil && !c.locked[k].onlyAPeer() })
+	}
+	want := c.locked[wantKey]
+	switch {
+	case want == nil: // an optional peer
+		return nil
+	case got == nil && (want.Optional || want.DevOptional): // for another platform
+		return nil
+	case got == nil:
+		return fmt.Errorf("%s is in %s but was not installed", name, c.lockfile)
+	case want.Link && got.dir != path.Join(path.Dir(c.lockfile), want.Resolved):
+		return fmt.Errorf("%s should be a link to %s", name, want.Resolved)
+	case want.Link:
+		return nil
+	case strings.TrimPrefix(got.Version, "v") != want.Version:
+		return fmt.Errorf("%s is %s in %s but %s was installed", name, want.Version, c.lockfile, got.Version)
+	}
+	return c.dependencies(wantKey, got.dir)
 }
 
 // checkLockfile refuses a broken npm lockfile, which npm would pass over. npm does settle a merge conflict in one.

@@ -59,12 +59,15 @@ func planVersions(p *deployment.Plan, proj project.Project, w workspace) {
 		return
 	}
 	engines, _ := w.server.Engines.(map[string]any)
-	if constraint, _ := engines["node"].(string); asks("engines.node", strings.TrimSpace(constraint)) {
-		p.Versions = []string{strings.TrimSpace(constraint)}
+	constraint, _ := engines["node"].(string)
+	constraint = strings.TrimSpace(constraint)
+	if asks("engines.node", constraint) {
+		p.Versions = []string{constraint}
 	}
 	if file := proj.Find(".nvmrc", ".node-version"); file != "" {
 		// These files record what the author happened to have. Any release of that line will do.
-		if major, _, _ := strings.Cut(strings.TrimPrefix(proj.FirstLine(file), "v"), "."); asks(file, major) {
+		major, _, _ := strings.Cut(strings.TrimPrefix(proj.FirstLine(file), "v"), ".")
+		if asks(file, major) {
 			p.Prefer = major
 		}
 	}

@@ -35,7 +35,9 @@ func pnpmInstall(p *deployment.Plan, proj project.Project, w workspace, lockfile
 	if version := cmp.Or(declaredPNPM.FindString(w.root.PackageManager), pnpmOf(proj, lockfile)); version != "" {
 		// Only an older pnpm reads an older lockfile, or settings kept in package.json.
 		older := step
-		older.Args, older.When, older.Fallbacks = slices.Concat([]string{"npm", "exec", "--yes", "--", version}, args), "ERR_PNPM_", nil
+		older.Args = slices.Concat([]string{"npm", "exec", "--yes", "--", version}, args)
+		older.When = "ERR_PNPM_"
+		older.Fallbacks = nil
 		step.Fallbacks = append(step.Fallbacks, older)
 		if lockfile != "" {
 			step.Fallbacks = append(step.Fallbacks, thawed(older, "frozen-lockfile", frozen, "--no-frozen-lockfile"))

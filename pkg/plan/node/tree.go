@@ -110,7 +110,9 @@ const (
 func (t *Tree) Needs(folders []string, dir string) (needs map[string]Need, dirs map[string][]string) {
 	needs, dirs = map[string]Need{}, map[string][]string{}
 	for at := range t.reach(owners(folders), true, nil) {
-		needs[nameAt(at)], dirs[nameAt(at)] = Optional, append(dirs[nameAt(at)], at)
+		name := nameAt(at)
+		needs[name] = Optional
+		dirs[name] = append(dirs[name], at)
 	}
 	mark := func(need Need, from []string) {
 		seen := map[string]bool{}
@@ -119,7 +121,8 @@ func (t *Tree) Needs(folders []string, dir string) (needs map[string]Need, dirs 
 			for name := range m.specs(dev) {
 				_, optional := m.OptionalDependencies[name]
 				if at := t.resolve(m.dir, name); at != "" && !seen[at] && !optional && !m.optionalPeer(name) {
-					seen[at], needs[name] = true, need
+					seen[at] = true
+					needs[name] = need
 					visit(t.at(at), false)
 				}
 			}

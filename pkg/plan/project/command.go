@@ -3,6 +3,9 @@ package project
 import (
 	"slices"
 	"strings"
+
+	"mvdan.cc/sh/v3/expand"
+	"mvdan.cc/sh/v3/syntax"
 )
 
 // PickCommand chooses the server among a package's commands: the only one, else the first of the preferred names,
@@ -23,4 +26,27 @@ func PickCommand(commands []string, preferred ...string) string {
 		}
 	}
 	return best
+}
+
+// Words splits one plain shell command into its arguments. It returns nil for anything that needs a shell to run.
+func Words(command string) []string {
+	var words []string
+	for word, err := range syntax.NewParser().WordsSeq(strings.NewReader(command)) {
+		if err != nil {
+			return nil
+		}
+		for part := range syntax.Preorder(word) {
+			switch part.(type) {
+			case *syntax.Word, *syntax.Lit, *syntax.SglQuoted, *syntax.DblQuoted:
+			default:
+				return nil
+			}
+		}
+		text, err := expand.Literal(&expand.Config{}, word)
+		if err != nil {
+			return nil
+		}
+		words = append(words, text)
+	}
+	return words
 }

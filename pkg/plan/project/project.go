@@ -126,6 +126,20 @@ func Read(fsys fs.FS, name string, limit int64) ([]byte, error) {
 	return Decode(raw)
 }
 
+// Head returns the first bytes of a regular file, or none if it cannot be read.
+func Head(fsys fs.FS, name string, limit int64) []byte {
+	if !IsFile(fsys, name) {
+		return nil
+	}
+	f, err := fsys.Open(name)
+	if err != nil {
+		return nil
+	}
+	defer f.Close()
+	head, _ := io.ReadAll(io.LimitReader(f, limit))
+	return head
+}
+
 // Decode returns a file's content as UTF-8 without a byte order mark.
 func Decode(raw []byte) ([]byte, error) {
 	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), raw)
@@ -164,7 +178,9 @@ func ReadTOMLWithin(fsys fs.FS, name string, limit int64, v any) error {
 }
 
 // DecodeTOML decodes the text of a file into v. Its errors name the file and the line.
-func DecodeTOML(name string, text []byte, v any) error { return locate(name, toml.Unmarshal(text, v)) }
+func DecodeTOML(name string, text []byte, v any) error {
+	return explainTOML(name, toml.Unmarshal(text, v))
+}
 
 const correctIt = "correct the file, then deploy again"
 
@@ -172,7 +188,7 @@ func broken(name string, line int, what string) error {
 	return &deployment.Failure{Cause: fmt.Sprintf("%s:%d: %s", name, line, what), Next: correctIt}
 }
 
-func locate(name string, err error) error {
+func explainTOML(name string, err error) error {
 	if e, ok := errors.AsType[*toml.DecodeError](err); ok {
 		line, _ := e.Position()
 		return broken(name, line, "not valid TOML: "+strings.TrimPrefix(e.Error(), "toml: "))

@@ -11,8 +11,6 @@ import (
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
-	"mvdan.cc/sh/v3/expand"
-	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/slipway-mcp/slipway/pkg/deployment"
 )
@@ -49,7 +47,7 @@ func ReadSettings(fsys fs.FS, dir string) (Settings, error) {
 	s.text = strings.ReplaceAll(string(text), "\u00a0", " ")
 	var values map[string]any
 	if err := toml.Unmarshal([]byte(s.text), &values); err != nil {
-		return s, locate(s.file, err)
+		return s, explainTOML(s.file, err)
 	}
 	var start string
 	fields := map[string]any{
@@ -67,50 +65,13 @@ func ReadSettings(fsys fs.FS, dir string) (Settings, error) {
 		}
 	}
 	if _, set := values["start"]; set {
-		if s.Start = Words(start); len(s.Start) == 0 {
+		s.Start = Words(start)
+		if len(s.Start) == 0 {
 			return s, s.Refuse("start", "must be one plain command", `write it as in "node dist/index.js", with no variable, pipe or &&`)
 		}
 	}
 	s.Runtime, s.Version, _ = strings.Cut(s.Runtime, "@")
 	return s, s.validate()
-}
-
-// Assign stores a decoded TOML value in field, or says what it should have been.
-func Assign(field, value any) (want string) {
-	var ok bool
-	switch field := field.(type) {
-	case *bool:
-		if *field, ok = value.(bool); !ok {
-			return "true or false, without quotes"
-		}
-		return ""
-	case *map[string]any:
-		if *field, ok = value.(map[string]any); !ok {
-			return "a table, in single brackets"
-		}
-		return ""
-	case *[]string:
-		items, ok := value.([]any)
-		for _, item := range items {
-			text, isText := item.(string)
-			*field, ok = append(*field, text), ok && isText
-		}
-		if !ok {
-			return `a list of strings, such as ["a", "b"]`
-		}
-		return ""
-	}
-	text, ok := value.(string)
-	if !ok {
-		return "a string in quotes"
-	}
-	switch field := field.(type) {
-	case *string:
-		*field = text
-	case **string:
-		*field = &text
-	}
-	return ""
 }
 
 var (
@@ -156,51 +117,4 @@ func (s Settings) Refuse(key, problem, next string) error {
 		}
 	}
 	return &deployment.Failure{Cause: fmt.Sprintf("%s: %s %s", where, key, problem), Next: next}
-}
-
-// Words splits one plain shell command into its arguments. It returns nil for anything that needs a shell to run.
-func Words(command string) []string {
-	var words []string
-	for word, err := range syntax.NewParser().WordsSeq(strings.NewReader(command)) {
-		if err != nil {
-			return nil
-		}
-		for part := range syntax.Preorder(word) {
-			switch part.(type) {
-			case *syntax.Word, *syntax.Lit, *syntax.SglQuoted, *syntax.DblQuoted:
-			default:
-				return nil
-			}
-		}
-		text, err := expand.Literal(&expand.Config{}, word)
-		if err != nil {
-			return nil
-		}
-		words = append(words, text)
-	}
-	return words
-}
-
-// Nearest returns the key that a word most likely is a misspelling of.
-func Nearest(word string, keys []string) string {
-	word = strings.ToLower(word[:min(len(word), 64)])
-	return slices.MinFunc(keys, func(a, b string) int { return editDistance(word, a) - editDistance(word, b) })
-}
-
-func editDistance(a, b string) int {
-	row := make([]int, len(b)+1)
-	for j := range row {
-		row[j] = j
-	}
-	for i := range len(a) {
-		diagonal := row[0]
-		row[0] = i + 1
-		for j := range len(b) {
-			if a[i] != b[j] {
-				diagonal++
-			}
-			diagonal, row[j+1] = row[j+1], min(diagonal, row[j]+1, row[j+1]+1)
-		}
-	}
-	return row[len(b)]
 }

@@ -3,11 +3,12 @@
 package published
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
-	"io"
 	"io/fs"
 	"maps"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -22,10 +23,7 @@ func Project(s deployment.Source) map[string]string {
 		requirements := append([]string{s.Requirement()}, strings.Fields(s.With)...)
 		return map[string]string{"requirements.txt": strings.Join(requirements, "\n") + "\n", "slipway.toml": `start = "server"`}
 	}
-	version := s.Version
-	if version == "" {
-		version = "latest"
-	}
+	version := cmp.Or(s.Version, "latest")
 	manifest, _ := json.Marshal(map[string]any{"private": true, "dependencies": map[string]string{s.Package: version}})
 	return map[string]string{"package.json": string(manifest), "slipway.toml": `start = "node node_modules/server.js"`}
 }
@@ -36,7 +34,8 @@ func Adapt(p *deployment.Plan, s deployment.Source) {
 	p.Reinstall = "the registry may have a newer version"
 	p.Reasons = []string{s.Requirement() + " is installed once, and the release keeps the version that this finds"}
 	p.Entries = p.Entries[:1]
-	p.Entries[0].File, p.Entries[0].Reason = strings.TrimSpace("the command "+s.Command)+" of "+s.Package, "looked up after the install"
+	p.Entries[0].File = strings.TrimSpace("the command "+s.Command) + " of " + s.Package
+	p.Entries[0].Reason = "looked up after the install"
 	if s.Kind == deployment.NPM {
 		p.Path = append(p.Path, "node_modules/.bin")
 	}
@@ -63,45 +62,47 @@ func Resolve(fsys fs.FS, p deployment.Plan) (deployment.Entry, error) {
 		return deployment.Entry{}, err
 	}
 	e := p.Entries[0]
-	e.File, e.Version = in.commands[name], fmt.Sprintf("%.64s", in.version)
+	e.File = in.commands[name]
+	e.Version = fmt.Sprintf("%.64s", in.version)
 	e.Reason = fmt.Sprintf("the command %s of %s %s", name, p.Package.Name, e.Version)
 	if !project.IsFile(fsys, e.File) {
-		return e, &deployment.Failure{Cause: e.Reason + " is " + e.File + ", which was published without it", Next: "deploy another version, or the package's repository"}
+		return e, &deployment.Failure{
+			Cause: e.Reason + " is " + e.File + ", which was published without it",
+			Next:  "deploy another version, or the package's repository",
+		}
 	}
-	if e.Args = []string{e.Args[0], project.InApp(e.File)}; runsAlone(fsys, e.File) {
-		e.Args = e.Args[1:]
+	if runsAlone.Match(project.Head(fsys, e.File, 256)) {
+		e.Args = []string{project.InApp(e.File)}
+	} else {
+		e.Args = []string{e.Args[0], project.InApp(e.File)}
 	}
 	return e, nil
 }
 
+// choose returns the name of the command that is the server.
 func (in installed) choose(pkg deployment.Package) (string, error) {
 	names := slices.Sorted(maps.Keys(in.commands))
-	name, problem := pkg.Command, "has no command "+pkg.Command
-	if name == "" {
-		base := pkg.Name[strings.LastIndex(pkg.Name, "/")+1:]
-		name, problem = project.PickCommand(names, base, deployment.NormalName(base)), "has several commands"
-		if len(slices.Compact(slices.Collect(maps.Values(in.commands)))) == 1 { // one file by several names
-			name = names[0]
-		}
+	files := slices.Compact(slices.Sorted(maps.Values(in.commands)))
+	refuse := func(problem, next string) (string, error) {
+		return "", &deployment.Failure{Cause: pkg.Name + " " + in.version + " " + problem, Next: next}
 	}
-	switch _, has := in.commands[name]; {
-	case has:
-		return name, nil
+	chooseOne := fmt.Sprintf("choose one with --command: %.500s", strings.Join(names, ", "))
+	switch {
 	case len(names) == 0:
-		return "", &deployment.Failure{Cause: pkg.Name + " " + in.version + " has no command, so it may be a library", Next: "check the name, or deploy the package's repository"}
+		return refuse("has no command, so it may be a library", "check the name, or deploy the package's repository")
+	case pkg.Command != "" && !slices.Contains(names, pkg.Command):
+		return refuse("has no command "+pkg.Command, chooseOne)
+	case pkg.Command != "":
+		return pkg.Command, nil
+	case len(files) == 1: // perhaps by several names
+		return names[0], nil
 	}
-	return "", &deployment.Failure{Cause: pkg.Name + " " + in.version + " " + problem, Next: fmt.Sprintf("choose one with --command: %.500s", strings.Join(names, ", "))}
+	base := path.Base(pkg.Name)
+	if name := project.PickCommand(names, base, deployment.NormalName(base)); name != "" {
+		return name, nil
+	}
+	return refuse("has several commands", chooseOne)
 }
 
-// A machine's program or a shell's script. uv's Python scripts begin as one of those, with a string as their second line.
-var alone = regexp.MustCompile(`^(\x7fELF|#!.*\b(ba)?sh\b.*\n[^'])`)
-
-func runsAlone(fsys fs.FS, name string) bool {
-	f, err := fsys.Open(name)
-	if err != nil {
-		return false
-	}
-	defer f.Close()
-	start, _ := io.ReadAll(io.LimitReader(f, 256))
-	return alone.Match(start)
-}
+// runsAlone matches a binary or a shell script, but not uv's Python scripts: those begin as shell, with a quote on line 2.
+var runsAlone = regexp.MustCompile(`^(\x7fELF|#!.*\b(ba)?sh\b.*\n[^'])`)

@@ -15,12 +15,17 @@ import (
 
 func (s server) planEntries(p *deployment.Plan) error {
 	if s.Settings.Start != nil {
-		if p.Entries = s.command("start in slipway.toml", s.Settings.Start); p.Entries == nil {
-			return s.Settings.Refuse("start", "must run a file, a module or an installed script", `write it as in "python server.py": servers are not started through uv, uvx or a shell`)
+		p.Entries = s.command("start in slipway.toml", s.Settings.Start)
+		if p.Entries == nil {
+			return s.Settings.Refuse("start", "must run a file, a module or an installed script",
+				`write it as in "python server.py": servers are not started through uv, uvx or a shell`)
 		}
 		return nil
 	}
-	p.Entries = slices.Concat(s.scripts("[project.scripts]", s.manifest.Project.Scripts), s.scripts("[project.gui-scripts]", s.manifest.Project.GUIScripts))
+	p.Entries = slices.Concat(
+		s.scripts("[project.scripts]", s.manifest.Project.Scripts),
+		s.scripts("[project.gui-scripts]", s.manifest.Project.GUIScripts),
+	)
 	if s.inline != "" {
 		p.Entries = append(p.Entries, s.file("the script that lists its dependencies", s.inline))
 	}
@@ -51,7 +56,8 @@ func (s server) entry(reason, file string, args ...string) deployment.Entry {
 		search = append(search, s.inApp(Site))
 	}
 	if !strings.HasPrefix(file, Site+"/") {
-		if search = append(search, s.inApp(".")); project.IsDir(s.FS, s.File("src")) {
+		search = append(search, s.inApp("."))
+		if project.IsDir(s.FS, s.File("src")) {
 			search = append(search, s.inApp("src"))
 		}
 	}
@@ -63,7 +69,8 @@ func (s server) entry(reason, file string, args ...string) deployment.Entry {
 func (s server) file(reason, file string, args ...string) deployment.Entry {
 	text, module := s.source(file), ""
 	if path.Dir(file) != "." && relativeImport.Match(text) {
-		if module = strings.TrimSuffix(path.Clean(file), ".py"); !s.Has("src/__init__.py") && path.Dir(file) != "src" {
+		module = strings.TrimSuffix(path.Clean(file), ".py")
+		if !s.Has("src/__init__.py") && path.Dir(file) != "src" {
 			module = strings.TrimPrefix(module, "src/")
 		}
 		module = strings.ReplaceAll(module, "/", ".")
@@ -71,7 +78,8 @@ func (s server) file(reason, file string, args ...string) deployment.Entry {
 	// A file written for `mcp run` or `fastmcp run` defines a server, and leaves it to that command to run it.
 	switch object := serverObject.FindSubmatch(text); {
 	case object != nil && !runsItself.Match(text):
-		load := fmt.Sprintf("sys.path[0] = %q; import importlib; module = importlib.import_module(%q)", s.inApp(path.Dir(file)), strings.TrimSuffix(path.Base(file), ".py"))
+		stem := strings.TrimSuffix(path.Base(file), ".py")
+		load := fmt.Sprintf("sys.path[0] = %q; import importlib; module = importlib.import_module(%q)", s.inApp(path.Dir(file)), stem)
 		if module != "" {
 			load = fmt.Sprintf("import importlib; module = importlib.import_module(%q)", module)
 		}
@@ -136,7 +144,8 @@ func (s server) moduleFile(module, inPackage string) string {
 func (s server) command(reason string, words []string) []deployment.Entry {
 	first := words[0]
 	if interpreter.MatchString(first) {
-		if words = slices.DeleteFunc(slices.Clone(words[1:]), func(w string) bool { return w == "-u" }); len(words) == 0 {
+		words = slices.DeleteFunc(slices.Clone(words[1:]), func(w string) bool { return w == "-u" })
+		if len(words) == 0 {
 			return nil
 		}
 	}

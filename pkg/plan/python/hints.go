@@ -21,14 +21,19 @@ type fastmcpConfig struct {
 func (s server) hinted() []deployment.Entry {
 	var entries []deployment.Entry
 	if file, object, _ := strings.Cut(s.fastmcp.Source.Path, ":"); file != "" {
-		if object += s.fastmcp.Source.Entrypoint; object == "" {
+		object += s.fastmcp.Source.Entrypoint
+		if object == "" {
 			entries = append(entries, s.file("fastmcp.json", file))
 		} else {
 			// The object may be a factory, which the fastmcp command knows how to call.
 			entries = append(entries, s.entry("fastmcp.json", file, s.inApp(venv+"/bin/fastmcp"), "run", s.inApp(file)+":"+object))
 		}
 	}
-	return slices.Concat(entries, s.foreign("smithery.yaml", smitheryCommand(s.source("smithery.yaml"))), s.foreign("the Dockerfile", dockerCommand(s.source("Dockerfile"))))
+	return slices.Concat(
+		entries,
+		s.foreign("smithery.yaml", smitheryCommand(s.source("smithery.yaml"))),
+		s.foreign("the Dockerfile", dockerCommand(s.source("Dockerfile"))),
+	)
 }
 
 // foreign finds the file or the module of the source that a command runs. Its arguments are dropped: they often choose HTTP.

@@ -28,9 +28,11 @@ func (s server) inlineScript() string {
 
 // adoptInline takes the dependencies from the server's own file, or else from fastmcp.json.
 func (s *server) adoptInline() error {
-	if s.inline = s.inlineScript(); s.inline == "" {
-		if wanted := s.fastmcp.Environment.Dependencies; s.Has("fastmcp.json") {
-			s.translated, s.listedIn = append([]string{"fastmcp"}, wanted...), "fastmcp.json"
+	s.inline = s.inlineScript()
+	if s.inline == "" {
+		if s.Has("fastmcp.json") {
+			s.translated = append([]string{"fastmcp"}, s.fastmcp.Environment.Dependencies...)
+			s.listedIn = "fastmcp.json"
 		}
 		return nil
 	}

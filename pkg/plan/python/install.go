@@ -2,7 +2,6 @@ package python
 
 import (
 	"cmp"
-	_ "embed"
 	"fmt"
 	"path"
 	"regexp"
@@ -42,7 +41,8 @@ func (s server) planInstall(p *deployment.Plan) error {
 	case s.installsItself():
 		// This needs the network, for the build backend, and a cache outside the folder that the backend packs.
 		step := s.uv("installing the project", "pip", "install", "--no-deps", "--no-cache", "--link-mode=copy", "--target", Site, ".")
-		step.Own, step.Optional = true, s.packageFolder() == "" || s.manifest.BuildSystem == nil || s.manifest.Tool.Poetry.Name != ""
+		step.Own = true
+		step.Optional = s.packageFolder() == "" || s.manifest.BuildSystem == nil || s.manifest.Tool.Poetry.Name != ""
 		p.Install = append(p.Install, step)
 		if step.Optional {
 			p.Explain("the project is installed if it builds, else it runs from its source")
@@ -74,7 +74,8 @@ func (s server) planDependencies(p *deployment.Plan) error {
 		if err := r.read(s.FS, s.File("requirements.txt")); err != nil {
 			return err
 		}
-		p.Inputs, p.Recode = append(p.Inputs, r.files...), append(p.Recode, r.files...)
+		p.Inputs = append(p.Inputs, r.files...)
+		p.Recode = append(p.Recode, r.files...)
 		args := []string{"--requirements", "requirements.txt"}
 		if slices.ContainsFunc(r.lines, windowsOnly.MatchString) {
 			p.Explain("requirements.txt was frozen on Windows, whose own packages are left out")
@@ -106,7 +107,8 @@ func (s server) planDeclared(p *deployment.Plan) error {
 		wanted = s.manifest.Project.Dependencies
 		if name := s.sdkExtra(); name != "" {
 			p.Explain("the extra %s is installed too, as it holds the MCP SDK", name)
-			extra, wanted = []string{"--extra", name}, slices.Concat(wanted, s.manifest.Project.Extras[name])
+			extra = []string{"--extra", name}
+			wanted = slices.Concat(wanted, s.manifest.Project.Extras[name])
 		}
 	}
 	distrust := s.distrust(s.listedIn, wanted)
@@ -117,12 +119,7 @@ func (s server) planDeclared(p *deployment.Plan) error {
 		missing := l.outdated(s.normalName(), s.manifest.Project.Dependencies)
 		if missing == "" {
 			p.Explain("uv installs the versions in %s", l.file)
-			step := s.uv("uv sync", append([]string{"sync", "--frozen", "--no-default-groups", "--no-install-project", "--no-editable", "--python", deployment.RuntimePath}, extra...)...)
-			if distrust == "" {
-				// The manifest names no local package, so one in the lockfile could only be there to get its code run.
-				step.Args = append(step.Args, "--no-install-local")
-			}
-			p.Install = append(p.Install, s.attempts(p, step, distrust, time.Time{}))
+			s.sync(p, distrust, extra)
 			return nil
 		}
 		p.Explain("%s is out of date: it does not have %s", l.file, missing)
@@ -139,7 +136,25 @@ func (s server) planDeclared(p *deployment.Plan) error {
 		return nil
 	}
 	p.Explain("uv keeps to the versions in %s, unless they conflict with %s", l.file, s.listedIn)
-	pinned := s.attempts(p, s.pipInstall(append([]string{"--constraints", s.write(p, "locked-versions", pins)}, args...)), distrust, time.Time{})
+	s.resolvePinned(p, distrust, pins, args)
+	return nil
+}
+
+// sync installs exactly what uv.lock says.
+func (s server) sync(p *deployment.Plan, distrust string, extra []string) {
+	step := s.uv("uv sync", "sync", "--frozen", "--no-default-groups", "--no-install-project", "--no-editable", "--python", deployment.RuntimePath)
+	step.Args = append(step.Args, extra...)
+	if distrust == "" {
+		// The manifest names no local package, so one in the lockfile could only be there to get its code run.
+		step.Args = append(step.Args, "--no-install-local")
+	}
+	p.Install = append(p.Install, s.attempts(p, step, distrust, time.Time{}))
+}
+
+// resolvePinned holds dependencies to the pins. If those conflict, it resolves as of the commit's date, and at last freely.
+func (s server) resolvePinned(p *deployment.Plan, distrust string, pins, args []string) {
+	constraints := []string{"--constraints", s.write(p, "locked-versions", pins)}
+	pinned := s.attempts(p, s.pipInstall(slices.Concat(constraints, args)), distrust, time.Time{})
 	free := s.pipInstall(args)
 	free.When = noSolution
 	if !s.CommitTime.IsZero() {
@@ -150,31 +165,6 @@ func (s server) planDeclared(p *deployment.Plan) error {
 	}
 	pinned.Fallbacks = append(pinned.Fallbacks, free)
 	p.Install = append(p.Install, pinned)
-	return nil
-}
-
-func (s server) planBuild(p *deployment.Plan) {
-	if s.hasBuild() {
-		p.Explain("slipway.toml sets the build command")
-		// The command may patch a dependency, which bytecode made earlier would hide.
-		p.Build = append(p.Build, s.script("build in slipway.toml", *s.Settings.Build), s.compileDependencies())
-	}
-	p.Build = append(p.Build, s.compile("compiling the project to bytecode", ".", Site))
-}
-
-func (s server) hasBuild() bool { return s.Settings.Build != nil && *s.Settings.Build != "" }
-
-func (s server) compileDependencies() deployment.Step {
-	return s.compile("compiling the dependencies to bytecode", venv)
-}
-
-//go:embed compile.py
-var compileProgram string
-
-// compile makes bytecode now, as a release is read-only. A server runs without it, only slower to start.
-func (s server) compile(name string, folders ...string) deployment.Step {
-	args := append([]string{deployment.RuntimePath, "-I", "-S", "-W", "ignore", "-c", compileProgram}, folders...)
-	return deployment.Step{Name: name, Args: args, Dir: s.Dir, Optional: true, Offline: true}
 }
 
 // resolve installs dependencies that no lockfile holds to a version.
@@ -195,7 +185,9 @@ func (s server) attempts(p *deployment.Plan, base deployment.Step, distrust stri
 	var steps []deployment.Step
 	add := func(trusted bool, when string, flags ...string) {
 		step := base
-		step.Args, step.Trusted, step.When = slices.Concat(base.Args, flags), trusted, when
+		step.Args = slices.Concat(base.Args, flags)
+		step.Trusted = trusted
+		step.When = when
 		steps = append(steps, step)
 	}
 	var dated []string

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"slices"
+	"strings"
 
 	pep440 "github.com/aquasecurity/go-pep440-version"
 
@@ -25,9 +26,11 @@ type lockedPackage struct {
 // readLock reads the project's lockfile, or that of the uv workspace that it belongs to. The file is "" if there is none.
 func (s server) readLock() (lock, error) {
 	var l lock
-	if l.file = s.Find("uv.lock"); l.file != "" && l.file != s.File("uv.lock") {
-		if text, _ := project.Read(s.FS, l.file, project.MaxLockfile); !bytes.Contains(text, fmt.Appendf(nil, "name = %q", s.normalName())) {
-			l.file = ""
+	l.file = s.Find("uv.lock")
+	if l.file != "" && l.file != s.File("uv.lock") {
+		text, _ := project.Read(s.FS, l.file, project.MaxLockfile)
+		if !bytes.Contains(text, fmt.Appendf(nil, "name = %q", s.normalName())) {
+			l.file = "" // it is another project's
 		}
 	}
 	for _, name := range []string{"poetry.lock", "pdm.lock"} {
@@ -58,7 +61,7 @@ func (l lock) outdated(name string, requirements []string) string {
 	for _, requirement := range requirements {
 		name, versions := parseRequirement(requirement)
 		// uv leaves out a requirement whose marker never holds.
-		listed := slices.Contains([]byte(requirement), ';') || slices.ContainsFunc(direct, func(d any) bool {
+		listed := strings.Contains(requirement, ";") || slices.ContainsFunc(direct, func(d any) bool {
 			table, _ := d.(map[string]any)
 			return table["name"] == name
 		})

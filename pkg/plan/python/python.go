@@ -74,7 +74,8 @@ func Plan(proj project.Project) (deployment.Plan, error) {
 		return p, err
 	}
 	s.planBuild(&p)
-	p.Dependencies, p.Path = []string{s.File(venv)}, []string{s.File(venv + "/bin")}
+	p.Dependencies = []string{s.File(venv)}
+	p.Path = []string{s.File(venv + "/bin")}
 	if err := s.planEntries(&p); err != nil {
 		return p, err
 	}
@@ -89,7 +90,10 @@ func (s *server) read() error {
 			return err
 		}
 	}
-	if err := cmp.Or(s.adoptPoetry(), s.readFastMCP()); err != nil {
+	if err := s.adoptPoetry(); err != nil {
+		return err
+	}
+	if err := s.readFastMCP(); err != nil {
 		return err
 	}
 	s.adoptSetup()
@@ -102,7 +106,10 @@ func (s *server) read() error {
 // IsBareWorkspace reports whether the top of a tree only gathers the members of a uv workspace.
 func IsBareWorkspace(fsys fs.FS) bool {
 	s := server{Project: project.Project{FS: fsys, Dir: "."}}
-	return s.read() == nil && s.manifest.Tool.UV["workspace"] != nil && !s.hasScripts() && !slices.ContainsFunc(s.manifest.Project.Dependencies, isSDK)
+	if s.read() != nil || s.manifest.Tool.UV["workspace"] == nil {
+		return false
+	}
+	return !s.hasScripts() && !slices.ContainsFunc(s.manifest.Project.Dependencies, isSDK)
 }
 
 // declares reports whether [project] has the dependencies, or leaves them to the build backend.
@@ -160,12 +167,8 @@ func (s server) planVersions(p *deployment.Plan) {
 	}
 }
 
-var separators = regexp.MustCompile(`[-_.]+`)
-
 // normalName is the project's name as lockfiles spell it.
-func (s server) normalName() string { return normal(s.manifest.Project.Name) }
-
-func normal(name string) string { return separators.ReplaceAllString(strings.ToLower(name), "-") }
+func (s server) normalName() string { return deployment.NormalName(s.manifest.Project.Name) }
 
 // packageFolder returns src, or the folder named after the project, or "".
 func (s server) packageFolder() string {
@@ -183,10 +186,17 @@ func (s server) hasScripts() bool {
 
 // installsItself reports whether the project is built and installed beside its dependencies.
 func (s server) installsItself() bool {
-	if mode := s.manifest.Tool.Poetry.PackageMode; s.Settings.Install != nil || s.manifest.Tool.UV["package"] == false || mode != nil && !*mode {
+	poetryMode := s.manifest.Tool.Poetry.PackageMode
+	notAPackage := s.manifest.Tool.UV["package"] == false || poetryMode != nil && !*poetryMode
+	switch {
+	case s.Settings.Install != nil || notAPackage:
+		return false
+	case s.setup != nil:
+		return true
+	case s.manifest.Project.Name == "":
 		return false
 	}
-	return s.setup != nil || s.manifest.Project.Name != "" && (s.hasScripts() || s.manifest.BuildSystem != nil && s.packageFolder() != "")
+	return s.hasScripts() || s.manifest.BuildSystem != nil && s.packageFolder() != ""
 }
 
 func (s server) inApp(name string) string { return project.InApp(path.Join(s.Dir, name)) }

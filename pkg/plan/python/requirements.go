@@ -30,7 +30,8 @@ func (r *requirements) read(fsys fs.FS, file string) error {
 	if slices.Contains(r.files, file) {
 		return nil
 	}
-	if r.files = append(r.files, file); len(r.files) > maxRequirementFiles {
+	r.files = append(r.files, file)
+	if len(r.files) > maxRequirementFiles {
 		return &deployment.Failure{Cause: fmt.Sprintf("%s includes over %d files", r.files[0], maxRequirementFiles), Next: "merge some of them"}
 	}
 	text, err := project.Read(fsys, file, project.MaxManifest)
@@ -61,7 +62,7 @@ func parseRequirement(text string) (name, versions string) {
 	if match == nil {
 		return "", ""
 	}
-	return normal(match[1]), strings.TrimSpace(match[2])
+	return deployment.NormalName(match[1]), strings.TrimSpace(match[2])
 }
 
 func isSDK(requirement string) bool {

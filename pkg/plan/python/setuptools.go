@@ -18,7 +18,8 @@ var (
 func (s *server) adoptSetup() {
 	script, config := s.source("setup.py"), s.source("setup.cfg")
 	if !callsSetup.Match(script) {
-		if script = nil; !consoleScripts.Match(config) && !installRequires.Match(config) {
+		script = nil
+		if !consoleScripts.Match(config) && !installRequires.Match(config) {
 			return
 		}
 	}

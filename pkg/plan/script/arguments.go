@@ -25,10 +25,15 @@ func parse(args []string, valued string) arguments {
 func parseAll(args []string, valued string) arguments {
 	a := arguments{flags: map[string][]string{}, operands: args}
 	var operands []string
-	for a.readFlags(valued); len(a.operands) > 0 && a.operands[0] != "--"; a.readFlags(valued) {
-		operands, a.operands = append(operands, a.operands[0]), a.operands[1:]
+	for {
+		a.readFlags(valued)
+		if len(a.operands) == 0 || a.operands[0] == "--" {
+			break
+		}
+		operands = append(operands, a.operands[0])
+		a.operands = a.operands[1:]
 	}
-	a.operands = append(operands, a.operands[min(1, len(a.operands)):]...)
+	a.operands = append(operands, after(a.operands, 1)...)
 	return a
 }
 

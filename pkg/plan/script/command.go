@@ -11,7 +11,8 @@ func (c *checker) run(s *scope, args []string) {
 	// Each turn takes off one wrapper, such as env or sudo.
 	for len(args) > 0 && c.spend(s, len(args)) {
 		program := args[0]
-		if _, local := inRepository(s.resolve(program)); local && strings.Contains(program, "/") && !strings.Contains(program, "node_modules/.bin/") {
+		_, local := inRepository(s.resolve(program))
+		if local && strings.Contains(program, "/") && !strings.Contains(program, "node_modules/.bin/") {
 			c.executable(s, program)
 			return
 		}
@@ -136,7 +137,8 @@ func (c *checker) npx(s *scope, args []string) []string {
 func (c *checker) find(s *scope, args []string) {
 	for len(args) > 0 {
 		flag := args[0]
-		if args = args[1:]; flag != "-exec" && flag != "-execdir" {
+		args = args[1:]
+		if flag != "-exec" && flag != "-execdir" {
 			continue
 		}
 		end := slices.IndexFunc(args, func(arg string) bool { return arg == ";" || arg == "+" })

@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/slipway-mcp/slipway/pkg/plan/project"
 )
 
 // manifest is a package.json. One that is missing or broken has no scripts.
@@ -24,10 +26,10 @@ type manifest struct {
 }
 
 func (c *checker) manifest(s *scope, dir string) *manifest {
-	m, ok := c.manifests[dir]
 	if c.err != nil {
 		return &manifest{}
 	}
+	m, ok := c.manifests[dir]
 	if !ok {
 		m = &manifest{file: path.Join(dir, "package.json")}
 		text := c.read(m.file, maxFile+1)
@@ -48,7 +50,14 @@ func (c *checker) manifest(s *scope, dir string) *manifest {
 
 // upwards returns the first manifest that suits, from the working directory to the root.
 func (c *checker) upwards(s *scope, suits func(*manifest) bool) *manifest {
-	for dir, ok := inRepository(s.dir); ok && c.err == nil; dir, ok = path.Dir(dir), dir != "." {
+	start, ok := inRepository(s.dir)
+	if !ok {
+		return &manifest{}
+	}
+	for _, dir := range (project.Project{Dir: start}).Folders() {
+		if c.err != nil {
+			break
+		}
 		if m := c.manifest(s, dir); suits(m) {
 			return m
 		}
@@ -67,7 +76,8 @@ func (c *checker) members(s *scope, filters []string) []*manifest {
 	for _, m := range workspace.members {
 		chosen := !slices.ContainsFunc(filters, func(filter string) bool { return !strings.HasPrefix(filter, "!") })
 		for _, filter := range filters {
-			if pattern, exclude := strings.CutPrefix(filter, "!"); c.spend(s, len(filter)) && m.isNamed(pattern) {
+			pattern, exclude := strings.CutPrefix(filter, "!")
+			if c.spend(s, len(filter)) && m.isNamed(pattern) {
 				chosen = !exclude
 			}
 		}

@@ -27,7 +27,9 @@ func (c *checker) packageManager(s *scope, tool string, args []string) []string 
 	case tool == "yarn" && len(words) > 1 && words[0] == "workspace":
 		words, filters = words[2:], words[1:2]
 	case tool == "yarn" && len(words) > 1 && words[0] == "workspaces":
-		words, filters, everywhere = slices.DeleteFunc(words[1:], func(w string) bool { return w == "foreach" }), a.values("--include", "--from"), true
+		words = slices.DeleteFunc(words[1:], func(w string) bool { return w == "foreach" })
+		filters = a.values("--include", "--from")
+		everywhere = true
 	}
 	targets := []*manifest{c.nearest(s)}
 	if everywhere || len(filters) > 0 {
@@ -66,7 +68,8 @@ func (c *checker) packageManager(s *scope, tool string, args []string) []string 
 	found := false
 	for _, m := range targets {
 		for _, name := range m.matching(scriptPattern(tool, words[0])) {
-			if found = true; hooks {
+			found = true
+			if hooks {
 				c.scriptAndHooks(s, m, name, words[1:])
 			} else {
 				c.script(s, m, name, words[1:])

@@ -4,13 +4,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"path"
 	"runtime"
 	"slices"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/slipway-mcp/slipway/pkg/plan/project"
 )
 
 // shell checks shell source, up to its first syntax error, where a shell stops too.
@@ -162,23 +163,20 @@ func (c *checker) executable(s *scope, name string) {
 		return
 	}
 	line, _, _ := strings.Cut(c.read(file, 256), "\n")
-	interpreter, named := strings.CutPrefix(line, "#!")
-	if named && slices.ContainsFunc(strings.Fields(interpreter), func(word string) bool { return isShell(path.Base(word)) }) ||
-		!named && (path.Ext(file) == ".sh" || path.Ext(file) == "") && !strings.Contains(line, "\x00") {
+	if isShellFile(file, line) {
 		c.shellFile(s, name)
 	}
 }
 
+func isShellFile(name, firstLine string) bool {
+	if interpreter, ok := strings.CutPrefix(firstLine, "#!"); ok {
+		return slices.ContainsFunc(strings.Fields(interpreter), func(word string) bool { return isShell(path.Base(word)) })
+	}
+	binary := strings.Contains(firstLine, "\x00")
+	return !binary && (path.Ext(name) == ".sh" || path.Ext(name) == "")
+}
+
 // read returns the start of a regular file, or nothing if there is none.
 func (c *checker) read(name string, limit int64) string {
-	if info, err := fs.Stat(c.fsys, name); err != nil || !info.Mode().IsRegular() {
-		return ""
-	}
-	file, err := c.fsys.Open(name)
-	if err != nil {
-		return ""
-	}
-	defer file.Close()
-	data, _ := io.ReadAll(io.LimitReader(file, limit))
-	return strings.TrimPrefix(string(data), bom)
+	return strings.TrimPrefix(string(project.Head(c.fsys, name, limit)), bom)
 }

@@ -61,7 +61,8 @@ func (c *checker) join(s *scope, parts []syntax.WordPart, quoted bool) string {
 		case *syntax.CmdSubst:
 			text = c.substitution(s, part.Stmts)
 		}
-		if c.bytes += len(text); c.bytes > maxTotal {
+		c.bytes += len(text)
+		if c.bytes > maxTotal {
 			c.spend(s, 0)
 			return ""
 		}

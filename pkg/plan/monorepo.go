@@ -35,33 +35,31 @@ func findOthers(fsys fs.FS, dir, runtime string) *others {
 		return o
 	}
 	_ = fs.WalkDir(fsys, ".", func(name string, d fs.DirEntry, err error) error {
-		if err != nil || name != dir && within(dir, name) {
+		switch {
+		case err != nil:
 			return nil //nolint:nilerr // what cannot be read counts as used
-		}
-		if name != dir {
-			if !document.MatchString(d.Name()) && (!d.IsDir() || !o.isProject(name)) {
-				if d.IsDir() && within(dir, path.Dir(name)) {
-					o.loose[name] = struct{}{}
-					o.name(d.Name(), name)
-				}
-				return nil
-			}
+		case name == dir:
+			return fs.SkipDir
+		case within(dir, name): // it leads to the server's folder
+		case document.MatchString(d.Name()) || d.IsDir() && o.isProject(name):
 			o.unused[name] = struct{}{}
 			o.name(d.Name(), name)
+			if d.IsDir() {
+				o.namePackages(name, runtime)
+				return fs.SkipDir
+			}
+		case d.IsDir() && within(dir, path.Dir(name)):
+			o.loose[name] = struct{}{}
+			o.name(d.Name(), name)
 		}
-		if !d.IsDir() {
-			return nil
-		}
-		if name != dir {
-			o.namePackages(name, runtime)
-		}
-		return fs.SkipDir
+		return nil
 	})
 	return o
 }
 
 func (o *others) isProject(dir string) bool {
-	return slices.ContainsFunc([]string{"package.json", "pyproject.toml", "requirements.txt", "setup.py", "go.mod", "Cargo.toml"}, project.Project{FS: o.fsys, Dir: dir}.Has)
+	manifests := []string{"package.json", "pyproject.toml", "requirements.txt", "setup.py", "go.mod", "Cargo.toml"}
+	return slices.ContainsFunc(manifests, project.Project{FS: o.fsys, Dir: dir}.Has)
 }
 
 // namePackages makes the name of any of the runtime's packages in a folder stand for the whole folder.
@@ -114,7 +112,8 @@ func (o *others) use(name string) {
 func (o *others) isAside(name string) bool {
 	return slices.ContainsFunc(project.Project{Dir: name}.Folders(), func(dir string) bool {
 		_, loose := o.loose[dir]
-		return loose || within(o.dir, path.Dir(dir)) && !within(o.dir, dir) && document.MatchString(path.Base(dir))
+		branchesOff := within(o.dir, path.Dir(dir)) && !within(o.dir, dir) // from the path to the server
+		return loose || branchesOff && document.MatchString(path.Base(dir))
 	})
 }
 
@@ -153,7 +152,9 @@ func (o *others) notice(dir string, text []byte) {
 		if end < 0 {
 			end = len(text)
 		}
-		if word := text[:end]; (quoted || bytes.IndexByte(word, '/') >= 0 || string(word) == "..") && !seen[string(word)] {
+		word := text[:end]
+		mayBePath := quoted || bytes.IndexByte(word, '/') >= 0 || string(word) == ".."
+		if mayBePath && !seen[string(word)] {
 			seen[string(word)] = true
 			o.mention(dir, string(word))
 		}
@@ -163,7 +164,8 @@ func (o *others) notice(dir string, text []byte) {
 
 // mention takes a word for a path from dir or from the top, or for the name of a package.
 func (o *others) mention(dir, word string) {
-	bare, leadsOn := !strings.Contains(word, "/"), strings.HasSuffix(word, "/")
+	bare := !strings.Contains(word, "/")
+	leadsOn := strings.HasSuffix(word, "/") // to a part that the code computes
 	word = path.Clean(strings.TrimLeft(strings.TrimPrefix(word, "/app/"), "/"))
 	segments := strings.Split(word, "/")
 	if word == "." {
@@ -171,10 +173,11 @@ func (o *others) mention(dir, word string) {
 	}
 	if segments[0] == ".." {
 		o.use(path.Join(dir, word))
-		if word = strings.TrimLeft(word, "./"); word == "" {
+		// The path may also start from elsewhere, such as the compiler's output.
+		word = strings.TrimLeft(word, "./")
+		if word == "" {
 			return
 		}
-		// The path may start from elsewhere, such as the compiler's output.
 		segments = strings.Split(word, "/")
 	} else if bare && o.isOwn(dir, word) {
 		return
@@ -183,7 +186,7 @@ func (o *others) mention(dir, word string) {
 		o.use(word)
 	}
 	o.useNamed(segments[0])
-	o.useNamed(path.Join(segments[:min(2, len(segments))]...))
+	o.useNamed(path.Join(segments[:min(2, len(segments))]...)) // @scope/name
 }
 
 // isOwn reports whether a word names a document beside the file that mentions it, such as the project's own README.
