@@ -29,14 +29,14 @@ func Bundle(ctx context.Context, w io.Writer, dir string) (dropped []string, err
 	if err != nil {
 		return nil, err
 	}
-	gz, err := gzip.NewWriterLevel(w, gzip.DefaultCompression)
-	if err != nil {
-		return nil, err
-	}
+	gz := gzip.NewWriter(w)
 	tw := newTarWriter(gz)
 	var s screen
 	keep := func(name string, d fs.DirEntry) bool {
-		return s.admits(name, d.IsDir()) && !ignored.matches(name, d.IsDir()) && (!d.IsDir() || !isVirtualEnv(root, name))
+		if !s.admits(name, d.IsDir()) || ignored.matches(name, d.IsDir()) {
+			return false
+		}
+		return !d.IsDir() || !isVirtualEnv(root, name)
 	}
 	visit := func(e entry) error {
 		if e.mode.IsDir() {
@@ -47,7 +47,8 @@ func Bundle(ctx context.Context, w io.Writer, dir string) (dropped []string, err
 		if err := s.scrub(&e); err != nil {
 			return err
 		}
-		e.name, e.target = path.Join(bundleTop, e.name), filepath.ToSlash(e.target)
+		e.name = path.Join(bundleTop, e.name)
+		e.target = filepath.ToSlash(e.target)
 		return tw.add(e)
 	}
 	if err := visit(entry{name: ".", mode: fs.ModeDir}); err != nil {

@@ -1,7 +1,6 @@
 package archive
 
 import (
-	"cmp"
 	"context"
 	"io"
 	"io/fs"
@@ -57,7 +56,10 @@ func pack(ctx context.Context, w io.Writer, src *os.Root, through walk, l Limits
 	if err == nil {
 		err = tw.Close() // only a whole tree gets the end marker
 	}
-	return q.used.Bytes, cmp.Or(err, zw.Close())
+	if closeErr := zw.Close(); err == nil {
+		err = closeErr
+	}
+	return q.used.Bytes, err
 }
 
 // Unpack writes what Pack wrote into dst, readable by any uid, and reads r to
@@ -76,12 +78,15 @@ func UnpackExact(ctx context.Context, r io.Reader, dst *os.Root, l Limits) error
 		}
 		return true, nil
 	})
+	if err != nil {
+		return err
+	}
 	for _, e := range slices.Backward(unusual) { // a folder may shut out what it holds
-		if err == nil {
-			err = dst.Chmod(e.name, e.mode)
+		if err := dst.Chmod(e.name, e.mode); err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
 }
 
 func unpack(ctx context.Context, r io.Reader, dst *os.Root, l Limits, keep filter) error {

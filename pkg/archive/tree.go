@@ -115,7 +115,8 @@ func (t *tree) enter(folder string, counted bool) (*os.Root, error) {
 	}
 	t.leave(shared)
 	for i := shared; i < len(names); i++ {
-		if t.opened++; t.opened/opensPerFile > t.quota.limits.Files {
+		t.opened++
+		if t.opened/opensPerFile > t.quota.limits.Files {
 			return nil, fmt.Errorf("%w: the entries jump between too many deep folders", ErrTooLarge)
 		}
 		parent, name := t.open[i], names[i]

@@ -35,7 +35,8 @@ func (w walk) folder(ctx context.Context, dir *os.Root, name string) error {
 			return err
 		}
 		child := path.Join(name, d.Name())
-		if special := d.Type()&^(fs.ModeDir|fs.ModeSymlink) != 0; special || w.keep != nil && !w.keep(child, d) {
+		special := d.Type()&^(fs.ModeDir|fs.ModeSymlink) != 0
+		if special || w.keep != nil && !w.keep(child, d) {
 			continue
 		}
 		// What could not be unpacked is refused now.

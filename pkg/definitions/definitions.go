@@ -13,7 +13,7 @@ import (
 // Limits on a file.
 const (
 	MaxSize    = 1 << 20
-	MaxServers = 1000
+	maxServers = 1000
 )
 
 // lastUpload is the source that stands for whatever was last uploaded to a server.

@@ -110,8 +110,10 @@ func compare(want Server, current *Current, team Team, o Options) (c Change, key
 	if want.Source, err = align(want, have.Source, o); err != nil {
 		return c, "source", err
 	}
-	if want.Secrets = without(want.Secrets, c.Missing); !o.Prune {
-		c.Kept, want.Secrets = without(have.Secrets, want.Secrets), have.Secrets
+	want.Secrets = without(want.Secrets, c.Missing)
+	if !o.Prune {
+		c.Kept = without(have.Secrets, want.Secrets)
+		want.Secrets = have.Secrets
 	}
 	c.Differences = differences(have, want, current == nil)
 	settings := settingsBetween(have, want)
@@ -122,7 +124,8 @@ func compare(want Server, current *Current, team Team, o Options) (c Change, key
 		c.Action, c.Deploy = Add, deploy
 	case want.Source != have.Source:
 		c.Action, c.Deploy = Deploy, deploy
-		if deploy.Replace = !want.Source.Same(have.Source); deploy.Replace {
+		deploy.Replace = !want.Source.Same(have.Source)
+		if deploy.Replace {
 			have.Egress = nil // what an operator opened was for the old code
 		}
 	case !slices.Equal(have.Egress, want.Egress):
@@ -137,9 +140,11 @@ func compare(want Server, current *Current, team Team, o Options) (c Change, key
 // align respells a wanted source as the server has it wherever they mean the same, and refuses one that
 // may not take its place.
 func align(want Server, have deployment.Source, o Options) (s deployment.Source, err error) {
-	switch s = want.Source; {
+	s = want.Source
+	switch {
 	case s.Kind == deployment.Upload && s.Path == "":
-		if s.Path, s.Digest = have.Path, have.Digest; s != have {
+		s.Path, s.Digest = have.Path, have.Digest
+		if s != have {
 			return s, fmt.Errorf(`"upload" keeps the code that was last uploaded to %s, with its dir and command, and there is no such code; name its folder, as in "./%[1]s"`, want.Name)
 		}
 	case s.Kind == deployment.Upload:
@@ -153,7 +158,9 @@ func align(want Server, have deployment.Source, o Options) (s deployment.Source,
 	case s.Same(have):
 		s.Owner, s.Repo, s.Package = have.Owner, have.Repo, have.Package
 		if dir, split := strings.CutPrefix(s.Tree+"/", have.Ref+"/"); split && have.Ref != "" {
-			s.Ref, s.Dir, s.Tree = have.Ref, cmp.Or(s.Dir, strings.TrimSuffix(dir, "/")), ""
+			s.Ref = have.Ref
+			s.Dir = cmp.Or(s.Dir, strings.TrimSuffix(dir, "/"))
+			s.Tree = ""
 			s = Server{Source: s}.tidy().Source
 		}
 	}
@@ -170,7 +177,7 @@ func align(want Server, have deployment.Source, o Options) (s deployment.Source,
 func differences(have, want Server, isNew bool) []Difference {
 	found, before := []Difference{}, have.entries()
 	if isNew {
-		before[0].value = ""
+		before[0].value = "" // the source
 	}
 	for i, after := range want.entries() {
 		if before[i] != after {
@@ -192,10 +199,12 @@ func settingsBetween(have, want Server) *client.SettingsRequest {
 			return nil
 		}
 		differs = true
-		return append([]string{}, to...)
+		return append([]string{}, to...) // never nil, which would mean no change
 	}
-	r.Args, r.Hidden = changed(have.Args, want.Args), changed(have.Hidden, want.Hidden)
-	r.TeamKeys, r.MemberKeys = changed(have.TeamKeys, want.TeamKeys), changed(have.MemberKeys, want.MemberKeys)
+	r.Args = changed(have.Args, want.Args)
+	r.Hidden = changed(have.Hidden, want.Hidden)
+	r.TeamKeys = changed(have.TeamKeys, want.TeamKeys)
+	r.MemberKeys = changed(have.MemberKeys, want.MemberKeys)
 	if have.Shared != want.Shared {
 		r.Shared, differs = &want.Shared, true
 	}

@@ -38,12 +38,14 @@ func (f File) places() (places []place) {
 		table        []string
 		line, offset = 1, 0
 	)
-	for parser.Reset([]byte(f.text)); parser.NextExpression(); {
+	parser.Reset([]byte(f.text))
+	for parser.NextExpression() {
 		var key []string
 		e := parser.Expression()
 		for parts := e.Key(); parts.Next(); {
 			at := int(parts.Node().Raw.Offset)
-			line, offset = line+strings.Count(f.text[offset:at], "\n"), at
+			line += strings.Count(f.text[offset:at], "\n")
+			offset = at
 			key = append(key, string(parts.Node().Data))
 		}
 		if e.Kind == unstable.KeyValue {

@@ -32,13 +32,15 @@ func Parse(name string, r io.Reader) (File, error) {
 		return File{}, f.refuse(err, key)
 	}
 	// Cut short, a file would open its last server's egress, and with --prune remove the servers after it.
-	if places := f.places(); len(places) == 0 {
+	places := f.places()
+	if len(places) == 0 {
 		return File{}, fmt.Errorf("%s is empty; begin with what slipway export writes", name)
-	} else if last := places[len(places)-1]; end == nil || !slices.Equal(last.key, []string{"end"}) {
+	}
+	if last := places[len(places)-1]; end == nil || !slices.Equal(last.key, []string{"end"}) {
 		return File{}, fmt.Errorf("%s:%d: the file may have been cut short; if it is whole, make [end] its last line", name, last.line)
 	}
-	if len(servers) > MaxServers {
-		return File{}, fmt.Errorf("%s has %d servers, and the limit is %d; divide them among teams", name, len(servers), MaxServers)
+	if len(servers) > maxServers {
+		return File{}, fmt.Errorf("%s has %d servers, and the limit is %d; divide them among teams", name, len(servers), maxServers)
 	}
 	for _, name := range slices.Sorted(maps.Keys(servers)) {
 		s, key, err := parseServer(name, servers[name])
@@ -109,8 +111,9 @@ func parseServer(name string, value any) (s Server, key string, err error) {
 	if _, given := table["egress"]; given && len(s.Egress) == 0 {
 		return s, "egress", errors.New(`an empty egress could mean either; write ["none"] or ["public"]`)
 	}
-	rules, err := egress.ParseRules(s.Egress)
-	s.Name, s.Egress = name, rules.Strings()
+	rules, egressErr := egress.ParseRules(s.Egress)
+	s.Name = name
+	s.Egress = rules.Strings()
 	if s.Source.Kind == deployment.Remote && len(s.Args) > 0 {
 		return s, "args", errors.New("a remote server takes no arguments; leave them out")
 	}
@@ -118,9 +121,13 @@ func parseServer(name string, value any) (s Server, key string, err error) {
 		return s, "member_keys", errors.New("a shared server has one process for everyone, so it cannot have member keys; leave out one of the two")
 	}
 	problems := map[string]error{
-		"egress": err, "args": deployment.ValidateArgs(s.Args), "hidden_tools": deployment.ValidateHidden(s.Hidden),
-		"auto_deploy": deployment.ValidateAutoDeploy(s.AutoDeploy, s.Source), "secrets": storedNames(s.Secrets, s.Source),
-		"team_keys": storedNames(s.TeamKeys, s.Source), "member_keys": storedNames(s.MemberKeys, s.Source),
+		"args":         deployment.ValidateArgs(s.Args),
+		"auto_deploy":  deployment.ValidateAutoDeploy(s.AutoDeploy, s.Source),
+		"egress":       egressErr,
+		"hidden_tools": deployment.ValidateHidden(s.Hidden),
+		"member_keys":  storedNames(s.MemberKeys, s.Source),
+		"secrets":      storedNames(s.Secrets, s.Source),
+		"team_keys":    storedNames(s.TeamKeys, s.Source),
 	}
 	for _, key := range slices.Sorted(maps.Keys(problems)) {
 		if problems[key] != nil {
@@ -138,7 +145,10 @@ func storedNames(names []string, source deployment.Source) error {
 		}
 		names[i] = source.Variable(name)
 	}
-	return cmp.Or(deployment.ValidateKeys(names), source.ValidateVariables(deployment.Blank(names)))
+	if err := deployment.ValidateKeys(names); err != nil {
+		return err
+	}
+	return source.ValidateVariables(deployment.Blank(names))
 }
 
 // writtenSource is a source as a file's keys have it.
@@ -154,6 +164,7 @@ func (w writtenSource) parse() (s deployment.Source, key string, err error) {
 	if w.ref != "" && s.Ref != "" && w.ref != s.Ref {
 		return s, "ref", errors.New("the source names another ref; give it once")
 	}
+	// The source is checked after each key, so that an error has the line of the one at fault.
 	for _, part := range []struct {
 		key string
 		add func()
@@ -192,7 +203,8 @@ func parseLocation(text string) (deployment.Source, error) {
 		return s, fmt.Errorf("a URL's user and query are secrets; leave them out, and name Authorization or %s in secrets", deployment.QueryVariable)
 	}
 	if s.Kind == deployment.Upload {
-		if s.Path = cleanPath(s.Path); !fs.ValidPath(s.Path) || strings.Contains(s.Path, ":") {
+		s.Path = cleanPath(s.Path)
+		if !fs.ValidPath(s.Path) || strings.Contains(s.Path, ":") {
 			return s, errors.New("a folder or an archive must lie within this file's folder; name it from there, as in ./weather")
 		}
 		s.Path = strings.TrimSuffix("./"+s.Path, "/.")

@@ -38,7 +38,7 @@ func CompareTools(before, after []Tool) ToolChanges {
 			return
 		}
 		printable := strings.Join(strings.FieldsFunc(name, unicode.IsControl), " ")
-		*list = append(*list, fmt.Sprintf("%.*s", MaxToolName, printable))
+		*list = append(*list, fmt.Sprintf("%.*s", maxToolName, printable))
 	}
 	was, is := byName(before), byName(after)
 	for _, name := range slices.Sorted(maps.Keys(is)) {
@@ -72,11 +72,15 @@ func byName(tools []Tool) map[string]Tool {
 // String is one line, which is empty if nothing changed.
 func (c ToolChanges) String() string {
 	var parts []string
-	for i, names := range [][]string{c.Added, c.Removed, c.Schema, c.Description} {
+	add := func(words string, names []string) {
 		if len(names) > 0 {
-			parts = append(parts, []string{"added ", "removed ", "new schema for ", "new description for "}[i]+strings.Join(names, ", "))
+			parts = append(parts, words+" "+strings.Join(names, ", "))
 		}
 	}
+	add("added", c.Added)
+	add("removed", c.Removed)
+	add("new schema for", c.Schema)
+	add("new description for", c.Description)
 	if c.More > 0 {
 		parts = append(parts, fmt.Sprintf("and %d more", c.More))
 	}

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
-	"unicode/utf8"
 )
 
 var (
@@ -18,22 +17,25 @@ var (
 // ParseEnv reads the lines of a .env file. No error quotes a value.
 // It is not godotenv, which silently changes values such as pa$5word, "C:\path" and "say \"hi\"".
 func ParseEnv(text string) (map[string]string, error) {
-	if !utf8.ValidString(text) || strings.Contains(text, "\x00") {
+	if !isText(text) {
 		return nil, errors.New("it is not UTF-8; save it as that")
 	}
 	text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.TrimPrefix(text, "\uFEFF")) + "\n"
 	unescape := strings.NewReplacer(`\n`, "\n", `\r`, "\r", `\"`, `"`, `\\`, `\`, `\$`, `$`)
 	env := map[string]string{}
-	for line := 1; text != ""; {
+	line := 1
+	for text != "" {
 		read := envBlank.FindString(text)
 		if read == "" {
 			entry := envEntry.FindStringSubmatch(text)
 			if entry == nil {
 				return nil, fmt.Errorf("line %d is not NAME=value; look for a missing = or an open quote", line)
 			}
-			read, env[entry[1]] = entry[0], unescape.Replace(entry[2])+entry[3]+entry[4]
+			read = entry[0]
+			env[entry[1]] = unescape.Replace(entry[2]) + entry[3] + entry[4] // at most one of them is not empty
 		}
-		text, line = text[len(read):], line+strings.Count(read, "\n")
+		text = text[len(read):]
+		line += strings.Count(read, "\n")
 	}
 	return env, nil
 }

@@ -55,8 +55,12 @@ func (i Instance) Bound() bool { return i.Node != "" && i.Data && i.Saved.Name =
 
 // Released is the instance with no node, and without the data that it had on one.
 func (i Instance) Released() Instance {
-	i.Node, i.Epoch, i.Data, i.Awake = "", i.Epoch+1, false, false
-	i.State, i.Since, i.Reason = Dormant, time.Now(), ""
+	i.Node = ""
+	i.Epoch++
+	i.Data, i.Awake = false, false
+	i.State = Dormant
+	i.Since = time.Now()
+	i.Reason = ""
 	return i
 }
 

@@ -15,7 +15,6 @@ import (
 
 const (
 	maxSource = 4096
-	maxName   = 63
 	spellings = "use owner/repo, a github.com URL, a folder (./name), a .tar.gz or .zip file, npm:NAME, pypi:NAME, or the URL of a remote server"
 )
 
@@ -25,8 +24,7 @@ var (
 	folderPattern = regexp.MustCompile(`^(\.\.?$|(\.\.?|[A-Za-z]:)?[/\\])`)
 	archiveSuffix = regexp.MustCompile(`(?i)\.(tar\.gz|tgz|tar|zip)$`)
 	// What git check-ref-format refuses.
-	badRef  = regexp.MustCompile(`[ ~^:?*\[\\]|\.\.|@\{|//|^[-/.]|/\.|[/.]$`)
-	notName = regexp.MustCompile(`[^a-z0-9]+`)
+	badRef = regexp.MustCompile(`[ ~^:?*\[\\]|\.\.|@\{|//|^[-/.]|/\.|[/.]$`)
 )
 
 // ParseSource reads a source as a user spells it. A folder's or an archive's Path is left as given.
@@ -45,13 +43,13 @@ func ParseSource(text string) (Source, error) {
 }
 
 func parseSource(text string) (Source, error) {
-	scheme, rest, _ := strings.Cut(text, ":")
+	scheme, rest, hasScheme := strings.Cut(text, ":")
 	switch {
 	case folderPattern.MatchString(text):
 		return Source{Kind: Upload, Path: text}, nil
-	case scheme == "npm" && scheme != text:
+	case scheme == "npm" && hasScheme:
 		return parseNPM(rest), nil
-	case scheme == "pypi" && scheme != text:
+	case scheme == "pypi" && hasScheme:
 		return parsePyPI(rest), nil
 	case scheme == "github":
 		return parseShort(rest)
@@ -89,7 +87,8 @@ func parseURL(text string) (Source, error) {
 	if host := strings.TrimPrefix(strings.ToLower(u.Hostname()), "www."); host != "github.com" && host != "ssh.github.com" {
 		return parseRemote(u, host)
 	}
-	location, s := strings.Trim(u.Path, "/"), Source{Kind: GitHub}
+	s := Source{Kind: GitHub}
+	location := strings.Trim(u.Path, "/")
 	if !strings.Contains(location, "/tree/") {
 		location, s.Ref, _ = strings.Cut(location, "@")
 	}
@@ -102,7 +101,8 @@ func parseURL(text string) (Source, error) {
 	s.Owner, location, _ = strings.Cut(location, "/")
 	s.Repo, page, _ = strings.Cut(location, "/")
 	s.Repo = strings.TrimSuffix(s.Repo, ".git")
-	switch kind, rest, _ := strings.Cut(page, "/"); {
+	kind, rest, _ := strings.Cut(page, "/")
+	switch {
 	case page == "":
 	case kind == "tree":
 		s.Tree = rest
@@ -141,18 +141,32 @@ func (s Source) Validate() error {
 		return errors.New("only a remote server has a URL; leave it out")
 	case (s.Published() || s.Kind == Remote) && s.Ref+s.Tree+s.Dir != "":
 		return errors.New("a package or a remote server has no refs or folders; leave out --ref and --dir")
-	case s.Published():
+	}
+	switch s.Kind {
+	case GitHub:
+		return s.validateGitHub()
+	case Upload:
+		return s.validateUpload()
+	case NPM, PyPI:
 		return s.validatePublished()
-	case s.Kind == Remote:
+	case Remote:
 		return s.validateRemote()
-	case s.Kind == Upload && s.Ref+s.Tree != "":
+	}
+	return fmt.Errorf("sources of the kind %.40q are not supported; %s", s.Kind, spellings)
+}
+
+func (s Source) validateUpload() error {
+	switch {
+	case s.Ref+s.Tree != "":
 		return errors.New("a folder or an archive has no refs; leave out --ref")
-	case s.Kind == Upload && s.Path+s.Upload == "":
+	case s.Path+s.Upload == "":
 		return errors.New("the source names no folder or archive; " + spellings)
-	case s.Kind == Upload:
-		return nil
-	case s.Kind != GitHub:
-		return fmt.Errorf("sources of the kind %.40q are not supported; %s", s.Kind, spellings)
+	}
+	return nil
+}
+
+func (s Source) validateGitHub() error {
+	switch {
 	case len(s.Owner) > 39 || !ownerPattern.MatchString(s.Owner) ||
 		len(s.Repo) > 100 || !repoPattern.MatchString(s.Repo) || s.Repo == "." || s.Repo == "..":
 		return fmt.Errorf("%.200q is not the name of a GitHub repository; %s", s.Owner+"/"+s.Repo, spellings)
@@ -162,66 +176,4 @@ func (s Source) Validate() error {
 		return errors.New("the URL already names a branch; leave out --ref, or use owner/repo with --ref and --dir")
 	}
 	return nil
-}
-
-// String names the source for people.
-func (s Source) String() string {
-	text := s.Owner + "/" + s.Repo
-	switch {
-	case s.Kind == Upload:
-		text = cmp.Or(s.Path, "an upload")
-	case s.Published():
-		text = string(s.Kind) + ":" + s.Requirement()
-	case s.Kind == Remote:
-		shown, _ := s.TakeCredentials()
-		text = shown.URL
-	case s.Tree != "":
-		text += "/tree/" + s.Tree
-	case s.Ref != "":
-		text += "#" + s.Ref
-	}
-	if part := cmp.Or(s.Dir, s.Command); part != "" && part != "." {
-		text += " (" + part + ")"
-	}
-	if s.With != "" {
-		text += " with " + s.With
-	}
-	return text
-}
-
-// DefaultName is the last part of the source's folder, or else of the source, in lower-case letters,
-// digits and hyphens. It is empty when nothing of that is left.
-func (s Source) DefaultName() string {
-	_, treeDir, _ := strings.Cut(s.Tree, "/")
-	file := archiveSuffix.ReplaceAllString(strings.ReplaceAll(s.Path, `\`, "/"), "")
-	pkg := s.Package
-	if base := path.Base(pkg); base == "mcp" || base == "server" || base == "mcp-server" { // only the scope tells these apart
-		pkg = strings.ReplaceAll(pkg, "/", "-")
-	}
-	for _, candidate := range []string{s.Dir, treeDir, s.Repo, file, pkg, site(s.URL)} {
-		if name := NameOf(path.Base(candidate)); name != "" {
-			return name
-		}
-	}
-	return ""
-}
-
-// NameOf makes a valid name of any text, or returns "" if nothing of it is left.
-func NameOf(text string) string {
-	name := strings.Trim(notName.ReplaceAllString(strings.ToLower(text), "-"), "-")
-	return strings.TrimRight(name[:min(len(name), maxName)], "-")
-}
-
-// Same reports whether two sources are one repository, path, package or URL, whatever their refs, folders and versions.
-// Code from any other source must not inherit a server's secrets and data unasked.
-func (s Source) Same(other Source) bool {
-	switch {
-	case s.Kind != other.Kind:
-		return false
-	case s.Kind == PyPI:
-		return NormalName(s.Package) == NormalName(other.Package)
-	case s.Kind != GitHub:
-		return s.Path == other.Path && s.Package == other.Package && s.URL == other.URL
-	}
-	return strings.EqualFold(s.Owner, other.Owner) && strings.EqualFold(s.Repo, other.Repo)
 }

@@ -48,7 +48,8 @@ func (s Source) validateRemote() error {
 // ParseHeader reads "Name: value". Its error does not quote the text, which is a secret.
 func ParseHeader(text string) (name, value string, err error) {
 	name, value, found := strings.Cut(text, ":")
-	if name = strings.TrimSpace(name); !found || !variablePattern.MatchString(name) {
+	name = strings.TrimSpace(name)
+	if !found || !variablePattern.MatchString(name) {
 		return "", "", errors.New("--header takes 'Name: value', with a name of letters, digits, '-' and '_'")
 	}
 	return name, strings.TrimSpace(value), nil

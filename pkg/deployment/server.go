@@ -1,6 +1,9 @@
 package deployment
 
-import "time"
+import (
+	"fmt"
+	"time"
+)
 
 // Server is what a team installed: a name, a source, settings, and a pointer to its live release.
 // Only control writes it.
@@ -82,4 +85,17 @@ func (s *Server) InstanceOf(member string) string {
 		member = Everyone
 	}
 	return s.ID + "." + member
+}
+
+// Unavailable says why the server takes no calls, if it takes none.
+func (s *Server) Unavailable() error {
+	switch {
+	case s.Removed != nil:
+		return fmt.Errorf("%s was removed", s.Name)
+	case s.Live == nil:
+		return fmt.Errorf("%s has no live release; see slipway status %[1]s", s.Name)
+	case s.Stopped:
+		return fmt.Errorf("%s is stopped; run slipway start %[1]s", s.Name)
+	}
+	return nil
 }

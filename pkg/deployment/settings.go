@@ -15,14 +15,16 @@ import (
 const (
 	MaxVariables = 100
 	MaxValue     = 32 << 10 // of one variable
-	MaxArgs      = 100
-	MaxArgsSize  = 32 << 10 // of all arguments together
-	MaxHidden    = 1000
-	MaxToolName  = 128
+	maxArgs      = 100
+	maxArgsSize  = 32 << 10 // of all arguments together
+	maxHidden    = 1000
+	maxToolName  = 128
+	maxName      = 63
 )
 
 var (
 	namePattern     = regexp.MustCompile(`^[a-z0-9][a-z0-9._-]{0,62}$`)
+	notName         = regexp.MustCompile(`[^a-z0-9]+`)
 	variablePattern = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_-]{0,127}$`)
 	// These decide what code a loader, a shell or a runtime runs, or where the sandbox keeps things.
 	// Names are matched in any case, as Windows reads them.
@@ -40,6 +42,12 @@ func ValidateName(name string) error {
 		return fmt.Errorf("%.70q is not a valid name; use up to 63 lower-case letters, digits, '-', '_' and '.', beginning with a letter or a digit", name)
 	}
 	return nil
+}
+
+// NameOf makes a valid name of any text, or returns "" if nothing of it is left.
+func NameOf(text string) string {
+	name := strings.Trim(notName.ReplaceAllString(strings.ToLower(text), "-"), "-")
+	return strings.TrimRight(name[:min(len(name), maxName)], "-")
 }
 
 // ValidateEnv checks a server's variables. Its errors never hold a value.
@@ -64,8 +72,8 @@ func ValidateEnv(env map[string]string) error {
 
 // ValidateArgs checks the arguments that a server is started with.
 func ValidateArgs(args []string) error {
-	if len(args) > MaxArgs {
-		return fmt.Errorf("a server may have %d arguments, and these are %d; give fewer", MaxArgs, len(args))
+	if len(args) > maxArgs {
+		return fmt.Errorf("a server may have %d arguments, and these are %d; give fewer", maxArgs, len(args))
 	}
 	size := 0
 	for i, arg := range args {
@@ -74,20 +82,20 @@ func ValidateArgs(args []string) error {
 		}
 		size += len(arg)
 	}
-	if size > MaxArgsSize {
-		return fmt.Errorf("the arguments have %d bytes, and the limit is %d KB; give shorter ones", size, MaxArgsSize>>10)
+	if size > maxArgsSize {
+		return fmt.Errorf("the arguments have %d bytes, and the limit is %d KB; give shorter ones", size, maxArgsSize>>10)
 	}
 	return nil
 }
 
 // ValidateHidden checks the names of the tools to hide.
 func ValidateHidden(tools []string) error {
-	if len(tools) > MaxHidden {
-		return fmt.Errorf("a server may hide %d tools, and these are %d; give fewer", MaxHidden, len(tools))
+	if len(tools) > maxHidden {
+		return fmt.Errorf("a server may hide %d tools, and these are %d; give fewer", maxHidden, len(tools))
 	}
 	for _, name := range tools {
-		if name == "" || len(name) > MaxToolName || !utf8.ValidString(name) || strings.ContainsFunc(name, unicode.IsControl) {
-			return fmt.Errorf("%.70q is not the name of a tool; give up to %d bytes of text, as slipway tools shows it", name, MaxToolName)
+		if name == "" || len(name) > maxToolName || !utf8.ValidString(name) || strings.ContainsFunc(name, unicode.IsControl) {
+			return fmt.Errorf("%.70q is not the name of a tool; give up to %d bytes of text, as slipway tools shows it", name, maxToolName)
 		}
 	}
 	return nil

@@ -1,5 +1,11 @@
 package deployment
 
+import (
+	"cmp"
+	"path"
+	"strings"
+)
+
 // Kind is the sort of place that a source is.
 type Kind string
 
@@ -47,4 +53,60 @@ type Origin struct {
 	Installation int64  `json:"installation,omitempty"`
 	// Writable is true where the App is installed or the token may push.
 	Writable bool `json:"writable,omitempty"`
+}
+
+// String names the source for people.
+func (s Source) String() string {
+	text := s.Owner + "/" + s.Repo
+	switch {
+	case s.Kind == Upload:
+		text = cmp.Or(s.Path, "an upload")
+	case s.Published():
+		text = string(s.Kind) + ":" + s.Requirement()
+	case s.Kind == Remote:
+		shown, _ := s.TakeCredentials()
+		text = shown.URL
+	case s.Tree != "":
+		text += "/tree/" + s.Tree
+	case s.Ref != "":
+		text += "#" + s.Ref
+	}
+	if part := cmp.Or(s.Dir, s.Command); part != "" && part != "." {
+		text += " (" + part + ")"
+	}
+	if s.With != "" {
+		text += " with " + s.With
+	}
+	return text
+}
+
+// DefaultName is the last part of the source's folder, or else of the source, in lower-case letters,
+// digits and hyphens. It is empty when nothing of that is left.
+func (s Source) DefaultName() string {
+	_, treeDir, _ := strings.Cut(s.Tree, "/")
+	file := archiveSuffix.ReplaceAllString(strings.ReplaceAll(s.Path, `\`, "/"), "")
+	pkg := s.Package
+	if base := path.Base(pkg); base == "mcp" || base == "server" || base == "mcp-server" { // only the scope tells these apart
+		pkg = strings.ReplaceAll(pkg, "/", "-")
+	}
+	for _, candidate := range []string{s.Dir, treeDir, s.Repo, file, pkg, site(s.URL)} {
+		if name := NameOf(path.Base(candidate)); name != "" {
+			return name
+		}
+	}
+	return ""
+}
+
+// Same reports whether two sources are one repository, path, package or URL, whatever their refs, folders and versions.
+// Code from any other source must not inherit a server's secrets and data unasked.
+func (s Source) Same(other Source) bool {
+	switch {
+	case s.Kind != other.Kind:
+		return false
+	case s.Kind == PyPI:
+		return NormalName(s.Package) == NormalName(other.Package)
+	case s.Kind != GitHub:
+		return s.Path == other.Path && s.Package == other.Package && s.URL == other.URL
+	}
+	return strings.EqualFold(s.Owner, other.Owner) && strings.EqualFold(s.Repo, other.Repo)
 }

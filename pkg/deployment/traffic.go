@@ -29,9 +29,13 @@ func (t *Traffic) Add(more Traffic) {
 
 func tally(all, more []Destination) []Destination {
 	for _, d := range more {
-		if i := slices.IndexFunc(all, func(known Destination) bool { return known.Address == d.Address }); i < 0 {
+		i := slices.IndexFunc(all, func(known Destination) bool { return known.Address == d.Address })
+		if i < 0 {
 			all = append(all, d)
-		} else if all[i].Count += d.Count; d.Last.After(all[i].Last) {
+			continue
+		}
+		all[i].Count += d.Count
+		if d.Last.After(all[i].Last) {
 			all[i].Last = d.Last
 		}
 	}

@@ -56,7 +56,9 @@ func (s *Server) convertManifest(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	app := s.app()
-	s.code, app["pem"], app["webhook_secret"] = "", string(s.AppKey), s.WebhookSecret
+	app["pem"] = string(s.AppKey)
+	app["webhook_secret"] = s.WebhookSecret
+	s.code = "" // it works once
 	reply(w, http.StatusCreated, app)
 }
 

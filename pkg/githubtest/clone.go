@@ -12,7 +12,9 @@ func (s *Server) serveClones(site *http.ServeMux) {
 	backend := s.asReader("contents", func(w http.ResponseWriter, r *http.Request, repo snapshot) {
 		git, _ := exec.LookPath("git") // every repository was made with it
 		r.URL.Path = "/" + r.PathValue("service")
-		(&cgi.Handler{Path: git, Args: []string{"http-backend"}, Env: []string{"GIT_PROJECT_ROOT=" + repo.git.dir, "GIT_HTTP_EXPORT_ALL=1"}}).ServeHTTP(w, r)
+		env := []string{"GIT_PROJECT_ROOT=" + repo.git.dir, "GIT_HTTP_EXPORT_ALL=1"}
+		program := cgi.Handler{Path: git, Args: []string{"http-backend"}, Env: env}
+		program.ServeHTTP(w, r)
 	})
 	clones := http.NewServeMux()
 	clones.HandleFunc("/{owner}/{name}/{service...}", func(w http.ResponseWriter, r *http.Request) {

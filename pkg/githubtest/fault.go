@@ -50,7 +50,8 @@ func (s *Server) Inject(f Fault) (remove func()) {
 func (s *Server) takeFault(r Request) *Fault {
 	for i, f := range s.faults {
 		if f.Download == r.Download && strings.Contains(r.Path, f.Path) {
-			if f.Times--; f.Times == 0 {
+			f.Times--
+			if f.Times == 0 {
 				s.faults = slices.Delete(s.faults, i, i+1)
 			}
 			return f

@@ -35,6 +35,7 @@ var (
 // maxWrappers bounds the shells and assignments in front of a command.
 const maxWrappers = 32
 
+// readCommand takes shells and assignments off the front of a command line, until it finds a runner of packages.
 func (c *conversion) readCommand(run *invocation, words []string) error {
 	for range maxWrappers {
 		if len(words) > 0 && (wholeLine.MatchString(words[0]) || assignment.MatchString(words[0]) && len(words) == 1) {
@@ -48,34 +49,46 @@ func (c *conversion) readCommand(run *invocation, words []string) error {
 			break
 		}
 		if pair := assignment.FindStringSubmatch(words[0]); pair != nil {
-			run.variables[pair[1]], words = pair[2], words[1:]
+			run.variables[pair[1]] = pair[2]
+			words = words[1:]
 			continue
 		}
-		program := windowsSuffix.ReplaceAllString(strings.ToLower(path.Base(strings.ReplaceAll(words[0], `\`, "/"))), "")
-		// after returns the words that follow a pattern. One word that holds spaces is not several.
-		after := func(pattern *regexp.Regexp) ([]string, bool) {
-			line := strings.ReplaceAll(strings.Join(append([]string{program}, words[1:]...), "\x00"), " ", "_")
-			n := len(strings.Fields(pattern.FindString(strings.ReplaceAll(line, "\x00", " "))))
-			return words[min(n, len(words)):], n > 0
-		}
-		if rest, ok := after(nodeRunner); ok {
+		if rest, ok := after(nodeRunner, words); ok {
 			return c.readRunner(run, deployment.NPM, rest)
 		}
-		if rest, ok := after(pythonRunner); ok {
+		if rest, ok := after(pythonRunner, words); ok {
 			return c.readRunner(run, deployment.PyPI, rest)
 		}
-		switch rest, wrapped := after(wrapper); {
-		case wrapped:
+		if rest, ok := after(wrapper, words); ok {
 			words = rest
-		case program == "mcp-remote":
+			continue
+		}
+		switch programName(words[0]) {
+		case "mcp-remote":
 			return c.readMCPRemote(run, words[1:])
-		case program == "docker" || program == "podman":
+		case "docker", "podman":
 			return errors.New("it runs a container, and slipway builds from source; deploy the image's repository or package with slipway deploy")
 		default:
 			return errLocal
 		}
 	}
 	return errLocal
+}
+
+// programName is a program without its folder and its Windows suffix, in lower case.
+func programName(word string) string {
+	base := path.Base(strings.ReplaceAll(word, `\`, "/"))
+	return windowsSuffix.ReplaceAllString(strings.ToLower(base), "")
+}
+
+// after returns the words that follow a pattern, if a command line begins with it.
+func after(pattern *regexp.Regexp, words []string) ([]string, bool) {
+	line := append([]string{programName(words[0])}, words[1:]...)
+	for i, word := range line {
+		line[i] = strings.ReplaceAll(word, " ", "_") // one word that holds spaces is not several
+	}
+	matched := len(strings.Fields(pattern.FindString(strings.Join(line, " "))))
+	return words[matched:], matched > 0
 }
 
 var (
@@ -90,7 +103,8 @@ func (c *conversion) readRunner(run *invocation, kind deployment.Kind, words []s
 	var from, with []string
 	for len(words) > 0 && strings.HasPrefix(words[0], "-") {
 		flag, value, joined := strings.Cut(words[0], "=")
-		if words = words[1:]; flag == "--" || switches.MatchString(flag) {
+		words = words[1:]
+		if flag == "--" || switches.MatchString(flag) {
 			continue
 		}
 		if !joined && len(words) > 0 {
@@ -114,7 +128,8 @@ func (c *conversion) readRunner(run *invocation, kind deployment.Kind, words []s
 	if len(from) == 1 {
 		spec, command = from[0], words[0]
 	}
-	if run.args = words[1:]; kind == deployment.NPM && len(run.args) > 0 && run.args[0] == "--" {
+	run.args = words[1:]
+	if kind == deployment.NPM && len(run.args) > 0 && run.args[0] == "--" {
 		run.args = run.args[1:]
 	}
 	if run.source, err = readSpec(kind, spec); err != nil {
@@ -143,7 +158,8 @@ var (
 )
 
 func readSpec(kind deployment.Kind, spec string) (deployment.Source, error) {
-	switch spec = namedURL.ReplaceAllString(spec, "$1"); {
+	spec = namedURL.ReplaceAllString(spec, "$1")
+	switch {
 	case fileSpec.MatchString(spec):
 		return deployment.Source{}, errLocal
 	case !gitSpec.MatchString(spec):

@@ -52,7 +52,8 @@ type conversion struct {
 func convert(k keyed, o Options, inputs []input) Entry {
 	c := conversion{Options: o, inputs: inputs}
 	err := json.Unmarshal(k.json, &c.server)
-	c.Key, c.Entry.Disabled = cmp.Or(k.key, c.Name), c.server.Disabled || c.Enabled != nil && !*c.Enabled
+	c.Key = cmp.Or(k.key, c.Name)
+	c.Entry.Disabled = c.server.Disabled || c.Enabled != nil && !*c.Enabled
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		err = fmt.Errorf("%s cannot be a JSON %s; correct the file", cmp.Or(wrong.Field, "an entry or a value in it"), wrong.Value)
 	}
@@ -65,6 +66,7 @@ func convert(k keyed, o Options, inputs []input) Entry {
 	return c.Entry
 }
 
+// take fills in the request.
 func (c *conversion) take() error {
 	run, err := c.invocation()
 	if err != nil {
@@ -92,7 +94,16 @@ func (c *conversion) take() error {
 	if c.EnvFile != "" {
 		c.note("its envFile is not read; pass that file to slipway secret set --env-file")
 	}
-	return cmp.Or(r.Source.Validate(), deployment.ValidateEnv(r.Env), r.Source.ValidateVariables(r.Env), deployment.ValidateArgs(r.Args))
+	if err := r.Source.Validate(); err != nil {
+		return err
+	}
+	if err := deployment.ValidateEnv(r.Env); err != nil {
+		return err
+	}
+	if err := r.Source.ValidateVariables(r.Env); err != nil {
+		return err
+	}
+	return deployment.ValidateArgs(r.Args)
 }
 
 func addAll(to map[string]string, from map[string]*scalar) {
@@ -152,11 +163,15 @@ func (c *conversion) repository(named deployment.Source) (deployment.Source, err
 			return source, errors.New("its repository_url is not that of a GitHub repository")
 		}
 		if !named.Same(source) {
-			source.Command, named = named.Command, source
+			source.Command = named.Command
+			named = source
 		}
 	}
 	if ref := cmp.Or(c.Commit, c.Branch); ref != "" && named.Kind == deployment.GitHub {
-		named.Ref, named.Dir, named.Tree = ref, cmp.Or(named.Dir, strings.Trim(strings.TrimPrefix(named.Tree, c.Branch), "/")), ""
+		treeDir := strings.Trim(strings.TrimPrefix(named.Tree, c.Branch), "/")
+		named.Ref = ref
+		named.Dir = cmp.Or(named.Dir, treeDir)
+		named.Tree = ""
 		if c.Commit != "" && c.Branch != "" {
 			c.note("it stays at git_commit_sha; to follow its branch, deploy it with --ref %s", c.Branch)
 		}

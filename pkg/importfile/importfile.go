@@ -65,12 +65,13 @@ func Read(r io.Reader, o Options) ([]Entry, error) {
 	for _, s := range servers {
 		entries = append(entries, convert(s, o, inputs))
 	}
-	name(entries)
+	giveNames(entries)
 	return entries, nil
 }
 
 var position = regexp.MustCompile(`line \d+, column \d+`)
 
+// standardize turns a file as people save it into plain JSON.
 func standardize(r io.Reader) ([]byte, error) {
 	text, err := io.ReadAll(io.LimitReader(r, maxFile+1))
 	if err != nil {
@@ -113,7 +114,8 @@ func locate(text json.RawMessage) (servers []keyed, inputs []input) {
 		_ = json.Unmarshal(list, &declared) // an input that cannot be read is reported where it is used
 		inputs = append(inputs, declared...)
 	}
-	if bare := members(text); len(servers) == 0 && slices.ContainsFunc(bare, func(k keyed) bool { return isEntry(fields(k.json)) }) {
+	bare := members(text) // the entries may be at the top
+	if len(servers) == 0 && slices.ContainsFunc(bare, func(k keyed) bool { return isEntry(fields(k.json)) }) {
 		return bare, nil
 	}
 	return servers, inputs
@@ -131,7 +133,7 @@ func isEntry(o object) bool {
 	})
 }
 
-// members lists an object's or an array's.
+// members lists the values in an object or an array.
 func members(text json.RawMessage) (all []keyed) {
 	o := fields(text)
 	for _, key := range slices.Sorted(maps.Keys(o)) {
@@ -145,8 +147,8 @@ func members(text json.RawMessage) (all []keyed) {
 	return all
 }
 
-// name gives each entry a valid name. Keys that are valid already come first, so that they keep theirs.
-func name(entries []Entry) {
+// giveNames gives each entry a valid name. Keys that are valid already come first, so that they keep theirs.
+func giveNames(entries []Entry) {
 	taken := map[string]bool{}
 	for _, valid := range []bool{true, false} {
 		for i := range entries {

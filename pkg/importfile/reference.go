@@ -31,7 +31,8 @@ func (c *conversion) expand(text string, own bool) (expanded string, err error) 
 		if err != nil && parts[3] != "" {
 			value, err = strings.TrimPrefix(parts[3], ":-"), nil
 		}
-		if size += len(value); size > deployment.MaxValue {
+		size += len(value)
+		if size > deployment.MaxValue {
 			err = fmt.Errorf("would be longer than %d KB", deployment.MaxValue>>10)
 		}
 		return value

@@ -24,8 +24,9 @@ var (
 	// A placeholder such as ${NPM_TOKEN} is no token.
 	nodeSettings   = regexp.MustCompile(`^(\.npmrc|\.yarnrc|\.yarnrc\.yml|\.?bunfig\.toml)$`)
 	pythonSettings = regexp.MustCompile(`^(pip\.conf|pip\.ini|uv\.toml|pyproject\.toml|requirements.*\.txt)$`)
-	tokenLine      = regexp.MustCompile(`(?im)^(\x{FEFF}?|.*[ \t:{,"'#;])(_authToken|_auth|_password|npmAuthToken|npmAuthIdent|token|password)["']?[ \t]*[=: ][ \t]*["']?[^\s$"'=:].*\n?`)
-	tokenInURL     = regexp.MustCompile(`(https?://)[^\s/@"'$]+@`)
+	tokenLine      = regexp.MustCompile(`(?im)^(\x{FEFF}?|.*[ \t:{,"'#;])` +
+		`(_authToken|_auth|_password|npmAuthToken|npmAuthIdent|token|password)["']?[ \t]*[=: ][ \t]*["']?[^\s$"'=:].*\n?`)
+	tokenInURL = regexp.MustCompile(`(https?://)[^\s/@"'$]+@`)
 )
 
 // A screen keeps strays and secrets out of a user's source, and notes the secrets.
