@@ -27,6 +27,15 @@ type Options struct {
 // Detect works out how to install, build and start the server in a tree, and checks the scripts that would run.
 // fsys must not follow links out of the tree: use an os.Root.
 func Detect(fsys fs.FS, opts Options) (deployment.Plan, error) {
+	tree := &boundedTree{FS: fsys}
+	p, err := detect(tree, opts)
+	if tree.err() != nil { // planners take what they cannot read for absent
+		return deployment.Plan{}, tree.err()
+	}
+	return p, err
+}
+
+func detect(fsys fs.FS, opts Options) (deployment.Plan, error) {
 	proj, reason, err := locate(fsys, opts)
 	if err != nil {
 		return deployment.Plan{}, err
