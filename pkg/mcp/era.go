@@ -108,17 +108,17 @@ func ModernRequest(raw string, c Client) string {
 }
 
 // LegacyRequest takes from a modern client's request what the legacy era says in its handshake.
-func LegacyRequest(raw string) string {
-	m := Trusted(raw)
+func LegacyRequest(m Message) Message {
 	old, at := member(m.Params, "_meta")
 	if !strings.HasPrefix(old, "{") {
-		return raw
+		return m
 	}
 	if others := without(old, inHandshake); others != "{}" {
-		return splice(raw, m.paramsAt+at, old, others)
+		return Trusted(splice(m.Raw, m.paramsAt+at, old, others))
 	}
 	params := spansWithout(m.Params, func(key string) bool { return key == "_meta" })
-	return strings.Join(slices.Concat([]string{raw[:m.paramsAt]}, params, []string{raw[m.paramsAt+len(m.Params):]}), "")
+	before, after := m.Raw[:m.paramsAt], m.Raw[m.paramsAt+len(m.Params):]
+	return Trusted(strings.Join(slices.Concat([]string{before}, params, []string{after}), ""))
 }
 
 func inHandshake(key string) bool {

@@ -35,7 +35,7 @@ func FuzzRequestsCrossEras(f *testing.F) {
 		if maps.DeleteFunc(meta, func(key string, _ any) bool { return added[key] != nil }); len(meta) == 0 {
 			delete(child(want, "params"), "_meta")
 		}
-		wantTree(t, mcp.LegacyRequest(modern), want)
+		wantTree(t, mcp.LegacyRequest(mcp.Trusted(modern)).Raw, want)
 	})
 }
 
@@ -89,7 +89,7 @@ func BenchmarkCall(b *testing.B) {
 				if err != nil || m.Unambiguous() != nil || m.Param("name").Str != "echo" {
 					b.Fatal("not understood")
 				}
-				mcp.LegacyRequest(m.WithID("2"))
+				mcp.LegacyRequest(m).WithID("2")
 				if m, err = mcp.Parse(response); err != nil {
 					b.Fatal(err)
 				}

@@ -13,30 +13,27 @@ const LineEdge = 2048
 // ReadLine returns the next line without its ending, and an error only when there is none left. Of a
 // line over the limit it returns the two ends, where the id is, and the size.
 func ReadLine(in *bufio.Reader, limit int) (line string, oversize int, err error) {
-	var pieces [][]byte
-	for size := 0; ; {
-		piece, err := in.ReadSlice('\n')
-		size += len(piece)
-		pieces = append(pieces, bytes.Clone(piece))
-		if errors.Is(err, bufio.ErrBufferFull) {
-			if size > limit+len("\r") {
-				pieces = [][]byte{edges(bytes.Join(pieces, nil))}
-			}
-			continue
+	var earlier [][]byte // of a line that is longer than the reader's buffer
+	last, err := in.ReadSlice('\n')
+	size := len(last)
+	for errors.Is(err, bufio.ErrBufferFull) {
+		earlier = append(earlier, bytes.Clone(last))
+		if size > limit+len("\r") {
+			earlier = [][]byte{edges(bytes.Join(earlier, nil))}
 		}
-		if size == 0 {
-			return "", 0, err
-		}
-		whole := pieces[0]
-		if len(pieces) > 1 {
-			whole = bytes.Join(pieces, nil)
-		}
-		text := bytes.TrimSuffix(bytes.TrimSuffix(whole, []byte("\n")), []byte("\r"))
-		if size -= len(whole) - len(text); size > limit {
-			return Text(edges(text)), size, nil
-		}
-		return Text(text), 0, nil
+		last, err = in.ReadSlice('\n')
+		size += len(last)
 	}
+	if size == 0 {
+		return "", 0, err
+	}
+	whole := bytes.Join(append(earlier, last), nil)
+	text := bytes.TrimSuffix(bytes.TrimSuffix(whole, []byte("\n")), []byte("\r"))
+	size -= len(whole) - len(text)
+	if size > limit {
+		return Text(edges(text)), size, nil
+	}
+	return Text(text), 0, nil
 }
 
 func edges(line []byte) []byte {

@@ -3,6 +3,8 @@ package mcp
 import (
 	"encoding/json"
 	"strings"
+
+	"github.com/tidwall/gjson"
 )
 
 // ResultText gives the text of a tool's result. Content that has none is named, with a hint of where to see it.
@@ -26,4 +28,10 @@ func ResultText(raw json.RawMessage, hint string) (text string, failed bool) {
 		b.WriteString(strings.TrimSuffix(content.Text, "\n") + "\n")
 	}
 	return b.String(), result.IsError
+}
+
+// IsToolError reports whether a response's result says that its tool failed.
+func (m Message) IsToolError() bool {
+	flag, _ := member(m.Result, "isError")
+	return gjson.Parse(flag).Bool()
 }

@@ -19,7 +19,7 @@ import (
 // the response, and returns the response, which is empty if the message is not a request.
 func (c *Client) Send(ctx context.Context, token *store.Token, server *store.Entry[deployment.Server], client mcp.Client, m mcp.Message, emit func(string) error) (response string, err error) {
 	began, team := time.Now(), c.teams.get(server.Value.Team)
-	refusal := c.admit(token, team, &server.Value, m)
+	refusal := c.admit(token, team, &server.Value, m, began)
 	if err = refusal; err == nil {
 		response, err = c.deliver(ctx, token, server, client, m, emit)
 	}
@@ -52,16 +52,17 @@ func outcome(ctx context.Context, response string, err error) (audit.Outcome, st
 		return audit.Refused, err.Error()
 	case err != nil:
 		return audit.Failed, err.Error()
-	case gjson.Get(response, "result.isError").Bool():
+	}
+	m := mcp.Trusted(response)
+	if m.IsToolError() {
 		return audit.ToolError, ""
 	}
-	failure := gjson.Get(response, "error")
-	switch code := failure.Get("code").Int(); {
-	case !failure.IsObject():
+	if !strings.HasPrefix(m.Error, "{") {
 		return audit.OK, ""
-	case code == mcp.CodeTooMany:
-		return audit.Refused, "a limit was met"
-	default:
-		return audit.Failed, "error " + strconv.FormatInt(code, 10)
 	}
+	code := gjson.Get(m.Error, "code").Int()
+	if code == mcp.CodeTooMany {
+		return audit.Refused, "a limit was met"
+	}
+	return audit.Failed, "error " + strconv.FormatInt(code, 10)
 }

@@ -61,11 +61,11 @@ func (t *teams) allow(team store.Team, now time.Time) bool {
 }
 
 // admit says why a message is not sent on. What a client needs to connect, or to end a call, is not counted.
-func (c *Client) admit(token *store.Token, team store.Team, server *deployment.Server, m mcp.Message) error {
+func (c *Client) admit(token *store.Token, team store.Team, server *deployment.Server, m mcp.Message, now time.Time) error {
 	if err := cmp.Or(Admit(token, server), checkHidden(server, m)); err != nil {
 		return err
 	}
-	if m.IsRequest() && m.Method != mcp.Listen && !mcp.Remembered(m) && !c.teams.allow(team, time.Now()) {
+	if m.IsRequest() && m.Method != mcp.Listen && !mcp.Remembered(m) && !c.teams.allow(team, now) {
 		return mcp.Errorf(mcp.CodeTooMany, "too many calls in a second, so try again shortly: %s", team.AtLimit(store.LimitCalls))
 	}
 	return nil

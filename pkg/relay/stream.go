@@ -35,19 +35,19 @@ type stream struct {
 	ctx     context.Context // ends, with the cause, when the call is over at this end
 	end     context.CancelCauseFunc
 	chunks  chan frame
-	credit  chan struct{}
 	sending sync.Mutex // keeps a message's chunks together
 
 	mu                              sync.Mutex
 	to                              string
 	heard                           bool // from the other end, whose own subject is then in to
 	sent, acked, received, consumed uint32
-	silence                         int // heartbeats since the last frame
+	silence                         int           // heartbeats since the last frame
+	credit                          chan struct{} // made by a sender that has to wait, and closed by the next frame
 	buffer                          []byte
 }
 
 func newStream(ctx context.Context, conn *nats.Conn, subject, to string) *stream {
-	s := &stream{conn: conn, subject: subject, to: to, chunks: make(chan frame, window), credit: make(chan struct{}, 1)}
+	s := &stream{conn: conn, subject: subject, to: to, chunks: make(chan frame, window)}
 	s.ctx, s.end = context.WithCancelCause(ctx)
 	return s
 }
@@ -90,17 +90,22 @@ func (s *stream) deliver(msg *nats.Msg) {
 			s.received++
 			s.chunks <- f
 		}
-		select {
-		case s.credit <- struct{}{}:
-		default:
+		if s.credit != nil {
+			close(s.credit)
+			s.credit = nil
 		}
 	}
 }
 
-func (s *stream) hasCredit() bool {
+// blocked returns nil if a chunk may be sent now, and otherwise a channel that is closed when that may have changed.
+func (s *stream) blocked() <-chan struct{} {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.sent == 0 || s.heard && s.sent-s.acked < window
+	if s.sent == 0 || s.heard && s.sent-s.acked < window {
+		return nil
+	}
+	s.credit = make(chan struct{})
+	return s.credit
 }
 
 // send sends head and body as one message, without joining them first. After an error the other end
@@ -113,9 +118,9 @@ func (s *stream) send(kind kind, head []byte, body string) error {
 		s.end(nats.ErrMaxPayload)
 	}
 	for s.ctx.Err() == nil {
-		if !s.hasCredit() {
+		if credit := s.blocked(); credit != nil {
 			select {
-			case <-s.credit:
+			case <-credit:
 			case <-s.ctx.Done():
 			}
 			continue

@@ -18,7 +18,7 @@ const piece = 256 << 10
 // reply is plain JSON if the response is all there is to say and the client does not prefer a stream of events.
 type reply struct {
 	w         http.ResponseWriter
-	control   *http.ResponseController
+	control   http.ResponseController
 	patience  *patience
 	canStream bool
 	// prefersStream is set for a client that names streams before JSON.
@@ -31,7 +31,8 @@ type reply struct {
 }
 
 func (r *reply) start(w http.ResponseWriter, request *http.Request, patience *patience) {
-	r.w, r.control, r.patience = w, http.NewResponseController(w), patience
+	r.w, r.patience = w, patience
+	r.control = *http.NewResponseController(w)
 	accepted := request.Header["Accept"]
 	r.canStream = len(accepted) == 0 || slices.ContainsFunc(accepted, func(types string) bool {
 		return strings.Contains(types, "text/event-stream") || strings.Contains(types, "/*")

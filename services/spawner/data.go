@@ -106,16 +106,6 @@ func seed(ctx context.Context, app *volume, data *os.Root, name string) error {
 	return nil
 }
 
-func isEmpty(folder string) bool {
-	f, err := os.Open(folder)
-	if err != nil {
-		return errors.Is(err, fs.ErrNotExist)
-	}
-	defer f.Close()
-	_, err = f.Readdirnames(1)
-	return errors.Is(err, io.EOF)
-}
-
 func overQuota(what string, tree fs.FS, quota int64) error {
 	return fmt.Errorf("over quota: %s may hold %s (largest: %s)", what, humanize.IBytes(uint64(quota)), sandbox.Largest(tree, 3))
 }

@@ -43,8 +43,16 @@ type term struct {
 // holds reads the clocks, since after a pause a call may come before any timer has fired. Only the wall clock runs
 // while a machine is suspended.
 func (t *term) holds() bool {
-	until, now := t.until.Load(), time.Now()
-	return t.ctx.Err() == nil && (until == nil || now.Before(*until) && now.Round(0).Before(*until))
+	if t.ctx.Err() != nil {
+		return false
+	}
+	until := t.until.Load()
+	if until == nil {
+		return true
+	}
+	now := time.Now()
+	wall := now.Round(0)
+	return now.Before(*until) && wall.Before(*until)
 }
 
 // holdLease serves term after term until ctx ends, and then gives the lease up.

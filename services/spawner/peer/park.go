@@ -30,7 +30,7 @@ func (p *Peer) callLegacy(ctx context.Context, client mcp.Client, m mcp.Message,
 	if m.Param("requestState").Exists() {
 		c, err = p.resume(client, m)
 	} else {
-		c, err = p.begin(ctx, client, mcp.Trusted(mcp.LegacyRequest(m.Raw)))
+		c, err = p.begin(ctx, client, mcp.LegacyRequest(m))
 	}
 	if err == nil {
 		response, err = p.await(ctx, c, emit)
