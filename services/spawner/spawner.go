@@ -49,7 +49,6 @@ type Spawner struct {
 	began       time.Time // tells this run from the node's others
 	lease       time.Duration
 	peers       sync.Map // the runs of the other spawners, by node
-	nodes       *store.Mirror[time.Time]
 	records     *store.Mirror[deployment.Instance]
 	placements  singleflight.Group
 	assigning   sync.Mutex
@@ -80,7 +79,6 @@ func New(ctx context.Context, cfg Config) (*Spawner, error) {
 	s.members = cfg.Store.Members.Mirror(s.memberChanged)
 	s.variables = cfg.Store.Variables.Mirror(s.variablesChanged)
 	s.teams = cfg.Store.Teams.Mirror(nil)
-	s.nodes = cfg.Store.Nodes.Mirror(s.nodeChanged)
 	s.records = cfg.Store.Instances.Mirror(s.recordChanged)
 	s.Machine = cmp.Or(cfg.Machine, thisMachine)
 	s.fences = newFences(s.servers, cfg.Metrics.Denied.WithLabelValues(runPhase))
@@ -122,7 +120,7 @@ func (s *Spawner) Run(ctx context.Context) error {
 	}
 	group.Go(func() error { return s.variables.Run(running) })
 	group.Go(func() error { return s.rotateKeys(running, rotations) })
-	group.Go(func() error { return s.nodes.Run(running) })
+	group.Go(func() error { return s.watchPeers(running) })
 	group.Go(func() error { return s.records.Run(running) })
 	group.Go(func() error { return s.holdLease(running) })
 	group.Go(func() error { s.fences.save(running, s.Store.Traffic); return nil })

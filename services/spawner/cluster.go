@@ -32,12 +32,47 @@ func runOf(node string, began time.Time) string {
 	return node + "." + strconv.FormatInt(began.UnixNano(), 10)
 }
 
-func (s *Spawner) nodeChanged(entry store.Entry[time.Time]) {
-	if entry.Deleted {
-		s.peers.Delete(entry.Key)
-	} else if entry.Key != s.node {
-		s.peers.Store(entry.Key, runOf(entry.Key, entry.Value))
+var errLeaseExpired = errors.New("a node's lease has expired")
+
+// watchPeers keeps the runs of the other spawners current until ctx ends.
+func (s *Spawner) watchPeers(ctx context.Context) error {
+	for {
+		err := s.watchLeases(ctx)
+		if ctx.Err() != nil {
+			return nil
+		}
+		if !errors.Is(err, errLeaseExpired) {
+			return err
+		}
 	}
+}
+
+// watchLeases follows the leases until one goes unrenewed. No watch hears of an expiry, so only a new one forgets that node.
+func (s *Spawner) watchLeases(ctx context.Context) error {
+	renewed := map[string]time.Time{} // by node
+	forgetOthers := func() error {
+		for node := range s.peers.Range {
+			if _, living := renewed[node.(string)]; !living {
+				s.peers.Delete(node)
+			}
+		}
+		return nil
+	}
+	return s.Store.Nodes.Watch(ctx, ">", forgetOthers, func(lease store.Entry[time.Time]) error {
+		if lease.Deleted {
+			delete(renewed, lease.Key)
+			s.peers.Delete(lease.Key)
+		} else if lease.Key != s.node {
+			renewed[lease.Key] = time.Now()
+			s.peers.Store(lease.Key, runOf(lease.Key, lease.Value))
+		}
+		for _, last := range renewed {
+			if time.Since(last) > s.lease {
+				return errLeaseExpired
+			}
+		}
+		return nil
+	})
 }
 
 // answerPeers answers other spawners until stop is called.
