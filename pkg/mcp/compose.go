@@ -16,8 +16,8 @@ const (
 	CodeMethodNotFound     = -32601
 	CodeInvalidParams      = -32602
 	CodeInternal           = -32603
-	CodeResourceNotFound   = -32002 // legacy only
-	CodeURLElicitation     = -32042 // legacy only
+	codeResourceNotFound   = -32002 // legacy only
+	codeURLElicitation     = -32042 // legacy only
 	CodeHeaderMismatch     = -32020
 	CodeMissingCapability  = -32021
 	CodeUnsupportedVersion = -32022
@@ -43,14 +43,14 @@ func Errorf(code int, format string, args ...any) *Error {
 
 // JSON encodes a value that is known to be encodable.
 func JSON(value any) string {
-	data, _ := json.Marshal(value) //nolint:errchkjson // see above
+	data, _ := json.Marshal(value)
 	return Text(data)
 }
 
 // Set puts raw JSON at a path in a JSON object.
 func Set(object, path, raw string) string {
 	edited, err := sjson.SetRaw(object, path, raw)
-	if err != nil { // only a peer's array where an object belongs; the other peer will say so
+	if err != nil { // the sender put an array where an object belongs, and the receiver will say so
 		return object
 	}
 	return edited

@@ -31,12 +31,14 @@ func (m Message) withParam(pair string) string {
 
 // withResult replaces the beginning of a response's result.
 func (m Message) withResult(old, text string) Message {
-	edited := Message{Raw: splice(m.Raw, m.resultAt, old, text), Error: strings.Clone(m.Error), idAt: m.idAt, resultAt: m.resultAt}
+	edited := Message{Raw: splice(m.Raw, m.resultAt, old, text), idAt: m.idAt, resultAt: m.resultAt}
+	edited.Error = strings.Clone(m.Error) // a part of the old text would keep all of it alive
 	growth := len(text) - len(old)
 	if m.idAt > m.resultAt {
 		edited.idAt += growth
 	}
-	edited.ID, edited.Result = edited.Raw[edited.idAt:][:len(m.ID)], edited.Raw[m.resultAt:][:len(m.Result)+growth]
+	edited.ID = edited.Raw[edited.idAt:][:len(m.ID)]
+	edited.Result = edited.Raw[m.resultAt:][:len(m.Result)+growth]
 	return edited
 }
 
@@ -53,6 +55,7 @@ func without(object string, drop func(key string) bool) string {
 	return strings.Join(spansWithout(object, drop), "")
 }
 
+// spansWithout is without, in pieces that are not yet copied.
 func spansWithout(object string, drop func(key string) bool) []string {
 	spans, from := []string{"{"}, 0
 	members(object, func(key, value string, at int) {
@@ -60,7 +63,8 @@ func spansWithout(object string, drop func(key string) bool) []string {
 			if len(spans) > 1 {
 				spans = append(spans, ",")
 			}
-			spans = append(spans, object[from+strings.IndexByte(object[from:], '"'):at+len(value)])
+			keyAt := from + strings.IndexByte(object[from:], '"')
+			spans = append(spans, object[keyAt:at+len(value)])
 		}
 		from = at + len(value)
 	})

@@ -2,7 +2,6 @@ package mcp
 
 import (
 	"cmp"
-	"encoding/json"
 	"slices"
 	"strings"
 
@@ -58,38 +57,6 @@ const (
 // Implementation is how slipway introduces itself.
 const Implementation = `{"name":"slipway","version":"1"}`
 
-// Client is who sent a message, whichever era it speaks.
-type Client struct {
-	// Connection is a legacy client's session, or a modern client's token.
-	Connection   string          `json:"connection"`
-	Modern       bool            `json:"modern,omitempty"`
-	Capabilities json.RawMessage `json:"capabilities,omitempty"`
-	Info         json.RawMessage `json:"info,omitempty"`
-	LogLevel     string          `json:"level,omitempty"`
-}
-
-// Can reports whether the client declared the capability that a server's request needs.
-func (c Client) Can(method string) bool {
-	capability, _, _ := strings.Cut(method, "/")
-	if !slices.Contains([]string{"sampling", "elicitation", "roots"}, capability) {
-		return !c.Modern // the modern era has no other requests; a legacy client can refuse for itself
-	}
-	return gjson.GetBytes(c.Capabilities, capability).IsObject()
-}
-
-// Wants reports whether the client should get a log message of a level.
-func (c Client) Wants(level string) bool {
-	if c.LogLevel == "" {
-		return !c.Modern
-	}
-	return Severity(level) >= Severity(c.LogLevel)
-}
-
-// Severity orders log levels from 0 for debug. It is -1 for any other word.
-func Severity(level string) int {
-	return slices.Index([]string{"debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"}, level)
-}
-
 // ModernRequest gives a legacy client's request what the modern era says in each one.
 func ModernRequest(raw string, c Client) string {
 	fields := `"` + prefix + `protocolVersion":"` + Modern +
@@ -103,7 +70,12 @@ func ModernRequest(raw string, c Client) string {
 	if old == "" {
 		return m.withParam(`"_meta":{` + fields + "}")
 	}
-	others := without(old, func(key string) bool { return inHandshake(key) && (key != prefix+"logLevel" || c.LogLevel != "") })
+	others := without(old, func(key string) bool {
+		if key == prefix+"logLevel" {
+			return c.LogLevel != "" // or else the request's own stands
+		}
+		return inHandshake(key)
+	})
 	return splice(raw, m.paramsAt+at, old, "{"+fields+comma(others)+others[1:])
 }
 
@@ -130,9 +102,9 @@ func inHandshake(key string) bool {
 func ModernResponse(m Message, method string) Message {
 	if m.failed() {
 		switch code := gjson.Get(m.Error, "code").Int(); {
-		case code == CodeResourceNotFound, code == CodeMethodNotFound && method == CallTool: // some say so of an unknown tool
+		case code == codeResourceNotFound, code == CodeMethodNotFound && method == CallTool: // some say so of an unknown tool
 			return Trusted(Set(m.Raw, "error.code", JSON(CodeInvalidParams)))
-		case code == CodeURLElicitation:
+		case code == codeURLElicitation:
 			return Trusted(Set(m.Raw, "error.code", JSON(CodeInternal)))
 		}
 		return m
@@ -141,11 +113,15 @@ func ModernResponse(m Message, method string) Message {
 		m = m.withResult("null", "{}")
 	}
 	missing := []string{`"resultType":"complete"`}
-	if slices.Contains([]string{Discover, ListTools, ListPrompts, "resources/list", "resources/templates/list", ReadResource}, method) {
+	switch method {
+	case Discover, ListTools, ListPrompts, "resources/list", "resources/templates/list", ReadResource:
 		missing = append(missing, `"ttlMs":0`, `"cacheScope":"private"`)
 	}
 	members(m.Result, func(key, _ string, _ int) {
-		missing = slices.DeleteFunc(missing, func(field string) bool { return field[1:strings.Index(field, `":`)] == key })
+		missing = slices.DeleteFunc(missing, func(field string) bool {
+			name, _, _ := strings.Cut(field[1:], `"`)
+			return name == key
+		})
 	})
 	if len(missing) == 0 || !strings.HasPrefix(m.Result, "{") {
 		return m

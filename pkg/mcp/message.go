@@ -3,7 +3,6 @@
 package mcp
 
 import (
-	"cmp"
 	"strings"
 	"unsafe"
 
@@ -48,10 +47,11 @@ func Parse(raw string) (Message, error) {
 		m = Trusted(line)
 	}
 	failed := m.Method == "" && m.failed()
+	validID := m.ID == "" || strings.ContainsAny(m.ID[:1], `"-0123456789`) || m.ID == "null" && failed
 	switch {
 	case version != "2.0":
 		return Message{}, Errorf(CodeInvalidRequest, `a message is a JSON object with "jsonrpc": "2.0"`)
-	case len(m.ID) > maxID || m.ID != "" && !strings.ContainsAny(m.ID[:1], `"-0123456789`) && (m.ID != "null" || !failed):
+	case len(m.ID) > maxID || !validID:
 		return Message{}, Errorf(CodeInvalidRequest, "an id is a string or a number of at most %d bytes", maxID)
 	case m.Method == "" && !failed && (m.ID == "" || m.Result == ""):
 		return m, Errorf(CodeInvalidRequest, "a message needs a method, a result or an error")
@@ -94,14 +94,17 @@ func (m Message) failed() bool { return m.Error != "" && m.Error != "null" }
 // Unambiguous refuses a message that repeats a key which slipway acts on. Servers differ on which
 // copy wins and on whether case matters, so one could read another id or tool than was checked.
 func (m Message) Unambiguous() error {
+	if err := once(m.Raw, "id", "method", "params"); err != nil {
+		return err
+	}
+	if err := once(m.Params, "name", "uri", "_meta", "requestId", "requestState", "progressToken"); err != nil {
+		return err
+	}
 	meta, _ := member(m.Params, "_meta")
-	return cmp.Or(
-		once(m.Raw, "id", "method", "params"),
-		once(m.Params, "name", "uri", "_meta", "requestId", "requestState", "progressToken"),
-		once(meta, "progressToken"),
-	)
+	return once(meta, "progressToken")
 }
 
+// once refuses an object that has a watched key twice, or in other case.
 func once(object string, watched ...string) (err error) {
 	seen := 0
 	members(object, func(key, _ string, _ int) {

@@ -32,7 +32,8 @@ func member(object, name string) (raw string, offset int) {
 	s := scanner{text: object, trusted: true}
 	s.value(s.space(0), func(key, value string, at int) {
 		if key == name {
-			raw, offset, s.text = value, at, "" // which ends the scan
+			raw, offset = value, at
+			s.text = "" // which ends the scan
 		}
 	})
 	return raw, offset
@@ -77,11 +78,12 @@ func (s *scanner) value(i int, visit func(key, value string, at int)) int {
 }
 
 func (s *scanner) container(i int, visit func(key, value string, at int)) int {
+	s.depth++
 	// Edits may have made a checked message deeper.
-	if s.depth++; s.depth > maxDepth && !s.trusted {
+	if s.depth > maxDepth && !s.trusted {
 		return invalid
 	}
-	closer := s.text[i] + 2 // of either bracket
+	closer := s.text[i] + 2 // in ASCII, } and ] each come two after their opener
 	for i = s.space(i + 1); s.at(i) != closer; {
 		if closer == '}' {
 			i = s.pair(i, visit)
@@ -130,7 +132,7 @@ func (s *scanner) quoted(i int) int {
 		case '"', '\\', '/', 'b', 'f', 'n', 'r', 't':
 		case 'u':
 			for k := range 4 {
-				if c := s.at(i + 2 + k); c-'0' > 9 && c|0x20-'a' > 5 {
+				if !isHex(s.at(i + 2 + k)) {
 					return invalid
 				}
 			}
@@ -143,6 +145,8 @@ func (s *scanner) quoted(i int) int {
 	}
 	return i + 1
 }
+
+func isHex(c byte) bool { return '0' <= c && c <= '9' || 'a' <= c && c <= 'f' || 'A' <= c && c <= 'F' }
 
 // special finds the next quote, backslash or control character.
 func (s *scanner) special(i int) int {
@@ -174,8 +178,9 @@ func (s *scanner) number(i int) int {
 	if s.at(i) == '.' {
 		i = s.digits(i + 1)
 	}
-	if s.at(i)|0x20 == 'e' {
-		if i++; s.at(i) == '+' || s.at(i) == '-' {
+	if s.at(i) == 'e' || s.at(i) == 'E' {
+		i++
+		if s.at(i) == '+' || s.at(i) == '-' {
 			i++
 		}
 		i = s.digits(i)
@@ -185,7 +190,7 @@ func (s *scanner) number(i int) int {
 
 func (s *scanner) digits(start int) int {
 	i := start
-	for s.at(i)-'0' <= 9 {
+	for '0' <= s.at(i) && s.at(i) <= '9' {
 		i++
 	}
 	if i == start {

@@ -46,9 +46,5 @@ func (c *Client) recall(ctx context.Context, server *deployment.Server, client m
 	if !ok {
 		return "", mcp.Errorf(mcp.CodeMethodNotFound, "%s does not offer %s", server.Name, m.Method)
 	}
-	response := mcp.Response(m.ID, mcp.Text(list))
-	if client.Modern {
-		response = mcp.ModernResponse(mcp.Trusted(response), m.Method).Raw
-	}
-	return response, nil
+	return client.Respond(m, mcp.Text(list)), nil
 }

@@ -73,7 +73,9 @@ func decodeCall(request string) (call Call, ok bool) {
 	if len(b) < 9 {
 		return Call{}, false
 	}
-	call.Revision, call.Client.Modern, b = binary.BigEndian.Uint64(b), b[8] == 1, b[9:]
+	call.Revision = binary.BigEndian.Uint64(b)
+	call.Client.Modern = b[8] == 1
+	b = b[9:]
 	var fields [4][]byte
 	for i := range fields {
 		size, n := binary.Uvarint(b)
@@ -81,7 +83,8 @@ func decodeCall(request string) (call Call, ok bool) {
 			return Call{}, false
 		}
 		// These are copies: a spawner may remember a client, and must not keep its message alive by that.
-		fields[i], b = append([]byte(nil), b[n:][:size]...), b[n:][size:]
+		fields[i] = append([]byte(nil), b[n:][:size]...)
+		b = b[n:][size:]
 	}
 	call.Client.Connection, call.Client.LogLevel = mcp.Text(fields[0]), mcp.Text(fields[1])
 	call.Client.Capabilities, call.Client.Info = fields[2], fields[3]

@@ -19,7 +19,7 @@ func hides(server *deployment.Server, name gjson.Result) bool {
 
 // checkHidden refuses a call of a hidden tool as if there were no such tool.
 func checkHidden(server *deployment.Server, m mcp.Message) error {
-	if len(server.Hidden) == 0 || !strings.EqualFold(m.Method, mcp.CallTool) || !hides(server, m.Param("name")) {
+	if len(server.Hidden) == 0 || !callsTool(m) || !hides(server, m.Param("name")) {
 		return nil
 	}
 	return mcp.Errorf(mcp.CodeInvalidParams, "%s has no tool %.100q", server.Name, m.Param("name").String())

@@ -32,8 +32,8 @@ type Handler func(ctx context.Context, call Call, emit func(string) error) (stri
 // Listener is a spawner's end of the relay.
 type Listener struct {
 	table *table
-	err   error // of subscribing, which Serve reports
-	open  context.Context
+	err   error           // of subscribing, which Serve reports
+	open  context.Context // ends with Close
 	shut  func()
 }
 
@@ -86,10 +86,14 @@ func (l *Listener) Serve(address string, handle Handler) (*nats.Subscription, er
 			return
 		}
 		s.deliver(msg)
-		go func() { l.table.remove(s, l.answer(s, handle) == nil) }()
+		go func() {
+			err := l.answer(s, handle)
+			l.table.remove(s, err == nil)
+		}()
 	})
 }
 
+// answer sees a call through. After an error the caller has not had its last reply.
 func (l *Listener) answer(s *stream, handle Handler) error {
 	request, _, err := s.receive()
 	if err != nil {

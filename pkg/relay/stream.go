@@ -1,9 +1,3 @@
-// Package relay carries calls over core NATS, from a gateway or control to the spawner that holds an
-// instance. A call is one request and then any number of replies, in ordered frames with chunking,
-// back-pressure, heartbeats and cancellation. It is retried only when it provably was not accepted.
-//
-// The first frame goes to the instance's subject, where one spawner at most gets it. Each frame names
-// its sender's own subject for the call, and the rest go there.
 package relay
 
 import (
@@ -37,13 +31,14 @@ type stream struct {
 	chunks  chan frame
 	sending sync.Mutex // keeps a message's chunks together
 
-	mu                              sync.Mutex
-	to                              string
-	heard                           bool // from the other end, whose own subject is then in to
-	sent, acked, received, consumed uint32
-	silence                         int           // heartbeats since the last frame
-	credit                          chan struct{} // made by a sender that has to wait, and closed by the next frame
-	buffer                          []byte
+	mu                 sync.Mutex
+	to                 string
+	heard              bool          // from the other end, whose own subject is then in to
+	sent, acked        uint32        // this end's chunks, and how many of them the other has consumed
+	received, consumed uint32        // the other end's chunks
+	silence            int           // heartbeats since the last frame
+	credit             chan struct{} // made by a sender that has to wait, and closed by the next frame
+	buffer             []byte
 }
 
 func newStream(ctx context.Context, conn *nats.Conn, subject, to string) *stream {
@@ -64,7 +59,8 @@ func (s *stream) publish(f frame, more string) error {
 	if f.kind <= kindFinal {
 		s.sent++
 	}
-	s.buffer = append(f.appendTo(slices.Grow(s.buffer[:0], headerSize+len(f.payload)+len(more))), more...)
+	s.buffer = slices.Grow(s.buffer[:0], headerSize+len(f.payload)+len(more))
+	s.buffer = append(f.appendTo(s.buffer), more...)
 	return s.conn.PublishRequest(s.to, s.subject, s.buffer)
 }
 
@@ -85,7 +81,9 @@ func (s *stream) deliver(msg *nats.Msg) {
 	case !ok, f.sent != s.received, f.consumed > s.sent, f.kind != kindBeat && len(s.chunks) == window:
 		s.end(errLost)
 	default:
-		s.to, s.heard, s.silence, s.acked = msg.Reply, true, 0, max(s.acked, f.consumed)
+		s.to, s.heard = msg.Reply, true
+		s.silence = 0
+		s.acked = max(s.acked, f.consumed)
 		if f.kind != kindBeat {
 			s.received++
 			s.chunks <- f
@@ -129,13 +127,17 @@ func (s *stream) send(kind kind, head []byte, body string) error {
 		b := min(len(body), chunkSize-h)
 		if err := s.publish(frame{kind: kind, size: uint32(size), payload: head[:h]}, body[:b]); err != nil {
 			s.end(err)
-		} else if head, body = head[h:], body[b:]; len(head)+len(body) == 0 {
+			break
+		}
+		head, body = head[h:], body[b:]
+		if len(head)+len(body) == 0 {
 			return nil
 		}
 	}
 	return context.Cause(s.ctx)
 }
 
+// receive returns the next whole message, and whether it is the last reply.
 func (s *stream) receive() (message string, final bool, err error) {
 	f, err := s.next()
 	if err != nil {
@@ -178,7 +180,7 @@ func (s *stream) next() (f frame, err error) {
 	return f, nil
 }
 
-// beat is one heartbeat.
+// beat sends a heartbeat, or ends a call whose other end has missed too many.
 func (s *stream) beat() {
 	s.mu.Lock()
 	s.silence++

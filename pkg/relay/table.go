@@ -11,6 +11,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/slipway-mcp/slipway/pkg/bus"
+	"github.com/slipway-mcp/slipway/pkg/wait"
 )
 
 const (
@@ -112,12 +113,7 @@ func (t *table) close(grace time.Duration) {
 }
 
 func (t *table) beat(ctx context.Context) {
-	for ticks := time.Tick(beatEvery); ; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticks:
-		}
+	for range wait.Every(ctx, beatEvery) {
 		for _, s := range t.all() {
 			s.beat()
 		}

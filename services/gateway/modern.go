@@ -111,16 +111,7 @@ func (c *call) answerModern(m mcp.Message) (string, error) {
 			return "", err
 		}
 		result := mcp.Set(mcp.Delete(greeting, "protocolVersion", "serverInfo"), "supportedVersions", mcp.JSON(mcp.Versions()))
-		return c.respond(m, mcp.Set(result, mcp.MetaServerInfo, gjson.Get(greeting, "serverInfo").Raw)), nil
+		return c.client.Respond(m, mcp.Set(result, mcp.MetaServerInfo, gjson.Get(greeting, "serverInfo").Raw)), nil
 	}
 	return c.endpoint.send(c, m)
-}
-
-// respond composes a response of the gateway's own, in the client's era.
-func (c *call) respond(m mcp.Message, result string) string {
-	response := mcp.Response(m.ID, result)
-	if c.client.Modern {
-		return mcp.ModernResponse(mcp.Trusted(response), m.Method).Raw
-	}
-	return response
 }

@@ -47,7 +47,7 @@ func (e teamEndpoint) send(c *call, m mcp.Message) (string, error) {
 		if !mcp.Remembered(m) {
 			return "", mcp.Errorf(mcp.CodeInvalidParams, "this list has one page; leave out the cursor")
 		}
-		return c.respond(m, e.list(c, m.Method)), nil
+		return c.client.Respond(m, e.list(c, m.Method)), nil
 	case mcp.CallTool:
 		return e.route(c, m, "name", mcp.ListTools)
 	case mcp.GetPrompt:
@@ -55,7 +55,7 @@ func (e teamEndpoint) send(c *call, m mcp.Message) (string, error) {
 	case "completion/complete":
 		response, err := e.route(c, m, "ref.name", mcp.ListPrompts)
 		if gjson.Get(response, "error.code").Int() == mcp.CodeMethodNotFound { // promised here, but not by that server
-			response = c.respond(m, `{"completion":{"values":[]}}`)
+			response = c.client.Respond(m, `{"completion":{"values":[]}}`)
 		}
 		return response, err
 	}

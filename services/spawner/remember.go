@@ -70,9 +70,5 @@ func (i *instance) listAsleep(live *deployment.Pointer, own map[string]string, c
 	if !known {
 		return ""
 	}
-	response := mcp.Response(m.ID, mcp.Text(list))
-	if client.Modern {
-		response = mcp.ModernResponse(mcp.Trusted(response), m.Method).Raw
-	}
-	return response
+	return client.Respond(m, mcp.Text(list))
 }
