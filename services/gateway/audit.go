@@ -14,10 +14,17 @@ import (
 // that the token may not use nothing is read, so any request counts.
 func (c *call) recordRefusal(began time.Time, err error) {
 	tool := c.tool
-	if c.tool = ""; c.token == nil || c.relayed.Load() || tool == "" && c.endpoint != nil {
+	c.tool = "" // a batch goes on to its next message
+	if c.token == nil || c.relayed.Load() {
 		return
 	}
-	record := audit.Record{Kind: audit.Call, Outcome: audit.Refused, TeamID: c.token.Team, Server: c.request.PathValue("server"), Tool: tool}
+	if tool == "" && c.endpoint != nil {
+		return
+	}
+	record := audit.Record{
+		Kind: audit.Call, Outcome: audit.Refused,
+		TeamID: c.token.Team, Server: c.request.PathValue("server"), Tool: tool,
+	}
 	if team := c.names.Peek(store.TeamKey(c.request.PathValue("team"))); team != nil {
 		record.TeamID = cmp.Or(record.TeamID, team.Value)
 	}

@@ -28,33 +28,39 @@ func (c *call) batch(body string) error {
 		return mcp.Errorf(mcp.CodeInvalidRequest, "only version %s has batches; send one message at a time", mcp.Batching)
 	}
 	return c.open(calling, func() error {
-		var responses []string
-		status, size := http.StatusAccepted, 0
-		for _, item := range items {
-			began := time.Now()
-			m, err := parse(item)
-			c.expect(m)
-			if err == nil && m.IsRequest() && size > mcp.MaxMessage {
-				err = mcp.Errorf(mcp.CodeTooMany, "the batch's responses have passed %d MiB; send this request again", mcp.MaxMessage>>20)
-			}
-			if status != http.StatusOK && (err != nil || m.IsRequest()) {
-				status = http.StatusOK
-				c.reply.keepAlive()
-			}
-			if err != nil {
-				responses = append(responses, mcp.Failure(m.ID, err))
-			} else if response := c.answerLegacy(m); response != "" {
-				responses, size = append(responses, response), size+len(response)
-			}
-			c.recordRefusal(began, err)
-		}
-		if len(responses) == 0 {
-			c.reply.finish(status, "")
-		} else {
-			c.reply.finish(status, "["+strings.Join(responses, ",")+"]")
-		}
+		c.answerBatch(items)
 		return nil
 	})
+}
+
+func (c *call) answerBatch(items []string) {
+	var responses []string
+	size := 0
+	status := http.StatusAccepted // until a message is due a response
+	for _, item := range items {
+		began := time.Now()
+		m, err := parse(item)
+		c.expect(m)
+		if err == nil && m.IsRequest() && size > mcp.MaxMessage {
+			err = mcp.Errorf(mcp.CodeTooMany, "the batch's responses have passed %d MiB; send this request again", mcp.MaxMessage>>20)
+		}
+		if status != http.StatusOK && (err != nil || m.IsRequest()) {
+			status = http.StatusOK
+			c.reply.keepAlive()
+		}
+		if err != nil {
+			responses = append(responses, mcp.Failure(m.ID, err))
+		} else if response := c.answerLegacy(m); response != "" {
+			responses = append(responses, response)
+			size += len(response)
+		}
+		c.recordRefusal(began, err)
+	}
+	if len(responses) == 0 {
+		c.reply.finish(status, "")
+	} else {
+		c.reply.finish(status, "["+strings.Join(responses, ",")+"]")
+	}
 }
 
 func splitBatch(body string) ([]string, error) {

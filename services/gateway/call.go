@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"io"
 	"net/http"
 	"strings"
 	"sync"
@@ -14,6 +13,7 @@ import (
 	"github.com/slipway-mcp/slipway/pkg/access"
 	"github.com/slipway-mcp/slipway/pkg/mcp"
 	"github.com/slipway-mcp/slipway/pkg/store"
+	"github.com/slipway-mcp/slipway/pkg/wait"
 )
 
 const allowedMethods = "GET, POST, DELETE"
@@ -33,11 +33,11 @@ type call struct {
 	token    *access.Identity
 	endpoint endpoint
 	client   mcp.Client
-	session  session // of a legacy client
-	id       string  // of the request, once it is read
-	charged  int     // bytes on its member's account
-	tool     string  // that it calls, if any
-	relayed  atomic.Bool
+	session  session     // of a legacy client
+	id       string      // of the request, once it is read
+	charged  int         // bytes on its member's account
+	tool     string      // that it calls, if any
+	relayed  atomic.Bool // the relay has that call, and so records it
 
 	// From open on. A disconnect ends ctx at once for a modern client, but not for a legacy one.
 	ctx    context.Context
@@ -45,13 +45,15 @@ type call struct {
 	kind   kind
 }
 
+// serve takes every request. A tool call goes on through dispatch, post, legacy or modern, and forward.
 func (g *Gateway) serve(w http.ResponseWriter, r *http.Request) {
 	c := &call{Gateway: g, request: r}
 	c.reply.start(w, r, &g.patience)
 	defer c.reply.close()
 	began := time.Now()
 	err := c.dispatch()
-	if c.recordRefusal(began, err); err != nil {
+	c.recordRefusal(began, err)
+	if err != nil {
 		c.reply.finish(statusOf(err), mcp.Failure(c.id, err))
 	}
 }
@@ -87,7 +89,8 @@ func (c *call) post() error {
 	if err != nil {
 		return err
 	}
-	if body = strings.TrimLeft(strings.TrimPrefix(body, "\ufeff"), " \t\r\n"); strings.HasPrefix(body, "[") {
+	body = strings.TrimLeft(strings.TrimPrefix(body, "\ufeff"), " \t\r\n")
+	if strings.HasPrefix(body, "[") {
 		return c.batch(body)
 	}
 	m, err := parse(body)
@@ -112,36 +115,10 @@ func parse(text string) (mcp.Message, error) {
 	return m, m.Unambiguous()
 }
 
-// readBody charges the member for memory before taking it.
-func (c *call) readBody() (string, error) {
-	declared := c.request.ContentLength
-	_ = c.reply.control.SetReadDeadline(time.Now().Add(c.patience.body)) // not every writer has deadlines
-	var body []byte
-	for size := 4 << 10; declared <= mcp.MaxMessage && len(body) <= mcp.MaxMessage; size *= 4 {
-		if size = min(size, mcp.MaxMessage); declared >= 0 {
-			size = int(declared)
-		}
-		if err := c.ledger.charge(c, size); err != nil {
-			return "", err
-		}
-		body = append(make([]byte, 0, size+1), body...) // the spare byte finds the end, or the excess
-		for len(body) <= size {
-			n, err := c.request.Body.Read(body[len(body) : size+1])
-			if body = body[:len(body)+n]; errors.Is(err, io.EOF) && len(body) <= mcp.MaxMessage {
-				_ = c.reply.control.SetReadDeadline(time.Time{})
-				return mcp.Text(body), nil
-			} else if err != nil && !errors.Is(err, io.EOF) {
-				return "", mcp.Errorf(mcp.CodeParse, "the message did not arrive whole: %v", err)
-			}
-		}
-		declared = -1 // the body was longer than it said
-	}
-	return "", refuse(http.StatusRequestEntityTooLarge, mcp.CodeInvalidRequest, "a message may have %d MiB at most", mcp.MaxMessage>>20)
-}
-
 // open counts the call against its member's limits and runs work, during which it can be ended from outside.
 func (c *call) open(kind kind, work func() error) error {
-	parent, detached := c.request.Context(), kind != listening && !c.client.Modern
+	parent := c.request.Context()
+	detached := kind != listening && !c.client.Modern // in the legacy era a disconnect does not cancel
 	if detached {
 		parent = context.WithoutCancel(parent)
 	}
@@ -149,33 +126,25 @@ func (c *call) open(kind kind, work func() error) error {
 	c.ctx, c.cancel = context.WithCancelCause(parent)
 	defer c.cancel(nil)
 	if detached {
-		defer context.AfterFunc(c.request.Context(), c.linger)()
+		stop := context.AfterFunc(c.request.Context(), c.linger)
+		defer stop()
 	}
 	if err := c.ledger.add(c); err != nil {
 		return err
 	}
 	defer c.ledger.remove(c)
-	defer c.guard.Hold(c.token, store.RoleMember, func(refusal error) {
+	release := c.guard.Hold(c.token, store.RoleMember, func(refusal error) {
 		c.cancel(mcp.Errorf(mcp.CodeInterrupted, "the call may have run, but %v", refusal))
-	})()
+	})
+	defer release()
 	return work()
 }
 
 // linger gives a call whose legacy client has gone some time to finish.
 func (c *call) linger() {
-	if pause(c.ctx, c.patience.detached, nil) {
+	if wait.For(c.ctx, c.patience.detached) {
 		c.cancel(nil)
 	}
-}
-
-// pause waits for a time or a signal, and reports whether ctx outlasted the wait.
-func pause(ctx context.Context, wait time.Duration, signal <-chan struct{}) bool {
-	select {
-	case <-ctx.Done():
-	case <-signal:
-	case <-time.After(wait):
-	}
-	return ctx.Err() == nil
 }
 
 // forward relays a request to one server, and passes on what the server says before its response.

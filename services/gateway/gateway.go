@@ -78,11 +78,14 @@ func New(config Config) (*Gateway, error) {
 		publicURL: strings.TrimRight(config.PublicURL, "/"),
 		provider:  config.Provider,
 		origins:   origins,
-		patience:  patience{body: 2 * time.Minute, write: 30 * time.Second, keepAlive: 10 * time.Second, detached: 5 * time.Minute, aside: 2 * time.Second},
-		relay:     client,
-		sessions:  newSessions(config.Platform),
-		ledger:    &ledger{members: map[string]*account{}},
-		draining:  make(chan struct{}),
+		patience: patience{
+			body: 2 * time.Minute, write: 30 * time.Second, keepAlive: 10 * time.Second,
+			detached: 5 * time.Minute, aside: 2 * time.Second,
+		},
+		relay:    client,
+		sessions: newSessions(config.Platform),
+		ledger:   &ledger{members: map[string]*account{}},
+		draining: make(chan struct{}),
 	}
 	g.changed.Store(new(make(chan struct{})))
 	g.names = config.Store.Names.Mirror(nil)
@@ -124,5 +127,6 @@ func (g *Gateway) serverChanged(s server) {
 		g.relay.Forget(s.Key)
 		g.indexes.Delete(s.Key)
 	}
-	close(*g.changed.Swap(new(make(chan struct{}))))
+	next := make(chan struct{})
+	close(*g.changed.Swap(&next))
 }

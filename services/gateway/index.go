@@ -34,7 +34,12 @@ func (g *Gateway) index(ctx context.Context, s *server) (*index, error) {
 }
 
 func newIndex(server string, catalog *mcp.Catalog) *index {
-	x := &index{catalog: catalog, greeting: greet(server, mcp.Text(catalog.Greeting)), mirrored: map[string][]mcp.Mirrored{}, names: map[string]string{}}
+	x := &index{
+		catalog:  catalog,
+		greeting: greet(server, mcp.Text(catalog.Greeting)),
+		mirrored: map[string][]mcp.Mirrored{},
+		names:    map[string]string{},
+	}
 	for _, method := range []string{mcp.ListTools, mcp.ListPrompts} {
 		for _, item := range itemsOf(method, mcp.Text(catalog.Lists[method])) {
 			name := item.Get("name").Str

@@ -51,10 +51,12 @@ func (l *ledger) charge(c *call, size int) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	a := l.account(c)
-	if a.bytes-c.charged+size > maxBodies {
+	total := a.bytes - c.charged + size
+	if total > maxBodies {
 		return refuse(http.StatusTooManyRequests, mcp.CodeTooMany, "your open calls may hold %d MiB at most; wait for one to finish", maxBodies>>20)
 	}
-	a.bytes, c.charged = a.bytes-c.charged+size, size
+	a.bytes = total
+	c.charged = size
 	return nil
 }
 

@@ -21,6 +21,7 @@ const (
 	maxURI           = 2048
 )
 
+// legacy replies to a message from a client that has a session, or is beginning one.
 func (c *call) legacy(m mcp.Message) error {
 	if m.Method == mcp.Initialize && m.IsRequest() {
 		return c.open(calling, func() error { return c.initialize(m) })
@@ -65,7 +66,8 @@ func (c *call) keyOf(id string) string { return sessionKey(c.token.Member, c.end
 
 // initialize begins a session, or within one, only introduces the client again.
 func (c *call) initialize(m mcp.Message) error {
-	version, capabilities, info := m.Param("protocolVersion").Str, object(m.Param("capabilities")), object(m.Param("clientInfo"))
+	version := m.Param("protocolVersion").Str
+	capabilities, info := object(m.Param("capabilities")), object(m.Param("clientInfo"))
 	if len(capabilities)+len(info) > maxIntroduction {
 		return mcp.Errorf(mcp.CodeInvalidParams, "capabilities and clientInfo may have %d KiB at most", maxIntroduction>>10)
 	}
@@ -77,27 +79,31 @@ func (c *call) initialize(m mcp.Message) error {
 		c.reply.finish(http.StatusOK, mcp.Failure(m.ID, err)) // clients show this, but hide the body of a 5xx
 		return nil
 	}
-	record := store.Session{ // of copies, or the cache would keep the whole body
+	id, err := c.keepSession(store.Session{ // of copies, or the cache would keep the whole body
 		Endpoint: c.endpoint.id(), Member: c.token.Member,
 		Version: strings.Clone(version), Capabilities: slices.Clone(capabilities), ClientInfo: slices.Clone(info),
-	}
-	id := c.request.Header.Get(sessionHeader)
-	if err = errNoSession; id != "" {
-		err = c.sessions.update(c.ctx, c.keyOf(id), func(s *store.Session) error {
-			s.Version, s.Capabilities, s.ClientInfo = record.Version, record.Capabilities, record.ClientInfo
-			return nil
-		})
-	}
-	if errors.Is(err, errNoSession) {
-		id = rand.Text()
-		err = c.sessions.create(c.ctx, c.keyOf(id), record)
-	}
+	})
 	if err != nil {
 		return err
 	}
 	c.reply.w.Header().Set(sessionHeader, id)
 	c.reply.finish(http.StatusOK, mcp.Response(m.ID, mcp.Set(greeting, "protocolVersion", mcp.JSON(version))))
 	return nil
+}
+
+// keepSession stores a client's introduction in the session that the request names, or else in a new one.
+func (c *call) keepSession(record store.Session) (id string, err error) {
+	if id = c.request.Header.Get(sessionHeader); id != "" {
+		err = c.sessions.update(c.ctx, c.keyOf(id), func(s *store.Session) error {
+			s.Version, s.Capabilities, s.ClientInfo = record.Version, record.Capabilities, record.ClientInfo
+			return nil
+		})
+		if !errors.Is(err, errNoSession) {
+			return id, err
+		}
+	}
+	id = rand.Text()
+	return id, c.sessions.create(c.ctx, c.keyOf(id), record)
 }
 
 // object returns a value's JSON if it is an object.
@@ -122,7 +128,8 @@ func (c *call) answerLegacy(m mcp.Message) string {
 	case "ping":
 		response = mcp.Response(m.ID, "{}")
 	case mcp.SetLevel:
-		response, err = mcp.Response(m.ID, "{}"), c.setLevel(m.Param("level").Str)
+		err = c.setLevel(m.Param("level").Str)
+		response = mcp.Response(m.ID, "{}")
 	case mcp.Subscribe, mcp.Unsubscribe:
 		response, err = c.subscribe(m)
 	case mcp.Initialize:
@@ -165,7 +172,8 @@ func (c *call) subscribe(m mcp.Message) (string, error) {
 		}
 		return checkSubscriptions(s.Subscriptions)
 	}
-	if err := record(new(*c.session.Session)); err != nil { // on a copy, to refuse before the server acts
+	trial := *c.session.Session
+	if err := record(&trial); err != nil { // to refuse before the server acts
 		return "", err
 	}
 	response, err := c.endpoint.send(c, m)

@@ -65,7 +65,8 @@ func (l *listener) run() {
 	l.first = make(chan []string, len(servers))
 	l.converge(servers)
 	l.begin(len(servers))
-	for checks := time.Tick(l.patience.keepAlive); exists; {
+	checks := time.Tick(l.patience.keepAlive)
+	for exists {
 		select {
 		case <-l.ctx.Done():
 			return
@@ -78,7 +79,8 @@ func (l *listener) run() {
 			}
 		case <-changed:
 			changed = *l.changed.Load()
-			if servers, exists = l.endpoint.servers(); exists && l.converge(servers) {
+			servers, exists = l.endpoint.servers()
+			if exists && l.converge(servers) {
 				l.announce()
 			}
 		}
@@ -88,9 +90,11 @@ func (l *listener) run() {
 // begin opens the stream once the spawners listen, so that the client misses nothing from then on.
 func (l *listener) begin(followers int) {
 	granted := l.wanted
-	for late := time.After(l.patience.aside); followers > 0; followers-- {
+	late := time.After(l.patience.aside)
+	for followers > 0 {
 		select {
 		case granted.Subscriptions = <-l.first:
+			followers--
 		case <-late:
 			followers = 0
 		}
@@ -115,9 +119,11 @@ func (l *listener) converge(servers []*server) (changed bool) {
 	current := map[string]bool{}
 	for _, s := range servers {
 		instance := s.Value.InstanceOf(l.token.Member)
-		if current[instance] = true; l.followers[instance] == nil {
+		current[instance] = true
+		if l.followers[instance] == nil {
 			ctx, cancel := context.WithCancel(l.ctx)
-			l.followers[instance], changed = cancel, true
+			l.followers[instance] = cancel
+			changed = true
 			l.running.Go(func() { l.follow(ctx, s) })
 		}
 	}
@@ -133,7 +139,8 @@ func (l *listener) converge(servers []*server) (changed bool) {
 
 // follow listens to one server, again and again, and makes up for a deploy that fell in a gap.
 func (l *listener) follow(ctx context.Context, s *server) {
-	heard, wait := catalogOf(s), firstPause
+	heard := catalogOf(s) // the last that the client knows of
+	pause := firstPause
 	var once sync.Once
 	report := func(granted []string) {
 		once.Do(func() {
@@ -144,7 +151,6 @@ func (l *listener) follow(ctx context.Context, s *server) {
 		})
 	}
 	emit := func(message string) error {
-		before := heard
 		switch m := mcp.Trusted(message); m.Method {
 		case mcp.Acknowledged:
 			var granted []string
@@ -152,7 +158,9 @@ func (l *listener) follow(ctx context.Context, s *server) {
 				granted = append(granted, uri.Str)
 			}
 			report(granted)
-			if heard, wait = catalogOf(l.servers.Peek(s.Key)), firstPause; heard != before {
+			pause = firstPause
+			if now := catalogOf(l.servers.Peek(s.Key)); now != heard {
+				heard = now
 				l.announce()
 			}
 			return nil
@@ -162,14 +170,19 @@ func (l *listener) follow(ctx context.Context, s *server) {
 		l.notify(message)
 		return nil
 	}
-	for ; ; wait = min(2*wait, lastPause) {
+	for {
 		changed := *l.changed.Load()
 		if err := l.attend(ctx, s.Key, emit); err != nil && ctx.Err() == nil {
 			l.platform.Log.Debug("will listen again", "server", s.Value.Name, "error", err)
 		}
-		if report(l.wanted.Subscriptions); !pause(ctx, wait, changed) {
+		report(l.wanted.Subscriptions)
+		select {
+		case <-ctx.Done():
 			return
+		case <-changed:
+		case <-time.After(pause):
 		}
+		pause = min(2*pause, lastPause)
 	}
 }
 
@@ -190,7 +203,8 @@ func (l *listener) attend(ctx context.Context, id string, emit func(string) erro
 		}
 		wanted.Subscriptions = current.Subscriptions
 	}
-	response, err := l.relay.Send(ctx, &l.token.Token, s, l.client, l.compose(mcp.Listen, `{"notifications":`+mcp.JSON(wanted)+`}`), emit)
+	request := l.compose(mcp.Listen, `{"notifications":`+mcp.JSON(wanted)+`}`)
+	response, err := l.relay.Send(ctx, &l.token.Token, s, l.client, request, emit)
 	return errors.Join(err, mcp.Trusted(response).Err())
 }
 
@@ -204,10 +218,14 @@ func catalogOf(s *server) string {
 
 // announce says that every list which the client cares about may have changed.
 func (l *listener) announce() {
-	for i, wanted := range []bool{l.wanted.Tools, l.wanted.Prompts, l.wanted.Resources} {
-		if wanted {
-			l.notify(mcp.Notification([]string{mcp.ToolsChanged, mcp.PromptsChanged, mcp.ResourcesChanged}[i], ""))
-		}
+	if l.wanted.Tools {
+		l.notify(mcp.Notification(mcp.ToolsChanged, ""))
+	}
+	if l.wanted.Prompts {
+		l.notify(mcp.Notification(mcp.PromptsChanged, ""))
+	}
+	if l.wanted.Resources {
+		l.notify(mcp.Notification(mcp.ResourcesChanged, ""))
 	}
 }
 

@@ -24,6 +24,7 @@ func isModern(header http.Header, m mcp.Message) bool {
 	return !mcp.IsLegacy(version) && m.Method != mcp.Initialize // which gets a counter-offer
 }
 
+// modern replies to a message from a client that has no session.
 func (c *call) modern(m mcp.Message) (err error) {
 	c.client, err = modernClient(c.request.Header, m)
 	if err != nil {
@@ -82,7 +83,8 @@ func modernClient(header http.Header, m mcp.Message) (mcp.Client, error) {
 	case !m.IsRequest():
 		return client, nil
 	}
-	client.Capabilities, client.Info = object(gjson.Get(meta, mcp.MetaCapabilities)), object(gjson.Get(meta, mcp.MetaClientInfo))
+	client.Capabilities = object(gjson.Get(meta, mcp.MetaCapabilities))
+	client.Info = object(gjson.Get(meta, mcp.MetaClientInfo))
 	if stated.Type != gjson.String || client.Capabilities == nil {
 		return client, mcp.Errorf(mcp.CodeInvalidParams, "params._meta needs io.modelcontextprotocol/protocolVersion and io.modelcontextprotocol/clientCapabilities")
 	}
@@ -110,8 +112,10 @@ func (c *call) answerModern(m mcp.Message) (string, error) {
 		if err != nil {
 			return "", err
 		}
-		result := mcp.Set(mcp.Delete(greeting, "protocolVersion", "serverInfo"), "supportedVersions", mcp.JSON(mcp.Versions()))
-		return c.client.Respond(m, mcp.Set(result, mcp.MetaServerInfo, gjson.Get(greeting, "serverInfo").Raw)), nil
+		result := mcp.Delete(greeting, "protocolVersion", "serverInfo")
+		result = mcp.Set(result, "supportedVersions", mcp.JSON(mcp.Versions()))
+		result = mcp.Set(result, mcp.MetaServerInfo, gjson.Get(greeting, "serverInfo").Raw)
+		return c.client.Respond(m, result), nil
 	}
 	return c.endpoint.send(c, m)
 }

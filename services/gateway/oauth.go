@@ -2,19 +2,13 @@ package gateway
 
 import (
 	"encoding/json"
-	"errors"
-	"fmt"
 	"net/http"
 	"path"
 
-	"github.com/slipway-mcp/slipway/pkg/access"
 	"github.com/slipway-mcp/slipway/pkg/deployment"
-	"github.com/slipway-mcp/slipway/pkg/mcp"
 )
 
 const metadataPrefix = "/.well-known/oauth-protected-resource"
-
-var errMayNotCall = refuse(http.StatusForbidden, mcp.CodeUnavailable, "this token may not call tools; get one that may with slipway connect")
 
 // MetadataRoutes serve each endpoint's RFC 9728 document.
 func (g *Gateway) MetadataRoutes() map[string]http.Handler {
@@ -55,37 +49,4 @@ func (g *Gateway) serveMetadata(w http.ResponseWriter, r *http.Request) {
 			"bearer_methods_supported": []string{"header"},
 		})
 	}
-}
-
-// admit finds who a request is from and its endpoint, or sets the challenge that tells its client what to do.
-func (c *call) admit() (err error) {
-	r := c.request
-	var at access.Resource
-	endpoint := c.oauthPath(r)
-	if endpoint != "" {
-		at = access.Resource{Provider: c.provider, URL: c.publicURL + endpoint, Team: r.PathValue("team"), Audit: c.platform.Audit}
-	}
-	if c.token, err = c.guard.AuthenticateAt(r.Context(), r.Header, at); err == nil {
-		c.endpoint, err = c.find(r.Context(), &c.token.Token, r.PathValue("team"), r.PathValue("server"))
-	}
-	status, code := http.StatusUnauthorized, "invalid_token"
-	switch _, refused := errors.AsType[access.Refusal](err); {
-	case errors.Is(err, access.ErrNoGroup): // no challenge, as signing in again would not help
-		return refuse(http.StatusForbidden, mcp.CodeUnavailable, "%v", err)
-	case errors.Is(err, access.ErrScope), errors.Is(err, errMayNotCall):
-		status, code = http.StatusForbidden, "insufficient_scope"
-	case !refused:
-		return err
-	}
-	challenge := `Bearer realm="slipway"`
-	if endpoint != "" {
-		challenge += fmt.Sprintf(", resource_metadata=%q, scope=%q", c.publicURL+metadataPrefix+endpoint, c.provider.Scope)
-		if r.Header.Get("Authorization") != "" {
-			challenge += fmt.Sprintf(", error=%q", code)
-		}
-	}
-	if status == http.StatusUnauthorized || endpoint != "" {
-		c.reply.w.Header().Set("WWW-Authenticate", challenge)
-	}
-	return refuse(status, mcp.CodeUnavailable, "%v", err)
 }

@@ -48,7 +48,8 @@ func (r *reply) keepAlive() {
 	r.timer = time.AfterFunc(r.patience.keepAlive, func() {
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		if r.stream(": keep-alive\n\n"); !r.over {
+		r.stream(": keep-alive\n\n")
+		if !r.over {
 			r.timer.Reset(r.patience.keepAlive)
 		}
 	})
@@ -75,11 +76,12 @@ func (r *reply) finish(status int, response string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	header := r.w.Header()
+	asStream := r.prefersStream || response == "" && r.canStream
 	switch {
-	case r.streaming || status == http.StatusOK && (r.prefersStream || response == "" && r.canStream):
+	case r.streaming, status == http.StatusOK && asStream:
 		r.send(response)
 	case response == "":
-		if status == http.StatusOK { // no JSON says "cancelled"
+		if status == http.StatusOK { // a cancelled call has no response, and a 200 must have a body
 			status = http.StatusAccepted
 		}
 		r.w.WriteHeader(status)
@@ -102,7 +104,8 @@ func (r *reply) finish(status int, response string) {
 func (r *reply) close() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.over = true; r.timer != nil {
+	r.over = true
+	if r.timer != nil {
 		r.timer.Stop()
 	}
 	if r.streaming { // the HTTP server has yet to write the stream's end
@@ -131,9 +134,11 @@ func (r *reply) stream(texts ...string) {
 	for _, text := range texts {
 		r.write(text)
 	}
-	if r.over = r.over || r.control.Flush() != nil; !r.over {
-		_ = r.control.SetWriteDeadline(time.Time{}) // HTTP/2 would enforce it even while nothing is written
+	if r.over || r.control.Flush() != nil {
+		r.over = true
+		return
 	}
+	_ = r.control.SetWriteDeadline(time.Time{}) // HTTP/2 would enforce it even while nothing is written
 }
 
 // write gives each piece its own deadline, which drops a stuck client and spares a slow one.
@@ -142,6 +147,7 @@ func (r *reply) write(text string) {
 		n := min(len(text), piece)
 		_ = r.control.SetWriteDeadline(time.Now().Add(r.patience.write))
 		_, err := r.w.Write(mcp.Bytes(text[:n]))
-		text, r.over = text[n:], err != nil
+		r.over = err != nil
+		text = text[n:]
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/slipway-mcp/slipway/pkg/job"
 	"github.com/slipway-mcp/slipway/pkg/mcp"
 	"github.com/slipway-mcp/slipway/pkg/store"
+	"github.com/slipway-mcp/slipway/pkg/wait"
 )
 
 const (
@@ -66,7 +67,7 @@ func (s *sessions) remember(key string, record *store.Session, at time.Time) {
 	}
 }
 
-// changed is remember after a write, of which the other gateways hear before the client does.
+// changed remembers a write, and tells the other gateways of it before the client hears.
 func (s *sessions) changed(ctx context.Context, key string, record *store.Session) {
 	s.remember(key, record, time.Now())
 	_ = s.bus.SessionChanged(ctx, s.gateway, key) // their caches expire too
@@ -83,7 +84,7 @@ func (s *sessions) sweep(ctx context.Context) error {
 		return err
 	}
 	defer stop()
-	for pause(ctx, cacheFor, nil) {
+	for range wait.Every(ctx, cacheFor) {
 		s.mu.Lock()
 		maps.DeleteFunc(s.cache, func(_ string, seen sighting) bool { return time.Since(seen.at) > cacheFor })
 		s.mu.Unlock()
@@ -136,10 +137,15 @@ func (s *sessions) create(ctx context.Context, key string, record store.Session)
 // prune ends all but a member's most recently used sessions. Few clients end their own.
 func (s *sessions) prune(ctx context.Context, member string, keep int) error {
 	entries, err := s.bucket.List(ctx, member+".*")
-	for i := 0; i < len(entries)-keep && err == nil; i++ {
-		err = s.delete(ctx, entries[i].Key)
+	if err != nil {
+		return err
 	}
-	return err
+	for _, entry := range entries[:max(0, len(entries)-keep)] {
+		if err := s.delete(ctx, entry.Key); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (s *sessions) update(ctx context.Context, key string, change func(*store.Session) error) error {

@@ -74,6 +74,7 @@ func (e teamEndpoint) route(c *call, m mcp.Message, path, list string) (string, 
 	return c.forward(s, mcp.Trusted(mcp.Set(m.Raw, "params."+path, mcp.JSON(name))))
 }
 
+// resolve returns the server and the real name behind an alias, or store.ErrNotFound.
 func (e teamEndpoint) resolve(c *call, given, list string) (*server, string, error) {
 	serverName, name, _ := strings.Cut(given, separator)
 	if name == "" {
@@ -141,16 +142,19 @@ func (c *call) items(s *server, method string) []gjson.Result {
 	return itemsOf(method, relay.Shown(&s.Value, mcp.Text(index.catalog.Lists[method])))
 }
 
+// askItems reads every page of a list, and reports whether it got them all in time.
 func (c *call) askItems(s *server, method string) (items []gjson.Result, ok bool) {
 	ctx, cancel := context.WithTimeout(c.ctx, c.patience.aside)
 	defer cancel()
-	for params, size := "{}", 0; size <= mcp.MaxMessage && ctx.Err() == nil; {
+	params, size := "{}", 0
+	for size <= mcp.MaxMessage && ctx.Err() == nil {
 		response, err := c.relay.Send(ctx, &c.token.Token, s, c.client, c.compose(method, params), ignore)
 		result := mcp.Trusted(response).Result
 		if err != nil || !gjson.Get(result, listKey(method)).IsArray() {
 			break
 		}
-		items, size = append(items, itemsOf(method, result)...), size+len(result)
+		items = append(items, itemsOf(method, result)...)
+		size += len(result)
 		cursor := gjson.Get(result, "nextCursor")
 		if cursor.Str == "" {
 			return items, true
