@@ -4,9 +4,9 @@ import "time"
 
 // watch puts a process to sleep as it idles, and tells the instance when it has gone.
 func (i *instance) watch(p *process) {
-	for timer := time.NewTimer(0); ; timer.Reset(i.rest(p)) {
+	for {
 		select {
-		case <-timer.C:
+		case <-time.After(i.rest(p)):
 		case <-p.thawed:
 		case <-p.gone:
 			i.exited(p)
@@ -28,7 +28,7 @@ func (i *instance) rest(p *process) time.Duration {
 		return min(freezeAfter, dormantAfter)
 	case idle >= dormantAfter:
 		i.current = nil
-		p.stopAfter(0)
+		p.stop()
 		return dormantAfter
 	case idle < freezeAfter:
 		return min(freezeAfter, dormantAfter) - idle
@@ -73,6 +73,6 @@ func (i *instance) evict() {
 	defer i.mu.Unlock()
 	if p := i.current; p != nil && p.calls == 0 {
 		i.current = nil
-		p.stopAfter(0)
+		p.stop()
 	}
 }

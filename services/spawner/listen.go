@@ -134,10 +134,13 @@ func (i *instance) mark(client mcp.Client, uri string, wanted bool) {
 	i.mu.Lock()
 	defer i.mu.Unlock()
 	for l := range i.listeners {
-		if l.client.Connection == client.Connection {
-			if l.uris[uri] = true; !wanted {
-				delete(l.uris, uri)
-			}
+		if l.client.Connection != client.Connection {
+			continue
+		}
+		if wanted {
+			l.uris[uri] = true
+		} else {
+			delete(l.uris, uri)
 		}
 	}
 }
@@ -155,16 +158,15 @@ func (i *instance) resubscribe(ctx context.Context, client mcp.Client, uri strin
 // unsubscribe tells a process that is awake what is no longer wanted.
 func (i *instance) unsubscribe() {
 	i.mu.Lock()
-	p := i.current
-	awake := p != nil && !p.frozen.Load()
-	if awake {
-		i.use(p)
+	p := i.awake()
+	if p == nil {
+		i.mu.Unlock()
+		return
 	}
+	i.use(p)
 	i.mu.Unlock()
-	if awake {
-		defer i.release(p, false)
-		p.peer.Subscribe(i.ctx, func() []string { return i.subscriptions("") })
-	}
+	defer i.release(p, false)
+	p.peer.Subscribe(i.ctx, func() []string { return i.subscriptions("") })
 }
 
 // subscriptions lists the resources that any listener wants, and one more if it is given.

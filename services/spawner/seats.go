@@ -179,7 +179,7 @@ func (s *Spawner) yield(_ context.Context, key string) bool {
 	defer i.mu.Unlock()
 	if p := i.current; p != nil && p.calls == 0 && i.seat.callers.Load() == 0 {
 		i.current, i.seat.taken = nil, false
-		p.stopAfter(0)
+		p.stop()
 	}
 	return !i.seat.taken
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/slipway-mcp/slipway/pkg/deployment"
 	"github.com/slipway-mcp/slipway/pkg/job"
 	"github.com/slipway-mcp/slipway/pkg/mcp"
+	"github.com/slipway-mcp/slipway/pkg/wait"
 	"github.com/slipway-mcp/slipway/services/spawner/peer"
 )
 
@@ -40,7 +41,7 @@ func (s *start) wait(ctx context.Context) error {
 	}
 }
 
-// wake returns the start under way, or begins one. A server of both eras is spoken to in that given.
+// wake returns the start under way, or begins one. A server that knows both eras is spoken to in the one given.
 func (i *instance) wake(modern bool) *start {
 	previous := i.starting
 	if previous != nil && previous.ctx.Err() == nil {
@@ -50,18 +51,20 @@ func (i *instance) wake(modern bool) *start {
 	s.ctx, s.cancel = context.WithCancel(i.ctx)
 	s.want = sync.OnceFunc(func() { close(s.wanted) })
 	i.starting = s
-	server, own, notBefore := i.want, i.ownVariables(), i.crashes.next()
+	server, own := i.want, i.ownVariables()
+	notBefore := i.crashes.next()
 	i.tasks.Go(func() {
 		if previous != nil {
 			<-previous.done
 		}
-		sleep(s.ctx, time.Until(notBefore))
+		wait.For(s.ctx, time.Until(notBefore))
 		p, err := i.start(s, server, own, modern)
 		i.started(s, p, err, modern)
 	})
 	return s
 }
 
+// start returns a process that has shaken hands. With an error, any process that it returns is to be stopped.
 func (i *instance) start(s *start, server *deployment.Server, own map[string]string, modern bool) (*process, error) {
 	if err := i.takeSeat(s.ctx); err != nil {
 		return nil, err
@@ -85,31 +88,34 @@ func (i *instance) start(s *start, server *deployment.Server, own map[string]str
 	if !i.term.holds() { // the lease lapsed too early to kill this one
 		p.abort("its node no longer holds it")
 	}
-	known := server.Live.Handshake
-	_, err = p.shakeHands(s.ctx, &search{
-		limit: i.Limits.Handshake, transport: known.Start.Transport, known: known.Start, exact: true,
-		greet: func(ctx context.Context, with *peer.Peer) (_ deployment.Handshake, err error) {
-			if known.Legacy == "" || known.Modern != "" && modern {
-				_, err = with.Discover(ctx)
-			} else {
-				_, err = with.Initialize(ctx)
-			}
-			return known, err
-		},
-	}, nil)
-	if err == nil {
-		i.remember(s.ctx, p, own)
-		p.peer.Subscribe(s.ctx, func() []string { return i.subscriptions("") })
+	if _, err := p.shakeHands(s.ctx, asAtTheGate(server.Live.Handshake, modern, i.Limits.Handshake), nil); err != nil {
+		return p, err
 	}
-	return p, err
+	i.remember(s.ctx, p, own)
+	p.peer.Subscribe(s.ctx, func() []string { return i.subscriptions("") })
+	return p, nil
 }
 
-// takeData waits until no earlier process has anything in /data.
+// asAtTheGate looks for a process only where the gate found it, and greets it in an era that it knew there.
+func asAtTheGate(known deployment.Handshake, preferModern bool, limit time.Duration) *search {
+	greet := func(ctx context.Context, with *peer.Peer) (_ deployment.Handshake, err error) {
+		if known.Legacy == "" || known.Modern != "" && preferModern {
+			_, err = with.Discover(ctx)
+		} else {
+			_, err = with.Initialize(ctx)
+		}
+		return known, err
+	}
+	return &search{greet: greet, limit: limit, transport: known.Start.Transport, known: known.Start, exact: true}
+}
+
+// takeData waits until no earlier process has anything in /data. Their time is cut short once a call is waiting.
 func (i *instance) takeData(s *start) error {
 	i.mu.Lock()
 	earlier := slices.Collect(maps.Keys(i.processes))
 	i.mu.Unlock()
-	grace, wanted := time.After(partingGrace), s.wanted
+	grace := time.After(partingGrace)
+	wanted := s.wanted // nil once it has been closed
 	for len(earlier) > 0 && s.ctx.Err() == nil {
 		select {
 		case <-earlier[0].gone:
@@ -140,8 +146,9 @@ func (i *instance) started(s *start, p *process, err error, modern bool) {
 	if i.starting == s {
 		i.starting = nil
 	}
-	switch full, refused := errors.AsType[teamFull](err); {
-	case s.ctx.Err() != nil:
+	full, refused := errors.AsType[teamFull](err)
+	switch {
+	case s.ctx.Err() != nil: // it was called off, and the calls choose again
 	case refused:
 		s.err = full.error
 	case job.IsSetback(err): // no crash of the server's, so the next call tries again at once
@@ -151,11 +158,13 @@ func (i *instance) started(s *start, p *process, err error, modern bool) {
 		s.err = mcp.Errorf(mcp.CodeUnavailable, "%s did not start: %v", i.want.Name, err)
 		i.crashed(causeStart, fmt.Sprint(err), modern)
 	default:
-		i.current, p.used = p, time.Now()
+		i.current = p
+		p.used = time.Now()
 	}
 	if p != nil {
-		if i.processes[p] = true; p != i.current {
-			p.stopAfter(0)
+		i.processes[p] = true
+		if p != i.current {
+			p.stop()
 		}
 		i.tasks.Go(func() { i.watch(p) })
 	}
