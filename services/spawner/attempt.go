@@ -30,6 +30,9 @@ type attempt struct {
 	unauthorized bool
 }
 
+// settles reports whether there is no point in another attempt.
+func (a *attempt) settles() bool { return a.err == nil || a.final }
+
 // attempt starts a process, examines it and discards it. The error is slipway's, and not the server's.
 func (s *Spawner) attempt(ctx context.Context, server *deployment.Server, d deployment.Deployment, extra string, find *search) (attempt, error) {
 	pointer := &deployment.Pointer{Deployment: d.ID, Release: *d.Release, Settings: d.Settings}
@@ -47,11 +50,13 @@ func (s *Spawner) attempt(ctx context.Context, server *deployment.Server, d depl
 		p.output.Printf("slipway: starting it with %s", extra)
 	}
 
-	a, modern := attempt{extra: extra}, ""
+	a := attempt{extra: extra}
+	var modern string // the version, if a legacy server knows that era too
 	find.greet, find.transport = greetInEitherEra, d.Release.Transport
 	a.handshake, a.err = p.shakeHands(ctx, find, func(ctx context.Context) (err error) {
 		a.final = true
-		if a.catalog, err = p.peer.Catalog(ctx); err == nil && !p.peer.Modern() {
+		a.catalog, err = p.peer.Catalog(ctx)
+		if err == nil && !p.peer.Modern() {
 			p.muted.Store(true) // a legacy server's complaints about the probe would only puzzle its user
 			probing, cancel := context.WithTimeout(ctx, probeFor)
 			defer cancel()
@@ -59,7 +64,8 @@ func (s *Spawner) attempt(ctx context.Context, server *deployment.Server, d depl
 		}
 		return err
 	})
-	if a.handshake.Start.Extra = extra; modern != "" {
+	a.handshake.Start.Extra = extra
+	if modern != "" {
 		a.handshake.Modern = modern
 	}
 	if a.err == nil {
@@ -72,7 +78,8 @@ func (s *Spawner) attempt(ctx context.Context, server *deployment.Server, d depl
 
 // diagnose reads a process that has failed and gone.
 func (a *attempt) diagnose(p *process, settings deployment.Settings) {
-	a.said, a.unauthorized = p.said(), p.remote != nil && p.remote.unauthorized
+	a.said = p.said()
+	a.unauthorized = p.remote != nil && p.remote.unauthorized
 	complaints := a.said
 	if p.refusal != nil {
 		complaints += "\n" + p.output.Mask(p.refusal.Error())
@@ -97,7 +104,8 @@ func greetInEitherEra(ctx context.Context, p *peer.Peer) (shaken deployment.Hand
 
 func (s *Spawner) discard(p *process, data string) {
 	p.muted.Store(true)
-	if p.Kill(); p.remote != nil {
+	p.Kill()
+	if p.remote != nil {
 		<-p.gone // it may allow one session at a time
 	}
 	s.tasks.Go(func() {

@@ -63,7 +63,8 @@ func (i *instance) pack(ctx context.Context) (none deployment.Blob, err error) {
 
 // holdStill keeps /data as it is until resume: no process starts, and those that can be are frozen. Calls wait.
 func (i *instance) holdStill(ctx context.Context) (_ deployment.Instance, resume func(), _ error) {
-	for i.mu.Lock(); i.starting != nil || i.packing != nil; i.mu.Lock() {
+	i.mu.Lock()
+	for i.starting != nil || i.packing != nil {
 		busy := i.packing
 		if busy == nil {
 			busy = i.starting.done
@@ -74,6 +75,7 @@ func (i *instance) holdStill(ctx context.Context) (_ deployment.Instance, resume
 		case <-ctx.Done():
 			return deployment.Instance{}, nil, ctx.Err()
 		}
+		i.mu.Lock()
 	}
 	defer i.mu.Unlock()
 	i.packing = make(chan struct{})
@@ -120,8 +122,10 @@ func (i *instance) claimData(ctx context.Context) error {
 			return fmt.Errorf("cannot unpack its data from the backup: %w", err)
 		}
 	}
-	return i.commit(ctx, func(record *deployment.Instance) { // control then collects the blob
-		record.Awake, record.Data, record.Saved = true, record.Data || saved != "", deployment.Blob{}
+	return i.commit(ctx, func(record *deployment.Instance) {
+		record.Awake = true
+		record.Data = record.Data || saved != ""
+		record.Saved = deployment.Blob{} // control then collects the blob
 	})
 }
 

@@ -79,7 +79,8 @@ func (s *Spawner) watchLeases(ctx context.Context) error {
 func (s *Spawner) answerPeers(ctx context.Context) (stop func(), err error) {
 	var subscriptions []*nats.Subscription
 	add := func(subscription *nats.Subscription, failed error) {
-		subscriptions, err = append(subscriptions, subscription), errors.Join(err, failed)
+		subscriptions = append(subscriptions, subscription)
+		err = errors.Join(err, failed)
 	}
 	prefix := bus.PeerSubject(runOf(s.node, s.began)) + "."
 	add(answer(s, prefix+alive, func([]byte) bool { return true }))
@@ -101,6 +102,7 @@ func answer[Reply any](s *Spawner, subject string, reply func([]byte) Reply) (*n
 	})
 }
 
+// decoded adapts a function to answer. A question that cannot be read gets the zero reply.
 func decoded[Question, Reply any](ctx context.Context, reply func(context.Context, Question) Reply) func([]byte) Reply {
 	return func(data []byte) (none Reply) {
 		var question Question

@@ -145,18 +145,3 @@ func (p *process) shakeHands(ctx context.Context, s *search, more func(context.C
 	<-p.gone
 	return shaken, errors.New(p.epitaph)
 }
-
-func (p *process) describeSilence(s *search) string {
-	silence := fmt.Sprintf("it did not finish the MCP handshake within %v", s.limit.Round(time.Millisecond))
-	switch refusal := s.refusal.Load(); {
-	case p.remote != nil || p.link.Load() != nil:
-		return silence
-	case refusal != nil:
-		return silence + "; " + p.output.Mask(*refusal)
-	case !overHTTP(s.transport):
-		return silence + " on stdin and stdout"
-	case p.port != 0:
-		return silence + ": it did not listen on the port in PORT, and with --no-sandbox no other can be seen"
-	}
-	return silence + ": it opened no port"
-}

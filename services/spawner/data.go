@@ -35,7 +35,8 @@ func linkWritable(app *os.Root, writable []string, data string) error {
 		err := app.Rename(name, seed)
 		if errors.Is(err, fs.ErrNotExist) {
 			// A name such as notes.json is left for the server to create. Any other is a folder.
-			if err = nil; !strings.Contains(strings.TrimPrefix(path.Base(name), "."), ".") {
+			err = nil
+			if !strings.Contains(strings.TrimPrefix(path.Base(name), "."), ".") {
 				err = app.Mkdir(seed, 0o755)
 			}
 		}
@@ -74,7 +75,8 @@ func (s *Spawner) prepareData(ctx context.Context, folder string, dir *directory
 // seed copies one path whole or not at all, and follows no link that the server has left in /data.
 func seed(ctx context.Context, app *volume, data *os.Root, name string) error {
 	kept := path.Join(keptFolder, name)
-	if err := errors.Join(data.RemoveAll(seedingFolder), data.Mkdir(seedingFolder, 0o700), data.MkdirAll(path.Dir(kept), 0o755)); err != nil {
+	err := errors.Join(data.RemoveAll(seedingFolder), data.Mkdir(seedingFolder, 0o700), data.MkdirAll(path.Dir(kept), 0o755))
+	if err != nil {
 		return err
 	}
 	defer func() { _ = data.RemoveAll(seedingFolder) }() // or the next seed does

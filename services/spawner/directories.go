@@ -49,12 +49,15 @@ func (ds *directories) open(ctx context.Context, server *deployment.Server, poin
 		s = &shelf{folder: filepath.Join(ds.root, server.Team, server.ID), server: server, volumes: map[string]*volume{}}
 		ds.shelves[server.ID] = s
 	}
-	d, result := &directory{}, "hit"
+	d := &directory{}
+	result := "hit"
 	for _, c := range contents(pointer.Release, ds.cfg.Sandbox.Isolated(), data) {
-		if s.volumes[c.key()] == nil {
-			s.volumes[c.key()], result = &volume{content: c}, "miss"
-		}
 		v := s.volumes[c.key()]
+		if v == nil {
+			v = &volume{content: c}
+			s.volumes[c.key()] = v
+			result = "miss"
+		}
 		v.users++
 		v.deployment = max(v.deployment, pointer.Deployment)
 		d.volumes = append(d.volumes, v)
@@ -108,7 +111,8 @@ func (s *shelf) obsolete(v *volume) bool {
 		return true
 	}
 	live := s.server.Live != nil && v.within(s.server.Live.Release) && (v.data == "" || v.data == dataPath)
-	return !live && (v.deployment != s.passed || s.passed != s.server.Newest)
+	aboutToBe := v.deployment == s.passed && s.passed == s.server.Newest
+	return !live && !aboutToBe
 }
 
 // sweep drops those of a shelf's unused volumes that are unwanted.
@@ -117,7 +121,8 @@ func (ds *directories) sweep(s *shelf, unwanted func(*volume) bool) {
 		if v.users > 0 || !unwanted(v) {
 			continue
 		}
-		if delete(s.volumes, key); v.Volume == nil {
+		delete(s.volumes, key)
+		if v.Volume == nil {
 			continue
 		}
 		ds.inMemory.Add(-v.inMemory)
@@ -143,7 +148,8 @@ func (ds *directories) trim(budget int64) {
 	var unused []*volume
 	for _, s := range ds.shelves {
 		for _, v := range s.volumes {
-			if budget -= v.size(); v.users == 0 {
+			budget -= v.size()
+			if v.users == 0 {
 				unused = append(unused, v)
 			}
 		}
@@ -152,19 +158,13 @@ func (ds *directories) trim(budget int64) {
 	dropped := map[*volume]bool{}
 	for _, v := range unused {
 		if budget < 0 {
-			dropped[v], budget = true, budget+v.size()
+			dropped[v] = true
+			budget += v.size()
 		}
 	}
 	for _, s := range ds.shelves {
 		ds.sweep(s, func(v *volume) bool { return dropped[v] })
 	}
-}
-
-func (c content) size() (size int64) {
-	for _, layer := range c.layers {
-		size += layer.Bytes
-	}
-	return size
 }
 
 // close drops every volume. No process may be left.

@@ -52,6 +52,13 @@ func (c content) key() string {
 	return key
 }
 
+func (c content) size() (size int64) {
+	for _, layer := range c.layers {
+		size += layer.Bytes
+	}
+	return size
+}
+
 // within reports whether a release is made of these layers, among others.
 func (c content) within(release deployment.Release) bool {
 	return !slices.ContainsFunc(c.layers, func(layer deployment.Layer) bool {
@@ -63,7 +70,8 @@ func (c content) within(release deployment.Release) bool {
 func contents(release deployment.Release, isolated bool, data string) []content {
 	whole := content{layers: release.Layers}
 	if len(release.Writable) > 0 {
-		if whole.writable, whole.data = release.Writable, data; isolated {
+		whole.writable, whole.data = release.Writable, data
+		if isolated {
 			whole.data = dataPath
 		}
 	}
@@ -115,7 +123,8 @@ func (v *volume) fill(ctx context.Context, ds *directories, folder string) error
 		}
 		return errors.Join(fmt.Errorf("cannot unpack the release: %w", err), mounted.Close())
 	}
-	if v.Volume = mounted; mounted.InMemory() {
+	v.Volume = mounted
+	if mounted.InMemory() {
 		v.inMemory = mounted.Used()
 		ds.inMemory.Add(v.inMemory)
 	}

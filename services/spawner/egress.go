@@ -3,8 +3,8 @@ package spawner
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
-	"strings"
 	"sync"
 	"time"
 
@@ -13,6 +13,7 @@ import (
 	"github.com/slipway-mcp/slipway/pkg/deployment"
 	"github.com/slipway-mcp/slipway/pkg/egress"
 	"github.com/slipway-mcp/slipway/pkg/store"
+	"github.com/slipway-mcp/slipway/pkg/wait"
 )
 
 // trafficEvery is the least time between two writes of a server's traffic.
@@ -22,7 +23,7 @@ const trafficEvery = 2 * time.Second
 type fences struct {
 	servers *store.Mirror[deployment.Server]
 	denied  prometheus.Counter
-	waiting chan struct{} // traffic is
+	waiting chan struct{} // signals that there is traffic to save
 
 	mu       sync.Mutex
 	byServer map[string]*egress.Fence
@@ -30,7 +31,10 @@ type fences struct {
 }
 
 func newFences(servers *store.Mirror[deployment.Server], denied prometheus.Counter) *fences {
-	return &fences{servers: servers, denied: denied, waiting: make(chan struct{}, 1), byServer: map[string]*egress.Fence{}, unsaved: map[string]deployment.Traffic{}}
+	return &fences{
+		servers: servers, denied: denied, waiting: make(chan struct{}, 1),
+		byServer: map[string]*egress.Fence{}, unsaved: map[string]deployment.Traffic{},
+	}
 }
 
 // of returns a server's fence, with its newest rules. Those of a launch's own copy of the record may be older.
@@ -86,11 +90,14 @@ func (f *fences) save(ctx context.Context, bucket store.Bucket[deployment.Traffi
 		clear(f.unsaved)
 		f.mu.Unlock()
 		for id, more := range batch {
-			if entry := f.servers.Peek(id); entry != nil && entry.Value.Removed == nil && addTraffic(ctx, bucket, id, more) != nil {
+			if entry := f.servers.Peek(id); entry == nil || entry.Value.Removed != nil {
+				continue
+			}
+			if err := addTraffic(ctx, bucket, id, more); err != nil {
 				f.add(id, more) // for the next batch
 			}
 		}
-		sleep(ctx, trafficEvery)
+		wait.For(ctx, trafficEvery)
 	}
 }
 
@@ -108,16 +115,8 @@ func addTraffic(ctx context.Context, bucket store.Bucket[deployment.Traffic], id
 func (s *Spawner) policy(server *deployment.Server) (egress.Policy, error) {
 	fence := s.fences.of(server.ID)
 	if !s.Sandbox.Isolated() && !fence.Rules().Open() {
-		return egress.Policy{}, errors.New("its egress rules cannot be enforced with --no-sandbox; drop that flag, or run slipway egress set " + server.Name + " public")
+		return egress.Policy{}, fmt.Errorf("its egress rules cannot be enforced with --no-sandbox; "+
+			"drop that flag, or run slipway egress set %s public", server.Name)
 	}
 	return egress.Policy{Fence: fence}, nil
-}
-
-// describeDenials continues the account of how a process ended.
-func (p *process) describeDenials() string {
-	denied := p.Denied()
-	if len(denied) == 0 {
-		return ""
-	}
-	return "; it was denied a connection to " + strings.Join(denied, ", ") + " (" + egress.Advice(p.server, denied...) + ")"
 }

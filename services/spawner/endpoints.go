@@ -20,7 +20,6 @@ var (
 	printedURL = regexp.MustCompile(`https?://(?:\[[0-9a-fA-F:]*\]|[\w.-]*|::):(\d+|\*\*\*)(/[\w./~-]*)?`)
 	// As in "POST /api/rpc" and "MCP endpoint: /rpc".
 	printedPath = regexp.MustCompile(`(?i)\b(?:post|endpoint|path|at|on):? +(/[\w./~-]*)(?:$|[^:\w./~-])`)
-	colour      = regexp.MustCompile("\x1b\\[[0-9;]*m")
 )
 
 // endpoints lists where a port may speak MCP, the likeliest first. said is the process's output.
@@ -31,7 +30,8 @@ func endpoints(s *search, port int, said string) (all []deployment.Start) {
 			known.Host = net.JoinHostPort(name, strconv.Itoa(port))
 		}
 		known.Port, known.Extra = port, ""
-		if all = append(all, known); s.exact {
+		all = append(all, known)
+		if s.exact {
 			return all
 		}
 	}
@@ -57,7 +57,8 @@ func endpoints(s *search, port int, said string) (all []deployment.Start) {
 func otherHosts(e deployment.Start, said string) (all []deployment.Start) {
 	_, printed := printedEndpoints(said, e.Port)
 	port := ":" + strconv.Itoa(e.Port)
-	for _, e.Host = range slices.Concat(printed, []string{"127.0.0.1" + port, "localhost", "127.0.0.1", "0.0.0.0" + port}) {
+	for _, host := range slices.Concat(printed, []string{"127.0.0.1" + port, "localhost", "127.0.0.1", "0.0.0.0" + port}) {
+		e.Host = host
 		if !slices.Contains(all, e) {
 			all = append(all, e)
 		}

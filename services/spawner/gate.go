@@ -17,6 +17,7 @@ import (
 	"github.com/slipway-mcp/slipway/pkg/deployment"
 	"github.com/slipway-mcp/slipway/pkg/job"
 	"github.com/slipway-mcp/slipway/pkg/mcp"
+	"github.com/slipway-mcp/slipway/pkg/wait"
 )
 
 func (s *Spawner) gateFolder() string { return filepath.Join(s.Dir, "gate") }
@@ -24,7 +25,7 @@ func (s *Spawner) gateFolder() string { return filepath.Join(s.Dir, "gate") }
 // workGate is one worker of the gate. It stops for a moment, which hands its job back, when it gets a release that only
 // another spawner can run.
 func (s *Spawner) workGate(ctx context.Context) error {
-	for ; ctx.Err() == nil; sleep(ctx, time.Second) {
+	for {
 		working, stepBack := context.WithCancel(ctx)
 		err := s.Work(working, deployment.Gate, 1, func(ctx context.Context, j *job.Job) error {
 			if !j.Unchanged && !s.fits(ctx, j.Release.Runtime) && s.betterElsewhere(ctx, j.Release.Runtime) {
@@ -33,11 +34,11 @@ func (s *Spawner) workGate(ctx context.Context) error {
 			}
 			return s.gate(ctx, j)
 		})
-		if stepBack(); err != nil {
+		stepBack()
+		if err != nil || !wait.For(ctx, time.Second) {
 			return err
 		}
 	}
-	return nil
 }
 
 // gate proves that a release starts, shakes hands and lists its tools, and records how.
@@ -83,9 +84,9 @@ func (s *Spawner) findStart(ctx context.Context, server *deployment.Server, d de
 	if !mayAddArguments(d) {
 		known.Extra = ""
 	}
-	racing, settle := context.WithCancel(ctx)
+	racing, settle := context.WithCancel(ctx) // ends once an attempt has settled the matter
 	defer settle()
-	doubted, doubt := context.WithCancel(racing)
+	doubted, doubt := context.WithCancel(racing) // ends once the first has ended or stalled
 	defer doubt()
 
 	var first attempt
@@ -94,14 +95,15 @@ func (s *Spawner) findStart(ctx context.Context, server *deployment.Server, d de
 	said := make(chan string, 1)
 	running.Go(func() {
 		first, err = s.attempt(racing, server, d, known.Extra, &search{limit: s.Limits.Handshake, known: known, stalled: doubt})
-		if err != nil || first.err == nil || first.final {
+		if err != nil || first.settles() {
 			settle()
 		}
 		said <- first.said
 		doubt()
 	})
 	var others []attempt
-	if <-doubted.Done(); mayAddArguments(d) && racing.Err() == nil {
+	<-doubted.Done()
+	if mayAddArguments(d) && racing.Err() == nil {
 		var usage string
 		select {
 		case usage = <-said:
@@ -109,13 +111,17 @@ func (s *Spawner) findStart(ctx context.Context, server *deployment.Server, d de
 		}
 		others = s.retry(racing, server, d, otherArguments(known.Extra, usage))
 	}
-	if n := len(others); n > 0 && (others[n-1].err == nil || others[n-1].final) {
+	if n := len(others); n > 0 && others[n-1].settles() {
 		settle()
 		running.Wait()
 		return others[n-1], s.verdict(d, others[n-1], nil)
 	}
-	if running.Wait(); err != nil || ctx.Err() != nil {
-		return first, cmp.Or(err, ctx.Err())
+	running.Wait()
+	if err == nil {
+		err = ctx.Err()
+	}
+	if err != nil {
+		return first, err
 	}
 	return first, s.verdict(d, first, others)
 }
@@ -130,10 +136,12 @@ func (s *Spawner) retry(ctx context.Context, server *deployment.Server, d deploy
 		}
 		trying, stall := context.WithCancel(ctx)
 		a, err := s.attempt(trying, server, d, extra, &search{limit: limit, stalled: stall})
-		if stall(); err != nil || ctx.Err() != nil {
+		stall()
+		if err != nil || ctx.Err() != nil {
 			break
 		}
-		if made = append(made, a); a.err == nil || a.final {
+		made = append(made, a)
+		if a.settles() {
 			break
 		}
 	}
@@ -169,7 +177,8 @@ func (s *Spawner) verdict(d deployment.Deployment, a attempt, others []attempt) 
 	if isReadOnlyError(cause) {
 		failure.Next = readOnlyAdvice
 	} else if !s.Sandbox.Isolated() && d.Release.Transport == "" {
-		failure.Next += `. With --no-sandbox its ports cannot be seen: if it serves HTTP, set transport = "http" or "sse" in slipway.toml, and have it listen on PORT`
+		failure.Next += `. With --no-sandbox its ports cannot be seen: ` +
+			`if it serves HTTP, set transport = "http" or "sse" in slipway.toml, and have it listen on PORT`
 	}
 	return failure
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/slipway-mcp/slipway/pkg/bus"
 	"github.com/slipway-mcp/slipway/pkg/deployment"
 	"github.com/slipway-mcp/slipway/pkg/store"
+	"github.com/slipway-mcp/slipway/pkg/wait"
 )
 
 // serveTerm holds the instances that are this node's and takes on others, until ctx or the term ends.
@@ -19,22 +20,27 @@ func (s *Spawner) serveTerm(ctx context.Context, t *term) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(t.ctx, cancel)()
-	placing, err := s.relay.Place(func(key string) error { return s.place(ctx, t, key) })
-	saving, failed := answer(s, bus.SaveSubject(s.node), func(key []byte) bus.Saved { return s.saveData(ctx, string(key)) })
-	if err = errors.Join(err, failed); err == nil {
+	placing, placeErr := s.relay.Place(func(key string) error { return s.place(ctx, t, key) })
+	saving, saveErr := answer(s, bus.SaveSubject(s.node), func(key []byte) bus.Saved { return s.saveData(ctx, string(key)) })
+	err := errors.Join(placeErr, saveErr)
+	if err == nil {
 		s.mu.Lock()
 		s.term = t
 		s.mu.Unlock()
-		for takenUp := false; ctx.Err() == nil; sleep(ctx, s.lease/8) {
-			takenUp = takenUp || s.takeUp(ctx, t)
+		takenUp := false
+		for ctx.Err() == nil {
+			if !takenUp {
+				takenUp = s.takeUp(ctx, t)
+			}
 			s.reapAll(ctx, t)
+			wait.For(ctx, s.lease/8)
 		}
 	}
 
 	s.mu.Lock()
 	s.term = nil
 	s.mu.Unlock()
-	_, _ = placing.Unsubscribe(), saving.Unsubscribe() // they fail only if the connection has closed
+	_ = errors.Join(placing.Unsubscribe(), saving.Unsubscribe()) // they fail only if the connection has closed
 	var leaving sync.WaitGroup
 	for _, i := range s.all() {
 		leaving.Go(func() { s.letGo(i) })
@@ -86,6 +92,7 @@ func (s *Spawner) serve(ctx context.Context, t *term, record deployment.Instance
 		s.instances[record.Server][record.Member] = i
 	}
 	s.mu.Unlock()
+	// The mirrors may have heard of changes while there was no instance to tell.
 	if latest := s.records.Peek(record.Key()); latest != nil {
 		s.recordChanged(*latest)
 	}
@@ -130,7 +137,8 @@ func (s *Spawner) letGo(i *instance) {
 	if s.instances[i.server][i.member] != i {
 		return
 	}
-	if delete(s.instances[i.server], i.member); len(s.instances[i.server]) == 0 {
+	delete(s.instances[i.server], i.member)
+	if len(s.instances[i.server]) == 0 {
 		delete(s.instances, i.server)
 	}
 }
@@ -142,4 +150,13 @@ func (s *Spawner) all() (all []*instance) {
 		all = slices.AppendSeq(all, maps.Values(instances))
 	}
 	return all
+}
+
+func (s *Spawner) currentTerm() *term {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.term == nil || !s.term.holds() {
+		return nil
+	}
+	return s.term
 }

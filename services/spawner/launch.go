@@ -1,7 +1,6 @@
 package spawner
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -66,8 +65,8 @@ func (s *Spawner) launch(ctx context.Context, l launch) (*process, error) {
 	}
 	release := func() { dir.release(); removeFiles() }
 	spec, err := s.spec(ctx, l, dir, secrets)
-	spec.Mounts = append(spec.Mounts, files...)
 	if err == nil {
+		spec.Mounts = append(spec.Mounts, files...)
 		err = s.prepareData(ctx, l.data, dir, l.pointer.Release.Writable)
 	}
 	if err == nil {
@@ -97,7 +96,8 @@ func (s *Spawner) givePort(p *process, env map[string]string) (err error) {
 func (s *Spawner) spec(ctx context.Context, l launch, dir *directory, secrets map[string]string) (sandbox.Spec, error) {
 	release := l.pointer.Release
 	if release.Runtime.Platform != s.Machine {
-		return sandbox.Spec{}, fmt.Errorf("the release was built for %s, and this machine is %s; deploy it again", release.Runtime.Platform, s.Machine)
+		return sandbox.Spec{}, fmt.Errorf("the release was built for %s, and this machine is %s; deploy it again",
+			release.Runtime.Platform, s.Machine)
 	}
 	policy, err := s.policy(l.server)
 	if err != nil {
@@ -147,13 +147,14 @@ func (s *Spawner) newProcess(l launch, secrets map[string]string) *process {
 	return p
 }
 
+// run starts a process's sandbox on new pipes. Unless that fails, release is called once it has ended.
 func (s *Spawner) run(p *process, spec sandbox.Spec, data string, release func()) error {
 	var stdout, stderr *os.File
 	var errs [3]error
 	spec.Stdin, p.stdin, errs[0] = os.Pipe()
 	stdout, spec.Stdout, errs[1] = os.Pipe()
 	stderr, spec.Stderr, errs[2] = os.Pipe()
-	err := cmp.Or(errs[:]...)
+	err := errors.Join(errs[:]...)
 	if err == nil {
 		p.sandbox, err = s.Sandbox.Start(spec)
 	}
@@ -164,7 +165,8 @@ func (s *Spawner) run(p *process, spec sandbox.Spec, data string, release func()
 	}
 	pipes := p.peering
 	pipes.Stdin, pipes.Stdout = p.stdin, stdout
-	p.program, p.stdio = p.sandbox, peer.New(pipes)
+	p.program = p.sandbox
+	p.stdio = peer.New(pipes)
 	p.peer = p.stdio
 	s.sandboxed.Store(p, data)
 	s.tasks.Go(func() {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/slipway-mcp/slipway/pkg/deployment"
 	"github.com/slipway-mcp/slipway/pkg/store"
+	"github.com/slipway-mcp/slipway/pkg/wait"
 )
 
 var errTwin = errors.New("another spawner runs on a copy of this data folder")
@@ -68,10 +69,14 @@ func (s *Spawner) holdLease(ctx context.Context) error {
 		t.ctx, t.end = context.WithCancel(context.WithoutCancel(ctx)) // the lease is kept while processes stop
 		s.extend(t, renewed)
 		kept := make(chan struct{})
-		go func() { s.keep(t, renewed); close(kept) }()
+		go func() {
+			defer close(kept)
+			s.keep(t, renewed)
+		}()
 		err = s.serveTerm(ctx, t)
 		t.end()
-		if <-kept; err != nil {
+		<-kept
+		if err != nil {
 			return err
 		}
 	}
@@ -93,7 +98,7 @@ func (s *Spawner) awaitLease(ctx context.Context) (time.Time, error) {
 		if tries%50 == 5 {
 			s.Log.Warn("waiting for the node's lease", "node", s.node, "error", err)
 		}
-		sleep(ctx, s.lease/50)
+		wait.For(ctx, s.lease/50)
 	}
 }
 
@@ -105,7 +110,8 @@ func (s *Spawner) renew(ctx context.Context) (unbroken bool, err error) {
 	if err != nil && !errors.Is(err, store.ErrNotFound) {
 		return false, err
 	}
-	if unbroken = run.Equal(s.began); err == nil && !unbroken && !s.Alone {
+	unbroken = run.Equal(s.began)
+	if err == nil && !unbroken && !s.Alone {
 		// A run that was killed is not connected. One that is silent may be paused, and keeps its lease.
 		if _, err := ask[bool](ctx, s, runOf(s.node, run), alive, true); err == nil {
 			return false, errTwin
@@ -121,8 +127,8 @@ func (s *Spawner) renew(ctx context.Context) (unbroken bool, err error) {
 func (s *Spawner) tenure() time.Duration { return s.lease * 4 / 5 }
 
 func (s *Spawner) extend(t *term, renewed time.Time) {
-	if until := renewed.Add(s.tenure()); !s.Alone {
-		t.until.Store(&until)
+	if !s.Alone {
+		t.until.Store(new(renewed.Add(s.tenure())))
 	}
 }
 
@@ -138,18 +144,20 @@ func (s *Spawner) keep(t *term, renewed time.Time) {
 	}
 	timer := time.AfterFunc(s.tenure()-time.Since(renewed), lapse)
 	defer timer.Stop()
-	for sleep(t.ctx, s.lease/8); t.ctx.Err() == nil; {
+	pause := s.lease / 8
+	for wait.For(t.ctx, pause) {
 		asked := time.Now()
 		unbroken, err := s.renew(t.ctx)
+		lost := !t.holds() || errors.Is(err, errTwin) || err == nil && !unbroken
 		switch {
-		case !s.Alone && (!t.holds() || errors.Is(err, errTwin) || err == nil && !unbroken):
+		case lost && !s.Alone:
 			lapse()
 		case err != nil:
-			sleep(t.ctx, s.lease/50)
+			pause = s.lease / 50
 		default:
 			s.extend(t, asked)
 			timer.Reset(s.tenure() - time.Since(asked))
-			sleep(t.ctx, s.lease/8)
+			pause = s.lease / 8
 		}
 	}
 }

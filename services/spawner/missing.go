@@ -64,7 +64,8 @@ func missingVariables(output string, set func(name string) bool) (names []string
 		line = strings.TrimRight(line, " \r\n")
 		item := listing && listItem.MatchString(line)
 		complains := len(line) <= maxComplaint && complaint.MatchString(line) && !harmless.MatchString(line) && !sourceCode.MatchString(line)
-		if listing = item || complains && strings.HasSuffix(line, ":"); !item && !complains {
+		listing = item || complains && strings.HasSuffix(line, ":")
+		if !item && !complains {
 			continue
 		}
 		for _, match := range variable.FindAllStringSubmatch(strings.ReplaceAll(line, ",", " , "), -1) {

@@ -27,9 +27,10 @@ func (s *Spawner) readOwn(ctx context.Context, server *deployment.Server, key st
 		return o, err
 	}
 	team, _, err := s.Store.Teams.Get(ctx, server.Team)
-	if o.team = team.Name; errors.Is(err, store.ErrNotFound) {
-		err = nil
+	if errors.Is(err, store.ErrNotFound) {
+		return o, nil
 	}
+	o.team = team.Name
 	return o, err
 }
 
@@ -48,7 +49,8 @@ func (i *instance) followOwn(entry *store.Entry[deployment.Variables]) {
 		return
 	}
 	was := i.ownVariables()
-	if i.own.Entry = *entry; !maps.Equal(was, i.ownVariables()) {
+	i.own.Entry = *entry
+	if !maps.Equal(was, i.ownVariables()) {
 		i.swap(i.Limits.Drain)
 	}
 	i.report()

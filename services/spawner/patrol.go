@@ -9,6 +9,7 @@ import (
 	"github.com/prometheus/procfs"
 
 	"github.com/slipway-mcp/slipway/pkg/deployment"
+	"github.com/slipway-mcp/slipway/pkg/wait"
 )
 
 const (
@@ -19,8 +20,8 @@ const (
 
 // patrol holds processes to their quota on /data, and frees memory when the machine is short of it.
 func (s *Spawner) patrol(ctx context.Context) {
-	for pause := patrolEvery; ctx.Err() == nil; {
-		sleep(ctx, pause)
+	pause := patrolEvery
+	for wait.For(ctx, pause) {
 		began := time.Now()
 		s.measureData()
 		s.noticeData()
@@ -42,7 +43,8 @@ func (s *Spawner) measureData() {
 			continue
 		}
 		last := p.dataSize
-		if p.dataSize = sizeOf(tree) + p.sandbox.Deleted(folder.(string)); p.dataSize > max(last, s.Limits.Data) {
+		p.dataSize = sizeOf(tree) + p.sandbox.Deleted(folder.(string))
+		if p.dataSize > max(last, s.Limits.Data) {
 			p.abort(overQuota(dataPath, tree, s.Limits.Data).Error())
 		}
 	}

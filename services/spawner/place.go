@@ -3,12 +3,10 @@ package spawner
 import (
 	"context"
 	"errors"
-	"fmt"
 	"runtime"
 	"strings"
 	"time"
 
-	"github.com/slipway-mcp/slipway/pkg/bus"
 	"github.com/slipway-mcp/slipway/pkg/deployment"
 	"github.com/slipway-mcp/slipway/pkg/relay"
 	"github.com/slipway-mcp/slipway/pkg/store"
@@ -29,32 +27,34 @@ func (o offer) beats(other offer) bool {
 
 // place sees to it that some node holds an instance, or says why none can.
 func (s *Spawner) place(ctx context.Context, t *term, key string) error {
-	_, err, _ := s.placements.Do(key, func() (any, error) {
-		record, revision, err := s.Store.Instances.Get(ctx, key)
-		switch {
-		case err != nil && !errors.Is(err, store.ErrNotFound), !t.holds():
-			return nil, relay.ErrRefused
-		case record.Node == s.node:
-			return nil, retried(s.serve(ctx, t, record))
-		case record.Node != "":
-			if !s.mayReap(t) || !s.Store.Gone(ctx, record.Node) {
-				return nil, relay.ErrRefused
-			}
-			if record, err = s.reap(ctx, record, revision); err != nil {
-				return nil, relay.ErrRefused
-			}
-		}
-		id, _, _ := strings.Cut(key, ".")
-		server, err := s.servers.Get(ctx, id, 0)
-		if err != nil {
-			return nil, relay.ErrRefused
-		}
-		if record.State == deployment.Stranded {
-			return nil, errors.New(record.WaysOut(server.Value.Name))
-		}
-		return nil, retried(s.assign(ctx, &server.Value, key))
-	})
+	_, err, _ := s.placements.Do(key, func() (any, error) { return nil, s.placeOnce(ctx, t, key) })
 	return err
+}
+
+func (s *Spawner) placeOnce(ctx context.Context, t *term, key string) error {
+	record, revision, err := s.Store.Instances.Get(ctx, key)
+	switch {
+	case err != nil && !errors.Is(err, store.ErrNotFound), !t.holds():
+		return relay.ErrRefused
+	case record.Node == s.node:
+		return retried(s.serve(ctx, t, record))
+	case record.Node != "":
+		if !s.mayReap(t) || !s.Store.Gone(ctx, record.Node) {
+			return relay.ErrRefused
+		}
+		if record, err = s.reap(ctx, record, revision); err != nil {
+			return relay.ErrRefused
+		}
+	}
+	id, _, _ := strings.Cut(key, ".")
+	server, err := s.servers.Get(ctx, id, 0)
+	if err != nil {
+		return relay.ErrRefused
+	}
+	if record.State == deployment.Stranded {
+		return errors.New(record.WaysOut(server.Value.Name))
+	}
+	return retried(s.assign(ctx, &server.Value, key))
 }
 
 // retried has the caller ask again after any failure.
@@ -84,10 +84,11 @@ func (s *Spawner) betterPeer(ctx context.Context, needed deployment.Runtime) (ru
 	if len(offers) == 0 {
 		return "", best
 	}
-	own := s.offer(ctx, needed)
+	toBeat := s.offer(ctx, needed)
 	for peer, o := range offers {
-		if o != nil && (own == nil || o.beats(*own)) {
-			run, own, best = peer, o, *o
+		if o != nil && (toBeat == nil || o.beats(*toBeat)) {
+			run, best = peer, *o
+			toBeat = o
 		}
 	}
 	return run, best
@@ -133,15 +134,6 @@ func (s *Spawner) betterElsewhere(ctx context.Context, needed deployment.Runtime
 	return best.Fits && (!s.fits(ctx, needed) || best.Free > 0)
 }
 
-func (s *Spawner) currentTerm() *term {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.term == nil || !s.term.holds() {
-		return nil
-	}
-	return s.term
-}
-
 // take makes an instance that no node holds this one's. What it has here from an earlier time is set aside first.
 func (s *Spawner) take(ctx context.Context, key string) error {
 	s.taking.Lock()
@@ -168,50 +160,6 @@ func (s *Spawner) take(ctx context.Context, key string) error {
 		i.arrived = time.Now()
 	}
 	return err
-}
-
-// mayReap gives the other nodes time to renew their leases too, after NATS or all of them were down.
-func (s *Spawner) mayReap(t *term) bool {
-	return t.holds() && (s.Alone || time.Since(t.began) > s.lease/3)
-}
-
-// reapAll takes their instances from the nodes that are gone. A paused one would otherwise still be sent their calls.
-func (s *Spawner) reapAll(ctx context.Context, t *term) {
-	byNode := map[string][]*store.Entry[deployment.Instance]{}
-	for _, e := range s.records.All() {
-		if node := e.Value.Node; node != "" && node != s.node && e.Value.State != deployment.Stranded {
-			byNode[node] = append(byNode[node], e)
-		}
-	}
-	for node, entries := range byNode {
-		for _, e := range entries {
-			if !s.mayReap(t) || !s.Store.Gone(ctx, node) {
-				break
-			}
-			_, _ = s.reap(ctx, e.Value, e.Revision) // another spawner was first, or the next round does it
-		}
-	}
-}
-
-// reap frees an instance whose node is gone, unless its data is there.
-func (s *Spawner) reap(ctx context.Context, record deployment.Instance, revision uint64) (deployment.Instance, error) {
-	if record.State == deployment.Stranded {
-		return record, nil
-	}
-	next := record.Released()
-	if record.Bound() {
-		next.Node, next.Data, next.State = record.Node, true, deployment.Stranded
-	}
-	if _, err := s.Store.Instances.Swap(ctx, record.Key(), next, revision); err != nil || !record.Awake || record.Bound() {
-		return next, err
-	}
-	notice := fmt.Sprintf("node %s was lost while the instance ran. It was not known to have data, so it starts elsewhere; "+
-		"anything that it wrote last is set aside on that node if it returns", record.Node)
-	s.Log.Warn(notice, "instance", record.Key())
-	log := s.Bus.WriteLog(bus.RunLog(record.Server, record.Member))
-	log.Printf("slipway: %s", notice)
-	_ = log.Close() // a log is best effort
-	return next, nil
 }
 
 // handOver gives up an instance that has nothing here, if another node suits it better. It is then let go.

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/slipway-mcp/slipway/pkg/deployment"
+	"github.com/slipway-mcp/slipway/pkg/wait"
 	"github.com/slipway-mcp/slipway/services/spawner/link"
 )
 
@@ -31,20 +32,21 @@ const (
 func (p *process) watchPorts(ctx context.Context, s *search, offer func(contact)) {
 	var probing sync.WaitGroup
 	defer probing.Wait()
-	every, wait := watchEvery, headStart
+	every, delay := watchEvery, headStart
 	if overHTTP(s.transport) || overHTTP(s.known.Transport) {
-		every, wait = expectEvery, 0
+		every, delay = expectEvery, 0
 	}
 	var seen []int
-	for sleep(ctx, every); ctx.Err() == nil; sleep(ctx, every) {
+	for wait.For(ctx, every) {
 		for _, port := range p.openPorts(ctx) {
 			if slices.Contains(seen, port) || len(seen) == maxPorts {
 				continue
 			}
 			seen = append(seen, port)
 			probing.Go(func() {
-				if sleep(ctx, wait); s.exact && port != s.known.Port && p.port == 0 {
-					sleep(ctx, headStart) // it is more likely a second port than a new one
+				wait.For(ctx, delay)
+				if s.exact && port != s.known.Port && p.port == 0 {
+					wait.For(ctx, headStart) // it is more likely a second port than a new one
 				}
 				p.probe(ctx, s, port, offer)
 			})
@@ -66,7 +68,8 @@ func (p *process) openPorts(ctx context.Context) []int {
 
 // probe goes round a port's likely endpoints until one shakes hands, since routes may come after the port.
 func (p *process) probe(ctx context.Context, s *search, port int, offer func(contact)) {
-	for began, pause := time.Now(), firstRound; ctx.Err() == nil; pause *= 2 {
+	began := time.Now()
+	for pause := firstRound; ctx.Err() == nil; pause *= 2 {
 		if c := p.round(ctx, s, port); c.link != nil {
 			offer(c)
 			return
@@ -74,10 +77,11 @@ func (p *process) probe(ctx context.Context, s *search, port int, offer func(con
 		if s.stalled != nil && time.Since(began) > stallAfter {
 			s.stalled()
 		}
-		sleep(ctx, pause)
+		wait.For(ctx, pause)
 	}
 }
 
+// round tries each endpoint once, and those that the refusals point to.
 func (p *process) round(ctx context.Context, s *search, port int) contact {
 	said := p.said()
 	queue := endpoints(s, port, said)

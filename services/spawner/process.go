@@ -2,15 +2,11 @@ package spawner
 
 import (
 	"errors"
-	"fmt"
 	"io"
 	"os"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"github.com/dustin/go-humanize"
 
 	"github.com/slipway-mcp/slipway/pkg/bus"
 	"github.com/slipway-mcp/slipway/pkg/deployment"
@@ -68,7 +64,7 @@ type process struct {
 	gone     chan struct{}          // closed when everything is released
 	epitaph  string                 // how it ended; set before gone is closed
 
-	announced atomic.Bool // that its lists have changed
+	announced atomic.Bool // it has said that its lists have changed
 	lists     sync.Map    // the results that it has given for them since
 
 	// Guarded by the instance's lock.
@@ -87,19 +83,6 @@ func (p *process) Write(b []byte) (int, error) {
 	}
 	defer p.advise(mcp.Text(b))
 	return p.output.Write(b)
-}
-
-// advise points to the setting for a read-only error in what the process said, once.
-func (p *process) advise(said string) {
-	if isReadOnlyError(said) && !p.advised.Swap(true) {
-		p.output.Printf("slipway: %s", readOnlyAdvice)
-	}
-}
-
-const readOnlyAdvice = "/app is read-only: write to /data, or list the path under writable in slipway.toml"
-
-func isReadOnlyError(output string) bool {
-	return strings.Contains(output, "EROFS") || strings.Contains(output, "ead-only file system") || strings.Contains(output, "readonly database")
 }
 
 // supervise sees the process to its end, and releases what it held.
@@ -143,7 +126,8 @@ func (p *process) end() {
 	if p.link.Load() != nil { // stdin means nothing to it
 		grace = 0
 	}
-	term, kill := time.AfterFunc(grace, p.Terminate), time.AfterFunc(p.limits.Stop, p.Kill)
+	term := time.AfterFunc(grace, p.Terminate)
+	kill := time.AfterFunc(p.limits.Stop, p.Kill)
 	<-p.Done()
 	term.Stop()
 	kill.Stop()
@@ -165,39 +149,17 @@ func (p *process) stopAfter(limit time.Duration) {
 	}()
 }
 
+// abort kills the process. The first cause is the one that its epitaph gives.
 func (p *process) abort(cause string) {
 	p.cause.CompareAndSwap(nil, &cause)
 	p.Kill()
 }
 
-func (p *process) describeExit() string {
-	exit, tail := p.Exit(), p.output.Tail()
-	how := fmt.Sprintf("it exited with code %d", exit.Code)
-	select {
-	case <-p.stopping:
-		if p.cause.Load() == nil {
-			return "it was stopped or replaced, and its time to finish calls ran out"
-		}
-	default:
-	}
-	if cause := p.cause.Load(); cause != nil {
-		how = *cause
-	} else if exit.OutOfMemory {
-		how = "it ran out of memory; the limit is " + humanize.IBytes(uint64(p.limits.Process.Memory))
-	}
-	how += p.describeDenials()
-	if !p.muted.Load() {
-		p.output.Printf("slipway: %s", how)
-	}
-	if tail != "" {
-		how += ". Its last output:\n" + tail
-	}
-	return how
-}
-
 // suits is false when a legacy client may be asked things by a server of both eras that is being
 // spoken to as modern. Such servers refuse to ask then.
 func (p *process) suits(client mcp.Client) bool {
-	return client.Modern || !p.peer.Modern() || p.pointer.Handshake.Legacy == "" ||
-		!client.Can("sampling") && !client.Can("elicitation") && !client.Can("roots")
+	if client.Modern || !p.peer.Modern() || p.pointer.Handshake.Legacy == "" {
+		return true
+	}
+	return !client.Can("sampling") && !client.Can("elicitation") && !client.Can("roots")
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/slipway-mcp/slipway/pkg/deployment"
 	"github.com/slipway-mcp/slipway/pkg/store"
+	"github.com/slipway-mcp/slipway/pkg/wait"
 )
 
 // state is what the instance is doing.
@@ -33,14 +34,16 @@ func (i *instance) report() {
 	}
 	next := i.record
 	next.Variables = i.own.Revision
-	if next.State = i.state(); next.State != i.record.State {
+	next.State = i.state()
+	if next.State != i.record.State {
 		next.Since = time.Now()
 	}
 	if i.current != nil {
 		next.Release = i.current.pointer.Release.Number
 	}
+	next.Reason = i.crashes.reason
 	settled := i.starting == nil && (len(i.processes) == 0 || len(i.processes) == 1 && i.current != nil)
-	if next.Reason = i.crashes.reason; settled {
+	if settled {
 		next.Restarts = i.want.Restarts
 	}
 	next.Awake = len(i.processes) > 0 || i.starting != nil && next.Awake
@@ -51,7 +54,8 @@ func (i *instance) report() {
 	if next == i.record && !purge {
 		return
 	}
-	i.record, i.purge, i.dataRecorded = next, purge, i.dataRecorded && next.Data
+	i.record, i.purge = next, purge
+	i.dataRecorded = i.dataRecorded && next.Data
 	i.queue()
 }
 
@@ -111,14 +115,17 @@ func (i *instance) save() {
 	for {
 		i.mu.Lock()
 		w := i.unsaved
-		i.saving, i.unsaved = w != nil, nil
+		i.unsaved = nil
+		i.saving = w != nil
 		i.mu.Unlock()
 		if w == nil {
 			return
 		}
-		for w.err = i.saveOnce(); w.err != nil && i.ctx.Err() == nil; w.err = i.saveOnce() {
+		w.err = i.saveOnce()
+		for w.err != nil && i.ctx.Err() == nil {
 			i.Log.Warn("could not save an instance", "instance", i.key(), "error", w.err)
-			sleep(i.ctx, time.Second)
+			wait.For(i.ctx, time.Second)
+			w.err = i.saveOnce()
 		}
 		close(w.done)
 	}
@@ -131,7 +138,8 @@ func (i *instance) saveOnce() error {
 	record, purge := i.record, i.purge
 	i.mu.Unlock()
 	err := i.write(record, purge)
-	if err == nil && (purge || record.Node == "") || errors.Is(err, errTaken) {
+	givenUp := err == nil && (purge || record.Node == "")
+	if givenUp || errors.Is(err, errTaken) {
 		i.cancel()
 		i.Spawner.tasks.Go(i.lose)
 	}
@@ -164,11 +172,4 @@ func (i *instance) write(record deployment.Instance, purge bool) error {
 		return errTaken
 	}
 	return err
-}
-
-func sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
 }

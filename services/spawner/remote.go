@@ -72,7 +72,8 @@ func (p *process) dialRemote(ctx context.Context, s *search) (c contact) {
 		var outcome link.Outcome
 		c, outcome = p.try(ctx, s, p.remote.target, deployment.Start{Transport: transport})
 		p.remote.unauthorized = outcome.Status == http.StatusUnauthorized
-		switch denial, denied := errors.AsType[egress.Denial](outcome.Err); {
+		denial, denied := errors.AsType[egress.Denial](outcome.Err)
+		switch {
 		case denied:
 			return contact{err: errors.New(denial.Error() + " (" + egress.Advice(p.server, denial.Destination) + ")")}
 		case c.err == nil || outcome.Status == 0 || outcome.Status == http.StatusUnauthorized:

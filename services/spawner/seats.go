@@ -10,6 +10,7 @@ import (
 
 	"github.com/slipway-mcp/slipway/pkg/mcp"
 	"github.com/slipway-mcp/slipway/pkg/store"
+	"github.com/slipway-mcp/slipway/pkg/wait"
 )
 
 // seat is an instance's place among its team's awake ones. It is kept through swaps and crashes.
@@ -39,7 +40,7 @@ func (i *instance) takeSeat(ctx context.Context) error {
 		if err == nil || !contested || try == seatTries {
 			return err
 		}
-		sleep(ctx, rand.N(50*time.Millisecond)) //nolint:gosec // it only breaks a tie
+		wait.For(ctx, rand.N(50*time.Millisecond)) //nolint:gosec // it only breaks a tie
 	}
 }
 
@@ -56,7 +57,8 @@ func (i *instance) trySeat(ctx context.Context) (contested bool, err error) {
 		return false, nil
 	}
 	team := i.team(ctx, server.Team)
-	awake := slices.DeleteFunc(i.everyOccupant(ctx, []string{team.ID})[team.ID], func(o occupant) bool { return o.Key == i.key() })
+	awake := i.everyOccupant(ctx, []string{team.ID})[team.ID]
+	awake = slices.DeleteFunc(awake, func(o occupant) bool { return o.Key == i.key() })
 	limit := i.makeRoom(ctx, team, awake, 1)
 	if limit == "" {
 		return false, nil
@@ -64,8 +66,9 @@ func (i *instance) trySeat(ctx context.Context) (contested bool, err error) {
 	i.mu.Lock()
 	defer i.mu.Unlock()
 	i.seat.taken = false
-	return slices.ContainsFunc(awake, func(o occupant) bool { return o.peer != "" }),
-		teamFull{mcp.Errorf(mcp.CodeTooMany, "%s cannot wake while every other instance is busy: %s", server.Name, team.AtLimit(limit))}
+	contested = slices.ContainsFunc(awake, func(o occupant) bool { return o.peer != "" })
+	err = mcp.Errorf(mcp.CodeTooMany, "%s cannot wake while every other instance is busy: %s", server.Name, team.AtLimit(limit))
+	return contested, teamFull{err}
 }
 
 // trimTeams holds teams to limits that were lowered, or that their instances have grown past.
@@ -93,7 +96,10 @@ func (s *Spawner) seated() map[string][]*instance {
 	teams := map[string][]*instance{}
 	for _, i := range s.all() {
 		i.mu.Lock()
-		if i.seat.taken = i.seat.taken && (i.current != nil || i.starting != nil); i.seat.taken {
+		if i.current == nil && i.starting == nil {
+			i.seat.taken = false
+		}
+		if i.seat.taken {
 			teams[i.want.Team] = append(teams[i.want.Team], i)
 		}
 		i.mu.Unlock()
@@ -105,6 +111,7 @@ func (s *Spawner) seated() map[string][]*instance {
 func (s *Spawner) occupantsOf(ctx context.Context, teams []string) map[string][]occupant {
 	seated, awake := s.seated(), map[string][]occupant{}
 	for _, id := range teams {
+		// Memory is read only if the team could have reached its limit.
 		measure := !s.Alone || int64(len(seated[id]))*s.Limits.Process.Memory >= s.team(ctx, id).Limit(store.LimitMemory)
 		for _, i := range seated[id] {
 			o := occupant{Key: i.key()}
@@ -155,7 +162,8 @@ func (s *Spawner) makeRoom(ctx context.Context, team store.Team, awake []occupan
 	slices.SortFunc(awake, func(a, b occupant) int { return a.Used.Compare(b.Used) })
 	for _, o := range awake {
 		if exceeded() != "" && s.unseat(ctx, o) {
-			count, memory = count-1, memory-o.Memory
+			count--
+			memory -= o.Memory
 		}
 	}
 	return exceeded()
@@ -178,7 +186,8 @@ func (s *Spawner) yield(_ context.Context, key string) bool {
 	i.mu.Lock()
 	defer i.mu.Unlock()
 	if p := i.current; p != nil && p.calls == 0 && i.seat.callers.Load() == 0 {
-		i.current, i.seat.taken = nil, false
+		i.current = nil
+		i.seat.taken = false
 		p.stop()
 	}
 	return !i.seat.taken

@@ -2,23 +2,13 @@ package spawner
 
 import (
 	"context"
-	"encoding/base64"
-	"encoding/json"
 	"fmt"
 	"maps"
-	"net/url"
 	"slices"
 	"strings"
 
 	"github.com/slipway-mcp/slipway/pkg/deployment"
-	"github.com/slipway-mcp/slipway/pkg/mcp"
 )
-
-// minMasked spares logs the loss of every "1" and "on" that happens to be a variable's value.
-const minMasked = 4
-
-// minLeaf spares logs the words in a file of JSON, such as "service_account".
-const minLeaf = 16
 
 // variables are the ids of what a process is given: the team's, then the server's, then its member's.
 func (l launch) variables() map[string]string {
@@ -77,51 +67,4 @@ func environment(own []string, secrets map[string]string) []string {
 		env = append(env, name+"="+secrets[name])
 	}
 	return env
-}
-
-// leaves returns the long strings in a value that is JSON, since a server may print one alone.
-func leaves(value string) (found []string) {
-	decoder := json.NewDecoder(strings.NewReader(strings.TrimPrefix(value, "\ufeff")))
-	for {
-		token, err := decoder.Token()
-		if err != nil {
-			return found
-		}
-		// A name is followed by a colon.
-		rest := strings.TrimLeft(strings.TrimPrefix(value, "\ufeff")[decoder.InputOffset():], " \t\r\n")
-		if text, _ := token.(string); len(text) >= minLeaf && !strings.HasPrefix(rest, ":") {
-			found = append(found, text)
-		}
-	}
-}
-
-// masker hides secrets in a line of a log: as they are, line by line, in JSON, in URLs and as base64.
-func masker(secrets map[string]string) func(string) string {
-	var values, forms []string
-	for name, value := range secrets {
-		if value != placeholder(name) {
-			values = append(append(values, value), leaves(value)...)
-		}
-	}
-	for _, value := range values {
-		quoted := mcp.JSON(value)
-		if forms = append(forms, value, quoted[1:len(quoted)-1], url.QueryEscape(value)); len(value) >= minMasked {
-			forms = append(forms, base64.StdEncoding.EncodeToString([]byte(value)))
-		}
-		if scheme, credentials, _ := strings.Cut(value, " "); slices.Contains([]string{"bearer", "basic", "token"}, strings.ToLower(scheme)) {
-			forms = append(forms, strings.TrimSpace(credentials))
-		}
-		for line := range strings.Lines(value) {
-			forms = append(forms, strings.TrimSpace(line))
-		}
-	}
-	// The longest comes first, so that a secret which begins with another is hidden whole.
-	slices.SortFunc(forms, func(a, b string) int { return len(b) - len(a) })
-	var pairs []string
-	for _, form := range forms {
-		if len(form) >= minMasked {
-			pairs = append(pairs, form, "***")
-		}
-	}
-	return strings.NewReplacer(pairs...).Replace
 }

@@ -1,11 +1,12 @@
 // Package spawner runs releases. It gates each new one, and it starts, swaps, freezes and stops the
 // instances that it holds, so that they follow their server's record.
+//
+// Start with call.go, for what happens to a client's message, and swap.go, for how an instance follows the record.
 package spawner
 
 import (
 	"cmp"
 	"context"
-	"errors"
 	"maps"
 	"os"
 	"path/filepath"
@@ -45,23 +46,27 @@ type Config struct {
 // Spawner is the service.
 type Spawner struct {
 	Config
-	node        string
-	began       time.Time // tells this run from the node's others
-	lease       time.Duration
-	peers       sync.Map // the runs of the other spawners, by node
-	records     *store.Mirror[deployment.Instance]
-	placements  singleflight.Group
-	assigning   sync.Mutex
-	taking      sync.Mutex // held while the holder of a folder is decided
-	fences      *fences
+	node  string
+	began time.Time // tells this run from the node's others
+	lease time.Duration
+	peers sync.Map // the runs of the other spawners, by node
+
+	servers   *store.Mirror[deployment.Server]
+	records   *store.Mirror[deployment.Instance]
+	members   *store.Mirror[store.Member]
+	variables *store.Mirror[deployment.Variables]
+	teams     *store.Mirror[store.Team]
+
 	key         *access.SecretsKey
-	servers     *store.Mirror[deployment.Server]
-	members     *store.Mirror[store.Member]
-	variables   *store.Mirror[deployment.Variables]
-	teams       *store.Mirror[store.Team]
-	seating     sync.Mutex // taken before any other lock
+	fences      *fences
 	directories *directories
 	relay       *relay.Listener
+
+	placements singleflight.Group
+	assigning  sync.Mutex // held while a node is chosen for an instance
+	taking     sync.Mutex // held while the holder of a folder is decided
+	seating    sync.Mutex // held while an instance looks for a seat; taken before any other lock
+
 	// tasks are the goroutines that own a process, a directory or a write to the store.
 	tasks sync.WaitGroup
 	// sandboxed has the folder behind /data of every *process, those at the gate or draining included.
@@ -75,7 +80,7 @@ type Spawner struct {
 // New reads or makes the node's id and the secrets key, and clears what an earlier run left.
 func New(ctx context.Context, cfg Config) (*Spawner, error) {
 	s := &Spawner{Config: cfg, began: time.Now(), instances: map[string]map[string]*instance{}}
-	s.servers = cfg.Store.Servers.Mirror(s.changed)
+	s.servers = cfg.Store.Servers.Mirror(s.serverChanged)
 	s.members = cfg.Store.Members.Mirror(s.memberChanged)
 	s.variables = cfg.Store.Variables.Mirror(s.variablesChanged)
 	s.teams = cfg.Store.Teams.Mirror(nil)
@@ -83,20 +88,23 @@ func New(ctx context.Context, cfg Config) (*Spawner, error) {
 	s.Machine = cmp.Or(cfg.Machine, thisMachine)
 	s.fences = newFences(s.servers, cfg.Metrics.Denied.WithLabelValues(runPhase))
 	s.directories = newDirectories(cfg)
-	err := errors.Join(os.RemoveAll(s.directories.root), os.RemoveAll(s.gateFolder()), os.RemoveAll(s.filesFolder()), os.RemoveAll(s.unpackingFolder()))
-	if err == nil {
-		s.lease, err = cfg.Store.Lease(ctx)
+	for _, leftover := range []string{s.directories.root, s.gateFolder(), s.filesFolder(), s.unpackingFolder()} {
+		if err := os.RemoveAll(leftover); err != nil {
+			return nil, err
+		}
 	}
-	if err == nil {
-		s.node, err = nodeID(filepath.Join(cfg.Dir, "node"))
+	var err error
+	if s.lease, err = cfg.Store.Lease(ctx); err != nil {
+		return nil, err
 	}
-	if err == nil {
-		s.key, err = access.LoadSecretsKey(ctx, cfg.Store, cfg.KeyFile)
+	if s.node, err = nodeID(filepath.Join(cfg.Dir, "node")); err != nil {
+		return nil, err
 	}
-	if err == nil {
-		s.openMetrics()
+	if s.key, err = access.LoadSecretsKey(ctx, cfg.Store, cfg.KeyFile); err != nil {
+		return nil, err
 	}
-	return s, err
+	s.openMetrics()
+	return s, nil
 }
 
 // Run serves until ctx ends, and returns once every process has ended and every directory is gone.
@@ -112,17 +120,15 @@ func (s *Spawner) Run(ctx context.Context) error {
 	}
 	s.relay = relay.NewListener(s.Bus)
 	group, running := errgroup.WithContext(ctx)
-	group.Go(func() error { return s.servers.Run(running) })
-	group.Go(func() error { return s.teams.Run(running) })
-	group.Go(func() error { return s.members.Run(running) })
+	for _, run := range []func(context.Context) error{
+		s.servers.Run, s.teams.Run, s.members.Run, s.variables.Run, s.records.Run, s.watchPeers, s.holdLease,
+	} {
+		group.Go(func() error { return run(running) })
+	}
 	for range gateWorkers {
 		group.Go(func() error { return s.workGate(running) })
 	}
-	group.Go(func() error { return s.variables.Run(running) })
 	group.Go(func() error { return s.rotateKeys(running, rotations) })
-	group.Go(func() error { return s.watchPeers(running) })
-	group.Go(func() error { return s.records.Run(running) })
-	group.Go(func() error { return s.holdLease(running) })
 	group.Go(func() error { s.fences.save(running, s.Store.Traffic); return nil })
 	group.Go(func() error { s.patrol(running); return nil })
 	err = group.Wait()
@@ -136,9 +142,9 @@ func (s *Spawner) Run(ctx context.Context) error {
 	return err
 }
 
-// changed has a server's fence, instances and directories follow its record.
-func (s *Spawner) changed(entry store.Entry[deployment.Server]) {
-	s.fences.of(entry.Key)
+// serverChanged has a server's fence, instances and directories follow its record.
+func (s *Spawner) serverChanged(entry store.Entry[deployment.Server]) {
+	s.fences.of(entry.Key) // which puts its rules in force
 	if entry.Deleted {
 		entry.Value.Removed = &deployment.Removal{}
 	}

@@ -1,8 +1,13 @@
 package spawner
 
-import "sync"
+import (
+	"regexp"
+	"sync"
+)
 
 const maxTranscript = 64 << 10
+
+var colour = regexp.MustCompile("\x1b\\[[0-9;]*m")
 
 // transcript is the end of what a process has printed, from which the gate learns how to start it.
 type transcript struct {

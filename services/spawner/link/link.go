@@ -103,7 +103,8 @@ func (l *Link) First() Outcome {
 func (l *Link) RoundTrip(r *http.Request) (*http.Response, error) {
 	r = r.Clone(r.Context())
 	r.Header.Del("Referer") // the URL may hold a key
-	if home := l.target.URL; l.target.Local {
+	home := l.target.URL
+	if l.target.Local {
 		r.URL.Scheme, r.URL.Host, r.Host = home.Scheme, home.Host, home.Host
 	} else if origin(r.URL) == origin(home) {
 		for name, values := range l.target.Header {

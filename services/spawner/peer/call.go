@@ -26,13 +26,15 @@ type call struct {
 }
 
 func (c *call) push(m mcp.Message) {
-	c.queue, c.backlog = append(c.queue, m), c.backlog+len(m.Raw)
+	c.queue = append(c.queue, m)
+	c.backlog += len(m.Raw)
 	select {
 	case c.news <- struct{}{}:
 	default:
 	}
 }
 
+// offer is push, unless the client is too far behind.
 func (c *call) offer(m mcp.Message) bool {
 	room := c.backlog < maxBacklog
 	if room {
@@ -68,11 +70,13 @@ func (p *Peer) exchange(ctx context.Context, client mcp.Client, m mcp.Message, e
 	return p.await(ctx, c, emit)
 }
 
+// begin writes a request to the process, under an id of the peer's own.
 func (p *Peer) begin(ctx context.Context, client mcp.Client, m mcp.Message) (*call, error) {
 	c := &call{method: m.Method, client: client, progress: m.Param("_meta.progressToken").Raw, news: make(chan struct{}, 1)}
 	p.mu.Lock()
 	p.count++
-	c.number, c.id = p.count, strconv.FormatUint(p.count, 10)
+	c.number = p.count
+	c.id = strconv.FormatUint(c.number, 10)
 	p.calls[c.id] = c
 	p.mu.Unlock()
 
@@ -91,14 +95,14 @@ func (p *Peer) begin(ctx context.Context, client mcp.Client, m mcp.Message) (*ca
 func (p *Peer) await(ctx context.Context, c *call, emit func(string) error) (mcp.Message, error) {
 	for {
 		m, err := p.next(ctx, c)
-		if err == nil && m.Method == "" {
+		switch {
+		case err != nil:
+		case m.Method == "":
 			p.forget(c)
 			return m, nil
-		}
-		if err == nil && m.IsRequest() && c.client.Modern {
+		case m.IsRequest() && c.client.Modern:
 			return m, nil
-		}
-		if err == nil {
+		default:
 			err = emit(m.Raw)
 		}
 		if err != nil {
@@ -108,29 +112,36 @@ func (p *Peer) await(ctx context.Context, c *call, emit func(string) error) (mcp
 	}
 }
 
-func (p *Peer) next(ctx context.Context, c *call) (m mcp.Message, err error) {
+// next waits for what the process says next about a call.
+func (p *Peer) next(ctx context.Context, c *call) (mcp.Message, error) {
 	for {
-		p.mu.Lock()
-		queued := len(c.queue) > 0
-		if queued {
-			m, c.queue[0] = c.queue[0], mcp.Message{}
-			c.queue, c.backlog = c.queue[1:], c.backlog-len(m.Raw)
-		}
-		p.mu.Unlock()
-		if queued {
+		if m, ok := p.pop(c); ok {
 			return m, nil
-		}
-		if err != nil {
-			return m, err
 		}
 		select {
 		case <-c.news:
 		case <-p.ended:
-			err = ErrEnded // unless the response came just before the end
+			if m, ok := p.pop(c); ok { // it came just before the end
+				return m, nil
+			}
+			return mcp.Message{}, ErrEnded
 		case <-ctx.Done():
-			return m, context.Cause(ctx)
+			return mcp.Message{}, context.Cause(ctx)
 		}
 	}
+}
+
+func (p *Peer) pop(c *call) (m mcp.Message, ok bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if len(c.queue) == 0 {
+		return m, false
+	}
+	m = c.queue[0]
+	c.queue[0] = mcp.Message{} // or the queue's array would keep it alive
+	c.queue = c.queue[1:]
+	c.backlog -= len(m.Raw)
+	return m, true
 }
 
 func (p *Peer) cancel(c *call, reason error) {

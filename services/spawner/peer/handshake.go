@@ -69,6 +69,7 @@ func (p *Peer) Catalog(ctx context.Context) (mcp.Catalog, error) {
 				catalog.Greeting = json.RawMessage(mcp.Set(p.greeting, "capabilities.tools", "{}"))
 			}
 		case refused && (!p.offers(kind) || kind == "prompts" && refusal.Code == mcp.CodeMethodNotFound):
+			// It has none.
 		default:
 			return catalog, fmt.Errorf("%s/list: %w", kind, err)
 		}
@@ -80,12 +81,14 @@ func (p *Peer) Catalog(ctx context.Context) (mcp.Catalog, error) {
 func (p *Peer) list(ctx context.Context, kind string) (string, error) {
 	var first, params string
 	var items []string
-	for page, size := 0, 0; page < maxPages && size <= p.cfg.MaxMessage; page++ {
+	size := 0
+	for page := 0; page < maxPages && size <= p.cfg.MaxMessage; page++ {
 		result, err := p.request(ctx, kind+"/list", params)
 		if err != nil {
 			return "", err
 		}
-		first, size = cmp.Or(first, result), size+len(result)
+		first = cmp.Or(first, result)
+		size += len(result)
 		for _, item := range gjson.Get(result, kind).Array() {
 			items = append(items, item.Raw)
 		}

@@ -46,18 +46,22 @@ func (p *Peer) callLegacy(ctx context.Context, client mcp.Client, m mcp.Message,
 
 func target(m mcp.Message) string { return m.Method + " " + m.Param("name").Str + m.Param("uri").Str }
 
+// park puts a call aside, and returns the response that passes its question on.
 func (p *Peer) park(c *call, target string, question mcp.Message) mcp.Message {
-	state, release := rand.Text(), p.cfg.Hold()
+	state := rand.Text()
+	release := p.cfg.Hold()
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	c.parked = true
-	p.parked[state] = &parked{call: c, question: question, target: target, release: release, expiry: time.AfterFunc(parkFor, func() {
+	expiry := time.AfterFunc(parkFor, func() {
 		if p.unpark(state, c.client, target) != nil {
 			p.cancel(c, errAbandoned)
 		}
-	})}
+	})
+	p.parked[state] = &parked{call: c, question: question, target: target, release: release, expiry: expiry}
 	request := `{"method":` + mcp.JSON(question.Method) + `,"params":` + cmp.Or(question.Params, "{}") + `}`
-	return mcp.Trusted(mcp.Response(c.id, `{"resultType":"input_required","inputRequests":{"input":`+request+`},"requestState":"`+state+`"}`))
+	result := `{"resultType":"input_required","inputRequests":{"input":` + request + `},"requestState":"` + state + `"}`
+	return mcp.Trusted(mcp.Response(c.id, result))
 }
 
 func (p *Peer) unpark(state string, client mcp.Client, target string) *parked {
@@ -80,7 +84,8 @@ func (p *Peer) resume(client mcp.Client, m mcp.Message) (*call, error) {
 		return nil, mcp.Errorf(mcp.CodeInvalidParams, "the requestState is unknown, used or expired; make the call again without it")
 	}
 	p.mu.Lock()
-	found.call.parked, found.call.progress = false, m.Param("_meta.progressToken").Raw
+	found.call.parked = false
+	found.call.progress = m.Param("_meta.progressToken").Raw
 	answer := m.Param("inputResponses.input")
 	if !answer.IsObject() { // the client is asked again
 		found.call.push(found.question)

@@ -16,10 +16,11 @@ const maxRounds = 16
 // asked for by real requests, and the call is then made again with the answers.
 func (p *Peer) callModern(ctx context.Context, client mcp.Client, m mcp.Message, emit func(string) error) (mcp.Message, error) {
 	first := mcp.ModernRequest(m.Raw, client)
-	for raw, round := first, 0; round < maxRounds; round++ {
+	raw := first
+	for round := range maxRounds {
 		response, err := p.exchange(ctx, client, mcp.Trusted(raw), emit)
 		if round > 0 && errors.Is(err, ErrNotSent) {
-			err = ErrEnded
+			err = ErrEnded // an earlier round has run
 		}
 		if err != nil || !mcp.TakesInput(m.Method) || gjson.Get(response.Result, "resultType").Str != "input_required" {
 			return response, err

@@ -48,13 +48,16 @@ func (s *stdio) send(ctx context.Context, message string) error {
 
 func (s *stdio) write(parts ...string) (written int, err error) {
 	for _, part := range parts {
-		if part != "" && err == nil {
-			var n int
-			n, err = s.w.Write(mcp.Bytes(part))
-			written += n
+		if part == "" {
+			continue
+		}
+		n, err := s.w.Write(mcp.Bytes(part))
+		written += n
+		if err != nil {
+			return written, err
 		}
 	}
-	return written, err
+	return written, nil
 }
 
 // receive returns the next line. Of one that is over the limit it returns only the two ends, and its size.
