@@ -13,6 +13,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/tidwall/gjson"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/slipway-mcp/slipway/pkg/mcp"
@@ -73,15 +74,7 @@ func Run(ctx context.Context, cfg Config) error {
 			quit(err)
 		}
 	}
-	for more := true; more; {
-		var line string
-		select {
-		case <-ctx.Done():
-			more = false
-		case line, more = <-lines:
-			b.take(ctx, line)
-		}
-	}
+	b.takeAll(ctx, lines)
 	_ = b.calls.Wait() // the groups' functions report for themselves
 	stopListening()
 	_ = b.streams.Wait()
@@ -99,7 +92,8 @@ func lostClient(cause error) error { return broken{fmt.Errorf("lost the client: 
 
 func (b *bridge) read(ctx context.Context, lines chan<- string) {
 	defer close(lines)
-	for in := bufio.NewReaderSize(b.In, 32<<10); ; {
+	in := bufio.NewReaderSize(b.In, 32<<10)
+	for {
 		line, oversize, err := mcp.ReadLine(in, mcp.MaxMessage)
 		switch {
 		case errors.Is(err, io.EOF):
@@ -119,12 +113,29 @@ func (b *bridge) read(ctx context.Context, lines chan<- string) {
 	}
 }
 
+// takeAll does not wait for read when ctx ends, since nothing can interrupt a read of the input.
+func (b *bridge) takeAll(ctx context.Context, lines <-chan string) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case line, more := <-lines:
+			if !more {
+				return
+			}
+			b.take(ctx, line)
+		}
+	}
+}
+
 // take acts on one line. Only the handshake holds up the next, which needs its session.
 func (b *bridge) take(ctx context.Context, line string) {
-	if line = strings.TrimSpace(strings.TrimPrefix(line, "\ufeff")); line == "" {
+	line = strings.TrimSpace(strings.TrimPrefix(line, "\ufeff"))
+	if line == "" {
 		return
 	}
-	m, err := mcp.Message{Raw: line}, error(nil)
+	m := mcp.Message{Raw: line}
+	var err error
 	if !isBatch(m) {
 		m, err = mcp.Parse(line)
 	}
@@ -166,7 +177,8 @@ func (b *bridge) start(ctx context.Context, group *errgroup.Group, m mcp.Message
 		if err == nil {
 			return nil
 		}
-		if b.lost(ctx, err); ctx.Err() == nil {
+		b.lost(ctx, err)
+		if ctx.Err() == nil {
 			b.fail(m, err)
 		}
 		return nil
@@ -185,7 +197,8 @@ func (b *bridge) disconnect(id string) {
 func (b *bridge) forward(ctx context.Context, m mcp.Message) error {
 	schema, _ := b.schemas.Load(m.Param("name").Str)
 	response, err := b.ask(ctx, m, b.write)
-	if refused, ok := errors.AsType[*mcp.Error](err); ok && refused.Code == mcp.CodeHeaderMismatch && b.learn(ctx, m, schema) {
+	refused, ok := errors.AsType[*mcp.Error](err)
+	if ok && refused.Code == mcp.CodeHeaderMismatch && b.learn(ctx, m, schema) {
 		response, err = b.ask(ctx, m, b.write)
 	}
 	if response.Raw != "" {
@@ -209,4 +222,18 @@ func (b *bridge) write(message string) {
 	if _, err := io.WriteString(b.Out, message+"\n"); err != nil {
 		b.quit(lostClient(err))
 	}
+}
+
+var errTooLong = mcp.Errorf(mcp.CodeInvalidRequest, "a message may have %d MiB at most; send less at once", mcp.MaxMessage>>20)
+
+// refuseLong answers a line by the id at its start or, where the TypeScript SDK puts it, at its end.
+func (b *bridge) refuseLong(edges string) {
+	id := gjson.Get(edges[:min(len(edges), mcp.LineEdge)], "id").Raw
+	if at := strings.LastIndex(edges, `"id"`); id == "" && at >= 0 && gjson.Valid("{"+edges[at:]) {
+		id = gjson.Get("{"+edges[at:], "id").Raw
+	}
+	if !gjson.Valid(id) {
+		id = ""
+	}
+	b.write(mcp.Failure(id, errTooLong))
 }

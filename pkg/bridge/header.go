@@ -58,7 +58,8 @@ func mirror(header http.Header, name string, value gjson.Result) {
 		return
 	}
 	text := value.String()
-	if text != strings.TrimSpace(text) || strings.HasPrefix(text, "=?base64?") || strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' }) {
+	printable := !strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' })
+	if !printable || text != strings.TrimSpace(text) || strings.HasPrefix(text, "=?base64?") {
 		text = "=?base64?" + base64.StdEncoding.EncodeToString([]byte(text)) + "?="
 	}
 	header.Set(name, text)
@@ -72,7 +73,8 @@ func (b *bridge) learn(ctx context.Context, m mcp.Message, used any) bool {
 	}
 	name, params := m.Param("name").Str, "{}"
 	for range maxPages {
-		response, err := b.ask(ctx, mcp.Trusted(mcp.ModernRequest(mcp.Request("0", mcp.ListTools, params), mcp.Client{})), func(string) {})
+		list := mcp.ModernRequest(mcp.Request("0", mcp.ListTools, params), mcp.Client{})
+		response, err := b.ask(ctx, mcp.Trusted(list), func(string) {})
 		for _, tool := range gjson.Get(response.Result, "tools").Array() {
 			if tool.Get("name").Str == name {
 				schema := strings.Clone(tool.Get("inputSchema").Raw)

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/slipway-mcp/slipway/pkg/mcp"
+	"github.com/slipway-mcp/slipway/pkg/wait"
 )
 
 const (
@@ -36,7 +37,8 @@ func newClient() *http.Client {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.MaxIdleConnsPerHost = 16
 	// Following a redirect would send a call twice.
-	return &http.Client{Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	return &http.Client{Transport: transport, CheckRedirect: stay}
 }
 
 // ask posts a message and returns its response, if one is due. What comes before that goes to emit.
@@ -52,7 +54,8 @@ func (b *bridge) ask(ctx context.Context, m mcp.Message, emit func(string)) (mcp
 // send returns the reply to a message that was accepted. It waits out a restart, and renews a session that has ended.
 func (b *bridge) send(ctx context.Context, method string, m mcp.Message, extra http.Header) (*http.Response, error) {
 	deadline := time.Now().Add(b.patience())
-	for wait, renewed := firstPause, false; ; wait = min(2*wait, lastPause) {
+	renewed := false
+	for pause := firstPause; ; pause = min(2*pause, lastPause) {
 		b.session.renewing.RLock() // a new session is not ready until its handshake has ended
 		header := b.header(m, extra)
 		b.session.renewing.RUnlock()
@@ -60,11 +63,11 @@ func (b *bridge) send(ctx context.Context, method string, m mcp.Message, extra h
 		_, absent := errors.AsType[absence](err)
 		switch {
 		case errors.Is(err, errSessionEnded) && !renewed:
-			err = b.renew(ctx, header.Get(sessionHeader))
-			if renewed = true; err != nil {
+			renewed = true
+			if err := b.renew(ctx, header.Get(sessionHeader)); err != nil {
 				return nil, mcp.Errorf(mcp.CodeUnavailable, "the session has ended, and no new one began: %v", err)
 			}
-		case !absent || !time.Now().Before(deadline) || !pause(ctx, wait):
+		case !absent || !time.Now().Before(deadline) || !wait.For(ctx, pause):
 			return reply, err
 		}
 	}
@@ -156,7 +159,8 @@ func (b *bridge) receive(reply *http.Response, m mcp.Message, emit func(string))
 		case isBatch(m) && strings.HasPrefix(data, "["):
 			response.Raw = strings.NewReplacer("\n", "", "\r", "").Replace(data)
 		case err == nil && got.Method == "" && !isBatch(m) && (b.Server == nil || m.IsRequest()):
-			if response = got; b.Server != nil && got.ID != m.ID { // an error may come with no id
+			response = got
+			if b.Server != nil && got.ID != m.ID { // an error may come with no id
 				response = mcp.Trusted(mcp.Set(got.Raw, "id", m.ID))
 			}
 		case err == nil:
@@ -193,13 +197,4 @@ func (b *bridge) interrupted(cause error) error {
 		name = "the server"
 	}
 	return mcp.Errorf(mcp.CodeInterrupted, "lost the connection to %s; the call may have run: %v", name, cause)
-}
-
-func pause(ctx context.Context, wait time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(wait):
-		return true
-	}
 }

@@ -5,16 +5,22 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"time"
 
 	"github.com/slipway-mcp/slipway/pkg/mcp"
+	"github.com/slipway-mcp/slipway/pkg/wait"
 )
+
+// reopenPause is the least time between the end of a stream and its next opening.
+const reopenPause = 250 * time.Millisecond
 
 // resumed asks the gateway to say that every list may have changed while a stream was down.
 func resumed() http.Header { return http.Header{"Last-Event-Id": {"0"}} }
 
 // follow keeps a legacy session's stream of changes open. It calls tried after each attempt to open it.
 func (b *bridge) follow(tried func()) {
-	for extra := (http.Header{}); ; extra = resumed() {
+	extra := http.Header{}
+	for {
 		reply, err := b.send(b.listening, http.MethodGet, mcp.Message{}, extra)
 		tried()
 		if err == nil {
@@ -24,9 +30,10 @@ func (b *bridge) follow(tried func()) {
 			b.Warn(fmt.Errorf("no longer listening for changes: %w", err))
 			return
 		}
-		if !pause(b.listening, lastPause/4) {
+		if !wait.For(b.listening, reopenPause) {
 			return
 		}
+		extra = resumed()
 	}
 }
 
@@ -35,11 +42,13 @@ func (b *bridge) listen(ctx context.Context, m mcp.Message) error {
 	acknowledged := false
 	emit := func(message string) {
 		again := acknowledged && mcp.Trusted(message).Method == mcp.Acknowledged
-		if acknowledged = true; !again {
+		acknowledged = true
+		if !again {
 			b.write(message)
 		}
 	}
-	for extra := (http.Header{}); ; {
+	extra := http.Header{}
+	for {
 		var response mcp.Message
 		reply, err := b.send(ctx, http.MethodPost, m, extra)
 		if err == nil {
@@ -53,7 +62,7 @@ func (b *bridge) listen(ctx context.Context, m mcp.Message) error {
 		if b.Server == nil {
 			extra = resumed()
 		}
-		if !acknowledged || !passing(err) || !pause(ctx, lastPause/4) {
+		if !acknowledged || !passing(err) || !wait.For(ctx, reopenPause) {
 			return err
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/slipway-mcp/slipway/pkg/mcp"
+	"github.com/slipway-mcp/slipway/pkg/wait"
 )
 
 const (
@@ -43,7 +44,8 @@ var lostSession = regexp.MustCompile(`(?i)session|not initiali[sz]ed`)
 // refusal explains a status that is not success. refused is the JSON-RPC error in the body, if there is one.
 func (s *Server) refusal(reply *http.Response, body string, refused *mcp.Error) error {
 	answer := "the server answered " + reply.Status
-	if body = strings.TrimSpace(body); refused != nil {
+	body = strings.TrimSpace(body)
+	if refused != nil {
 		answer += ": " + s.Mask(refused.Message)
 	} else if body != "" && len(body) <= maxQuoted && !strings.ContainsAny(body, "<\n") { // a part could hold part of a secret
 		answer += ": " + s.Mask(body)
@@ -74,7 +76,7 @@ func (b *bridge) lost(ctx context.Context, err error) {
 	if _, absent := errors.AsType[absence](err); absent {
 		b.quit(broken{errors.New("it stopped listening on its port")})
 	} else if passing(err) {
-		pause(ctx, linger)
+		wait.For(ctx, linger)
 	}
 }
 
@@ -82,29 +84,40 @@ func (b *bridge) lost(ctx context.Context, err error) {
 func (b *bridge) watch() {
 	session := b.session.header()
 	opened := make(chan struct{})
-	tried := sync.OnceFunc(func() { close(opened) })
 	b.streams.Go(func() error {
-		// A new session has a stream of its own, and a server without sessions may end each at once.
-		for wait := lastPause / 4; b.session.header().Get(sessionHeader) == session.Get(sessionHeader); wait = min(2*wait, streamPause) {
-			began := time.Now()
-			reply, err := b.try(b.listening, http.MethodGet, "", session.Clone())
-			if tried(); err == nil {
-				if isStream(reply) {
-					_, _ = b.receive(reply, mcp.Message{}, b.write) // however it ends, it is opened again
-				}
-				reply.Body.Close()
-			}
-			if time.Since(began) > streamPause {
-				wait = lastPause / 4
-			}
-			if err == nil && !isStream(reply) || err != nil && !passing(err) || !pause(b.listening, wait) {
-				break
-			}
-		}
+		b.keepWatching(session, sync.OnceFunc(func() { close(opened) }))
 		return nil
 	})
 	select {
 	case <-opened:
 	case <-time.After(streamWait):
+	}
+}
+
+// keepWatching lasts as long as a session, since the next has a stream of its own. It calls tried after each attempt.
+// The pause grows, since a server without sessions may end each stream at once.
+func (b *bridge) keepWatching(session http.Header, tried func()) {
+	pause := reopenPause
+	for b.session.header().Get(sessionHeader) == session.Get(sessionHeader) {
+		began := time.Now()
+		reply, err := b.try(b.listening, http.MethodGet, "", session.Clone())
+		tried()
+		if err == nil {
+			if !isStream(reply) {
+				reply.Body.Close()
+				return
+			}
+			_, _ = b.receive(reply, mcp.Message{}, b.write) // however it ends, it is opened again
+			reply.Body.Close()
+		} else if !passing(err) {
+			return
+		}
+		if time.Since(began) > streamPause {
+			pause = reopenPause
+		}
+		if !wait.For(b.listening, pause) {
+			return
+		}
+		pause = min(2*pause, streamPause)
 	}
 }

@@ -1,7 +1,6 @@
 package bridge
 
 import (
-	"cmp"
 	"context"
 	"maps"
 	"net/http"
@@ -97,7 +96,9 @@ func (b *bridge) begin(reply *http.Response, m mcp.Message) (mcp.Message, error)
 	if s := &b.session; response.Result != "" {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		s.id, s.version, s.greeting = reply.Header.Get(sessionHeader), gjson.Get(response.Result, "protocolVersion").Str, m
+		s.id = reply.Header.Get(sessionHeader)
+		s.version = gjson.Get(response.Result, "protocolVersion").Str
+		s.greeting = m
 		if s.settings == nil {
 			s.settings = map[string]mcp.Message{}
 		}
@@ -121,8 +122,12 @@ func (b *bridge) renew(ctx context.Context, ended string) error {
 		return err
 	}
 	defer reply.Body.Close()
-	if response, err := b.begin(reply, greeting); response.Result == "" {
-		return cmp.Or(err, response.Err())
+	response, err := b.begin(reply, greeting)
+	if err != nil {
+		return err
+	}
+	if response.Result == "" {
+		return response.Err()
 	}
 	if b.Server != nil {
 		if err := b.confirm(ctx); err != nil {

@@ -6,27 +6,11 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/slipway-mcp/slipway/pkg/mcp"
 )
 
 // maxReply leaves room for what the gateway adds to a server's largest message.
 const maxReply = mcp.MaxMessage + 1<<20
-
-var errTooLong = mcp.Errorf(mcp.CodeInvalidRequest, "a message may have %d MiB at most; send less at once", mcp.MaxMessage>>20)
-
-// refuseLong answers a line by the id at its start or, where the TypeScript SDK puts it, at its end.
-func (b *bridge) refuseLong(edges string) {
-	id := gjson.Get(edges[:min(len(edges), mcp.LineEdge)], "id").Raw
-	if at := strings.LastIndex(edges, `"id"`); id == "" && at >= 0 && gjson.Valid("{"+edges[at:]) {
-		id = gjson.Get("{"+edges[at:], "id").Raw
-	}
-	if !gjson.Valid(id) {
-		id = ""
-	}
-	b.write(mcp.Failure(id, errTooLong))
-}
 
 // event is one of a stream's, with its data as one line. Of data that is too long it has the two ends.
 type event struct {
@@ -38,20 +22,25 @@ type event struct {
 func readEvents(stream io.Reader, emit func(event) (more bool)) error {
 	var e event
 	var data []string
-	for in, size := bufio.NewReaderSize(stream, 32<<10), 0; ; {
+	var size int
+	in := bufio.NewReaderSize(stream, 32<<10)
+	for {
 		line, oversize, err := mcp.ReadLine(in, max(mcp.LineEdge, maxReply-size))
 		if err != nil {
 			return err
 		}
 		field, value, _ := strings.Cut(strings.TrimPrefix(line, "\ufeff"), ":")
-		switch value = strings.TrimPrefix(value, " "); {
+		value = strings.TrimPrefix(value, " ")
+		switch {
 		case field == "event":
 			e.name = value
 		case field == "data" && value != "" && !e.tooLong:
-			data, size = append(data, value), size+len(line)
+			data = append(data, value)
+			size += len(line)
 			e.tooLong = oversize > 0 || size > maxReply
 		case line == "":
-			if e.data = strings.Join(data, ""); e.data != "" && !emit(e) {
+			e.data = strings.Join(data, "")
+			if e.data != "" && !emit(e) {
 				return nil
 			}
 			e, data, size = event{}, nil, 0
