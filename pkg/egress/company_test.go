@@ -62,7 +62,7 @@ func TestThePolicyDecidesBeforeTheProxyIsAsked(t *testing.T) {
 	for _, resolves := range []string{"false", "true"} {
 		t.Setenv(resolvesVariable, resolves)
 		for _, address := range []string{"127.0.0.1:443", "[::1]:443", "localhost:443"} {
-			if target, err := (Policy{Public: true}).target(t.Context(), address, nil); !errors.Is(err, ErrDenied) {
+			if target, err := (Policy{Public: true}).target(t.Context(), address, nil); !errors.Is(err, errDenied) {
 				t.Errorf("%s: got %q, %v", address, target, err)
 			}
 		}

@@ -91,9 +91,14 @@ func (s *signer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		Transport: s.transport,
 		ErrorLog:  slog.NewLogLogger(slog.DiscardHandler, slog.LevelDebug),
 		Rewrite: func(p *httputil.ProxyRequest) {
-			p.Out.URL.Scheme, p.Out.URL.Host, p.Out.URL.User, p.Out.Host, p.Out.Header = s.scheme, s.host, nil, "", http.Header{}
+			p.Out.URL.Scheme, p.Out.URL.Host = s.scheme, s.host
+			p.Out.URL.User = nil
+			p.Out.Host = ""
+			p.Out.Header = http.Header{}
 			// Other headers could change the method, the path or the host in a registry's eyes.
-			for _, name := range []string{"Accept", "Accept-Encoding", "Authorization", "If-Modified-Since", "If-None-Match", "If-Range", "Range", "User-Agent"} {
+			for _, name := range []string{
+				"Accept", "Accept-Encoding", "Authorization", "If-Modified-Since", "If-None-Match", "If-Range", "Range", "User-Agent",
+			} {
 				p.Out.Header[name] = p.In.Header[name]
 			}
 			if authorization != "" {

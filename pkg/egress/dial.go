@@ -6,7 +6,6 @@ import (
 	"net"
 	"net/netip"
 	"slices"
-	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -14,8 +13,8 @@ import (
 
 const dialTimeout = 30 * time.Second
 
-// ErrDenied is the cause of a connection that a policy does not allow.
-var ErrDenied = errors.New("denied by the egress policy")
+// errDenied is the cause of a connection that a policy does not allow.
+var errDenied = errors.New("denied by the egress policy")
 
 // DialContext connects from the host's network or through its proxy, if the policy allows the address that is dialled.
 func (p Policy) DialContext(ctx context.Context, network, address string) (net.Conn, error) {
@@ -23,7 +22,8 @@ func (p Policy) DialContext(ctx context.Context, network, address string) (net.C
 	if err != nil || p.Fence == nil {
 		return through.Conn, err
 	}
-	return guarded{through.Conn, through.guard(func() { _ = through.Close() })}, nil
+	stop := through.guard(func() { _ = through.Close() })
+	return guarded{through.Conn, stop}, nil
 }
 
 func (p Policy) open(ctx context.Context, network, address string) (passage, error) {
@@ -60,8 +60,6 @@ func (p Policy) dial(ctx context.Context, network, address string) (net.Conn, er
 	return dialer.DialContext(ctx, network, address)
 }
 
-func (e endpoint) String() string { return net.JoinHostPort(e.host, strconv.Itoa(int(e.port))) }
-
 // vet sees each address just before it is connected to, so no DNS answer can get round it.
 func (p Policy) vet(ctx context.Context, address string, registries []endpoint) error {
 	to, err := netip.ParseAddrPort(address)
@@ -76,7 +74,7 @@ func (p Policy) vet(ctx context.Context, address string, registries []endpoint) 
 	if p.allows(to, nil, own) || p.allows(to, registriesOn(ctx, registries, to.Port()), own) {
 		return nil
 	}
-	return ErrDenied
+	return errDenied
 }
 
 func registriesOn(ctx context.Context, registries []endpoint, port uint16) (all []netip.AddrPort) {

@@ -61,8 +61,8 @@ func (f *Fence) watch(changed func()) (stop func()) {
 // Denial is a refusal by a fence. Its Destination is written as the rule that would allow it.
 type Denial struct{ Destination string }
 
-func (d Denial) Error() string { return d.Destination + " is " + ErrDenied.Error() }
-func (d Denial) Unwrap() error { return ErrDenied }
+func (d Denial) Error() string { return d.Destination + " is " + errDenied.Error() }
+func (d Denial) Unwrap() error { return errDenied }
 
 // resolves reports whether a sandbox's lookup of a name gets an answer.
 func (f *Fence) resolves(name string) bool { return f == nil || f.Rules().resolves(name) }
@@ -74,10 +74,13 @@ func (f *Fence) judge(to endpoint, addrs ...netip.Addr) error {
 		return err
 	}
 	for _, addr := range addrs {
-		if addr = addr.Unmap(); f.Rules().allows(to, addr, own) {
+		addr = addr.Unmap()
+		if f.Rules().allows(to, addr, own) {
 			continue
 		}
-		if rule, err := ParseRule(to.String()); err == nil && !rule.Private && !(Rules{{}}).allows(to, addr, own) {
+		// A destination that looks public, and is not, takes a rule that says so.
+		rule, err := ParseRule(to.String())
+		if err == nil && !rule.Private && !onlyPublic().allows(to, addr, own) {
 			return Denial{privatePrefix + to.String()}
 		}
 		return Denial{to.String()}
@@ -99,7 +102,7 @@ func (p passage) guard(abort func()) (stop func()) {
 		return func() {}
 	}
 	return p.fence.watch(func() {
-		if errors.Is(p.fence.judge(p.to, p.addrs...), ErrDenied) {
+		if errors.Is(p.fence.judge(p.to, p.addrs...), errDenied) {
 			abort()
 		}
 	})

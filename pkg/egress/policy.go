@@ -5,6 +5,7 @@ package egress
 import (
 	"cmp"
 	"errors"
+	"net"
 	"net/netip"
 	"net/url"
 	"slices"
@@ -28,7 +29,7 @@ type Policy struct {
 // allows is the whole decision. registries is where p.Registries resolve to,
 // and own holds the host's addresses.
 func (p Policy) allows(to netip.AddrPort, registries []netip.AddrPort, own []netip.Addr) bool {
-	return slices.Contains(registries, to) || p.Public && IsPublic(to.Addr()) && !slices.Contains(own, to.Addr())
+	return slices.Contains(registries, to) || p.Public && isPublic(to.Addr()) && !slices.Contains(own, to.Addr())
 }
 
 var (
@@ -51,9 +52,9 @@ var (
 	}
 )
 
-// IsPublic reports whether addr is an ordinary address on the internet.
+// isPublic reports whether addr is an ordinary address on the internet.
 // No IPv6 spelling of an IPv4 address (mapped, NAT64, 6to4, Teredo) is.
-func IsPublic(addr netip.Addr) bool {
+func isPublic(addr netip.Addr) bool {
 	if !addr.IsGlobalUnicast() || addr.IsPrivate() || addr.Is6() && !globalIPv6.Contains(addr) {
 		return false
 	}
@@ -65,6 +66,8 @@ type endpoint struct {
 	host string
 	port uint16
 }
+
+func (e endpoint) String() string { return net.JoinHostPort(e.host, strconv.Itoa(int(e.port))) }
 
 // errRegistryURL does not quote the URL, which may hold a password.
 var errRegistryURL = errors.New("a registry's URL must look like http(s)://HOST[:PORT]/PATH; check the host's npm and pip settings")
@@ -88,7 +91,8 @@ func endpointOf(raw string) (endpoint, error) {
 	if err != nil || u.Hostname() == "" {
 		return endpoint{}, errRegistryURL
 	}
-	port, err := strconv.ParseUint(cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443"}[u.Scheme]), 10, 16)
+	usual := map[string]string{"http": "80", "https": "443"}[u.Scheme]
+	port, err := strconv.ParseUint(cmp.Or(u.Port(), usual), 10, 16)
 	if err != nil || port == 0 {
 		return endpoint{}, errRegistryURL
 	}

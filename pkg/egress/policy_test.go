@@ -22,8 +22,8 @@ func TestOnlyOrdinaryInternetAddressesArePublic(t *testing.T) {
 			::ffff:10.0.0.1 ::ffff:1.2.3.4 ::10.0.0.1 64:ff9b::a00:1 64:ff9b:1::1 2002:a00:1:: 2001::1`,
 	} {
 		for addr := range strings.FieldsSeq(addrs) {
-			if IsPublic(netip.MustParseAddr(addr)) != want {
-				t.Errorf("IsPublic(%s) is not %v", addr, want)
+			if isPublic(netip.MustParseAddr(addr)) != want {
+				t.Errorf("isPublic(%s) is not %v", addr, want)
 			}
 		}
 	}
@@ -66,7 +66,7 @@ func TestSyntheticAddressesLookPublicAndAreBounded(t *testing.T) {
 	for i := range 20_000 {
 		name := fmt.Sprint(i, ".test")
 		addr := n.address(name)
-		if back := n.endpoint(netip.AddrPortFrom(addr, 1)); !IsPublic(addr) || back.host != name || n.address(name) != addr {
+		if back := n.endpoint(netip.AddrPortFrom(addr, 1)); !isPublic(addr) || back.host != name || n.address(name) != addr {
 			t.Fatalf("%s got %s, which stands for %s", name, addr, back.host)
 		}
 	}

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/slipway-mcp/slipway/pkg/wait"
 )
 
 const (
@@ -42,10 +44,7 @@ func (p *proxy) serve(ctx context.Context, listener *net.TCPListener, meant func
 		for ctx.Err() == nil {
 			inside, err := listener.AcceptTCP()
 			if err != nil {
-				select { // slipway is out of descriptors, or closing
-				case <-ctx.Done():
-				case <-time.After(acceptPause):
-				}
+				wait.For(ctx, acceptPause) // slipway is out of descriptors, or closing
 				continue
 			}
 			p.slots <- struct{}{}
@@ -69,7 +68,7 @@ func (p *proxy) forward(ctx context.Context, inside *net.TCPConn, to endpoint) {
 	if err != nil {
 		if denial, ok := errors.AsType[Denial](err); ok {
 			p.deny(denial.Destination)
-		} else if errors.Is(err, ErrDenied) {
+		} else if errors.Is(err, errDenied) {
 			p.deny(address)
 		}
 		p.log.Debug("a sandbox could not connect", "destination", address, "error", err)
@@ -89,7 +88,8 @@ func (p *proxy) forward(ctx context.Context, inside *net.TCPConn, to endpoint) {
 	upload.Go(func() { pipe(outside, inside) })
 	pipe(inside, outside)
 	upload.Wait()
-	_, _ = inside.Close(), outside.Close()
+	_ = inside.Close()
+	_ = outside.Close()
 }
 
 // stream is a TCP connection, or a TLS one to a proxy.
@@ -103,7 +103,8 @@ func reset(conn net.Conn) {
 	if secure, ok := conn.(*tls.Conn); ok {
 		conn = secure.NetConn()
 	}
-	_, _ = conn.(*net.TCPConn).SetLinger(0), conn.Close()
+	_ = conn.(*net.TCPConn).SetLinger(0)
+	_ = conn.Close()
 }
 
 // resolves reports whether a lookup may be answered, and notes one that may not.

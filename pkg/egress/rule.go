@@ -74,7 +74,8 @@ func parseRule(text string) (r Rule, err error) {
 	default:
 		return r, errors.New("give public, none, or a name, *.NAME, an address or a CIDR block, each with or without :PORT")
 	}
-	if r.Private = marked || r.looksPrivate(); r.Private && r.port == 0 {
+	r.Private = marked || r.looksPrivate()
+	if r.Private && r.port == 0 {
 		return r, errors.New("a private destination needs a port, such as db.corp:5432 or [fd00::/8]:443")
 	}
 	return r, nil
@@ -85,7 +86,7 @@ func (r Rule) looksPrivate() bool {
 	if r.name != "" {
 		return !hasPublicSuffix(r.name)
 	}
-	return r.block.Bits() >= 7 && !IsPublic(r.block.Addr())
+	return r.block.Bits() >= 7 && !isPublic(r.block.Addr())
 }
 
 // String is the rule's one spelling.
@@ -120,10 +121,13 @@ func (r Rule) names(host string) bool {
 // Rules are a server's policy. With none, it reaches nothing.
 type Rules []Rule
 
+// onlyPublic is the default. The zero Rule allows every public address.
+func onlyPublic() Rules { return Rules{{}} }
+
 // ParseRules reads rules as they are stored and typed. An empty list is the default: public.
 func ParseRules(texts []string) (rules Rules, err error) {
 	if len(texts) == 0 {
-		return Rules{{}}, nil
+		return onlyPublic(), nil
 	}
 	if len(texts) > MaxRules {
 		return nil, fmt.Errorf("a server may have %d egress rules, and these are %d; join some with a wildcard or a CIDR block", MaxRules, len(texts))
@@ -173,7 +177,7 @@ func (rules Rules) resolves(host string) bool {
 // allows is the whole decision on a connection that was meant for to, and goes to addr. That is the zero
 // address if only a proxy can resolve the name. own holds the host's addresses.
 func (rules Rules) allows(to endpoint, addr netip.Addr, own []netip.Addr) bool {
-	public := IsPublic(addr) && !slices.Contains(own, addr) || !addr.IsValid() && hasPublicSuffix(to.host)
+	public := isPublic(addr) && !slices.Contains(own, addr) || !addr.IsValid() && hasPublicSuffix(to.host)
 	return rules.resolves(to.host) && slices.ContainsFunc(rules, func(r Rule) bool {
 		// Whoever answers for an opened name must not be able to point it at a cloud's metadata service.
 		named := r.names(to.host) && !addr.IsLinkLocalUnicast()

@@ -126,7 +126,7 @@ func TestUnderAnAllowListOtherNamesDoNotResolve(t *testing.T) {
 func TestAProxyHearsOnlyOfWhatTheFenceAllows(t *testing.T) {
 	upstream(t, "right")
 	policy := Policy{Fence: fenceOf(t, "db.test:5432")}
-	if _, err := policy.DialContext(t.Context(), "tcp", "other.test:5432"); !errors.Is(err, ErrDenied) {
+	if _, err := policy.DialContext(t.Context(), "tcp", "other.test:5432"); !errors.Is(err, errDenied) {
 		t.Errorf("got %v", err)
 	}
 	conn, err := policy.DialContext(t.Context(), "tcp", "db.test:5432")

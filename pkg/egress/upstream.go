@@ -71,14 +71,16 @@ func upstreamFor(address string) (*url.URL, error) {
 // target is proxyTarget, for a policy with no fence.
 func (p Policy) target(ctx context.Context, address string, registries []endpoint) (string, error) {
 	host, port, _ := net.SplitHostPort(address)
-	return proxyTarget(ctx, address, func(addrs []netip.Addr) (err error) {
+	return proxyTarget(ctx, address, func(addrs []netip.Addr) error {
 		if len(addrs) == 0 && (!p.Public || !hasPublicSuffix(host)) {
-			return ErrDenied
+			return errDenied
 		}
 		for _, addr := range addrs {
-			err = cmp.Or(err, p.vet(ctx, net.JoinHostPort(addr.Unmap().String(), port), registries))
+			if err := p.vet(ctx, net.JoinHostPort(addr.Unmap().String(), port), registries); err != nil {
+				return err
+			}
 		}
-		return err
+		return nil
 	})
 }
 
@@ -149,7 +151,8 @@ func connect(conn net.Conn, user *url.Userinfo, target string) error {
 	if err := request.Write(conn); err != nil {
 		return err
 	}
-	reply, err := http.ReadResponse(bufio.NewReader(bytewise{io.LimitReader(conn, maxTunnelReply)}), request) //nolint:bodyclose // its body is the tunnel
+	in := bufio.NewReader(bytewise{io.LimitReader(conn, maxTunnelReply)})
+	reply, err := http.ReadResponse(in, request) //nolint:bodyclose // its body is the tunnel
 	if err == nil && reply.StatusCode/100 != 2 {
 		err = fmt.Errorf("it answered %d %s", reply.StatusCode, http.StatusText(reply.StatusCode))
 	}

@@ -37,11 +37,13 @@ func usable(own map[string]string) error {
 		return nil
 	}
 	dir := base.memory.dir
-	if given := strings.Fields(readFile(dir + "/cgroup.controllers")); !slices.Contains(given, "memory") || !slices.Contains(given, "pids") {
+	given := strings.Fields(readFile(dir + "/cgroup.controllers"))
+	if !slices.Contains(given, "memory") || !slices.Contains(given, "pids") {
 		return errors.New(dir + " lacks the memory or the pids controller")
 	}
 	// Only the root group, which has no type, may both hold processes and limit its children.
-	if held := readFile(dir + "/cgroup.procs"); held != "" && held != strconv.Itoa(os.Getpid()) && readFile(dir+"/cgroup.type") != "" {
+	held := readFile(dir + "/cgroup.procs")
+	if held != "" && held != strconv.Itoa(os.Getpid()) && readFile(dir+"/cgroup.type") != "" {
 		return errors.New("other processes share " + dir)
 	}
 	return nil

@@ -115,6 +115,15 @@ func (g *cgroup) wasOutOfMemory() bool {
 	return readField(g.memory.dir+"/memory.oom_control", "oom_kill") > 0
 }
 
+func (g *cgroup) unreclaimable() int64 {
+	anonymous := "rss"
+	if g.memory.v2 {
+		anonymous = "anon"
+	}
+	stat := g.memory.dir + "/memory.stat"
+	return readField(stat, anonymous) + readField(stat, "shmem")
+}
+
 func (g *cgroup) cpuTime() time.Duration {
 	if g.cpu.v2 {
 		return time.Duration(readField(g.cpu.dir+"/cpu.stat", "usage_usec")) * time.Microsecond

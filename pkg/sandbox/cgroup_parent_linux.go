@@ -99,7 +99,8 @@ func lock(dir string, flags int) (*os.File, error) {
 func sweep(base string) {
 	for _, parent := range subgroups(base, cgroupPrefix) {
 		if held, err := lock(parent, unix.LOCK_NB); err == nil {
-			_, _ = removeParent(parent), held.Close()
+			_ = removeParent(parent)
+			_ = held.Close()
 		}
 	}
 }

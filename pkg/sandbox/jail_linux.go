@@ -9,17 +9,12 @@ import (
 	"net/netip"
 	"os"
 	"os/exec"
-	"runtime"
 	"sync"
-	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/slipway-mcp/slipway/pkg/egress"
 )
-
-// cpuResolution is how often the processor time of a tree that is near its limit is read.
-const cpuResolution = 50 * time.Millisecond
 
 // jail is a sandboxed tree. One thread makes its namespaces, forks bubblewrap, and waits for it.
 type jail struct {
@@ -80,7 +75,8 @@ func (j *jail) launch(spec Spec) (err error) {
 		return err
 	}
 	if err := j.restrain(spec, ours); err != nil {
-		_, _ = j.bwrap.Process.Kill(), j.bwrap.Wait()
+		_ = j.bwrap.Process.Kill()
+		_ = j.bwrap.Wait()
 		return err
 	}
 	_, _ = ours.Write([]byte{1}) // if bubblewrap has failed, its exit says so
@@ -122,6 +118,7 @@ func sharePipes(files ...*os.File) {
 	}
 }
 
+// restrain learns the sandbox's process 1, and gives it its limits.
 func (j *jail) restrain(spec Spec, socket *os.File) (err error) {
 	var info struct {
 		Pid int `json:"child-pid"`
@@ -165,19 +162,6 @@ func (j *jail) release() {
 			j.host.log.Warn("a sandbox's cgroup stays until the next start", "error", err)
 		}
 	}
-}
-
-// watchCPU sleeps for as long as the tree, on every core, would need to use up what it has left.
-func (j *jail) watchCPU() {
-	j.whileAlive(func() {
-		left := j.limits.CPU - j.cgroup.cpuTime()
-		if left > 0 {
-			time.AfterFunc(max(left/time.Duration(runtime.NumCPU()), cpuResolution), j.watchCPU)
-			return
-		}
-		j.outOfCPU = true
-		j.killInit()
-	})
 }
 
 func (j *jail) whileAlive(f func()) {

@@ -128,6 +128,7 @@ func (p *plain) terminate()           { p.signal((*processGroup).terminate) }
 func (p *plain) kill()                { p.signal((*processGroup).kill) }
 func (p *plain) freeze(bool) error    { return errors.ErrUnsupported }
 func (p *plain) deleted(string) int64 { return 0 }
+func (p *plain) memory() int64        { return 0 }
 func (p *plain) ports() []int         { return nil }
 func (p *plain) denied() []string     { return nil }
 

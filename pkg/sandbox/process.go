@@ -26,6 +26,7 @@ type tree interface {
 	ports() []int
 	denied() []string
 	deleted(folder string) int64
+	memory() int64
 }
 
 // Process is a started program. When the program exits, its descendants are killed.
@@ -79,6 +80,9 @@ func (p *Process) Denied() []string { return p.tree.denied() }
 // Deleted is the size of the files on a folder's file system that the tree has deleted but holds open, which no walk
 // of the folder finds. With no sandbox it is 0.
 func (p *Process) Deleted(folder string) int64 { return p.tree.deleted(folder) }
+
+// Memory returns the bytes that the program holds and that the kernel cannot take back. With no cgroup it is 0.
+func (p *Process) Memory() int64 { return p.tree.memory() }
 
 func exitCode(state *os.ProcessState) int {
 	if state == nil {

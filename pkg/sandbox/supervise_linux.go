@@ -50,7 +50,7 @@ func Supervise() error {
 	err = worker.Start()
 	_ = theirs.Close()
 	if err != nil {
-		return nil
+		return nil // there are no namespaces to be had, which Open will say
 	}
 	if ready, _ := ours.Read(make([]byte, 1)); ready == 0 {
 		_ = worker.Wait()
@@ -89,7 +89,8 @@ func forwardSignals(worker *os.Process) {
 	go func() {
 		for s := range signals {
 			if s == unix.SIGTSTP { // Ctrl-Z; process 1 stops only for SIGSTOP
-				_, _ = worker.Signal(unix.SIGSTOP), unix.Kill(os.Getpid(), unix.SIGSTOP)
+				_ = worker.Signal(unix.SIGSTOP)
+				_ = unix.Kill(os.Getpid(), unix.SIGSTOP)
 			} else {
 				_ = worker.Signal(s)
 			}
@@ -110,7 +111,8 @@ func becomeWorker(supervisor int) {
 		os.Exit(1)
 	}
 	_, _ = unix.Read(supervisor, make([]byte, 1)) // until signals are being forwarded
-	_, _ = unix.Close(supervisor), os.Unsetenv(workerVariable)
+	_ = unix.Close(supervisor)
+	_ = os.Unsetenv(workerVariable)
 	go reapOrphans()
 }
 

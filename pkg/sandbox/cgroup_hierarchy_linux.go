@@ -35,7 +35,7 @@ func hierarchies(membership string, mounts []*mountinfo.Info) map[string]string 
 			for _, m := range mounts {
 				serves := m.FSType == "cgroup2"
 				if controller != unified {
-					serves = !serves && slices.Contains(strings.Split(m.VFSOptions, ","), controller)
+					serves = m.FSType != "cgroup2" && slices.Contains(strings.Split(m.VFSOptions, ","), controller)
 				}
 				if path, err := filepath.Rel(m.Root, fields[2]); serves && err == nil && filepath.IsLocal(path) {
 					own[controller] = strings.TrimSuffix(filepath.Join(m.Mountpoint, path), "/"+leaf)
@@ -55,7 +55,8 @@ func vacateCgroup() {
 	}
 	if readFile(own[unified]+"/cgroup.procs") == strconv.Itoa(os.Getpid()) {
 		dir := filepath.Join(own[unified], leaf)
-		_, _ = os.Mkdir(dir, 0o755), writeFile(dir+"/cgroup.procs", "0")
+		_ = os.Mkdir(dir, 0o755)
+		_ = writeFile(dir+"/cgroup.procs", "0")
 	}
 }
 

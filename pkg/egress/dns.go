@@ -40,7 +40,8 @@ func (n *names) address(name string) netip.Addr {
 	if addr, ok := n.byName[name]; ok {
 		return addr
 	}
-	if n.last = n.last.Next(); !synthetic.Contains(n.last) {
+	n.last = n.last.Next()
+	if !synthetic.Contains(n.last) {
 		n.last = synthetic.Addr().Next()
 	}
 	delete(n.byName, n.byAddr[n.last])

@@ -3,6 +3,8 @@ package sandbox
 import (
 	"fmt"
 	"path/filepath"
+	"runtime"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -24,4 +26,27 @@ func (j *jail) deleted(folder string) (size int64) {
 		}
 	}
 	return size
+}
+
+func (j *jail) memory() int64 {
+	if j.cgroup == nil {
+		return 0
+	}
+	return j.cgroup.unreclaimable()
+}
+
+// cpuResolution is how often the processor time of a tree that is near its limit is read.
+const cpuResolution = 50 * time.Millisecond
+
+// watchCPU sleeps for as long as the tree, on every core, would need to use up what it has left.
+func (j *jail) watchCPU() {
+	j.whileAlive(func() {
+		left := j.limits.CPU - j.cgroup.cpuTime()
+		if left > 0 {
+			time.AfterFunc(max(left/time.Duration(runtime.NumCPU()), cpuResolution), j.watchCPU)
+			return
+		}
+		j.outOfCPU = true
+		j.killInit()
+	})
 }
