@@ -70,8 +70,7 @@ func (c *Control) RestoreData(ctx context.Context, caller Caller, name, member, 
 		return err
 	}
 	defer release()
-	stranded, err := c.strandedInstance(ctx, team, server, member)
-	if err != nil {
+	if _, err := c.strandedInstance(ctx, team, server, member); err != nil {
 		return err
 	}
 	var refusal error // a body that breaks also ends ctx, which would be the poorer explanation
@@ -85,9 +84,13 @@ func (c *Control) RestoreData(ctx context.Context, caller Caller, name, member, 
 	if data.Digest != digest {
 		return client.Errorf(client.Invalid, "the data does not have the digest that came with it; restore it again")
 	}
-	if stranded, err = c.strandedInstance(ctx, team, server, member); err == nil { // its node may be back by now
-		_, err = c.store.Instances.Swap(ctx, stranded.Key, backup.Restored(stranded.Value, data), stranded.Revision)
+	ctx, cancel := detach(ctx) // or the record could land after the slot is free, and its blob collected
+	defer cancel()
+	stranded, err := c.strandedInstance(ctx, team, server, member) // its node may be back by now
+	if err != nil {
+		return err
 	}
+	_, err = c.store.Instances.Swap(ctx, stranded.Key, backup.Restored(stranded.Value, data), stranded.Revision)
 	return err
 }
 

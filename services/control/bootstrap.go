@@ -31,16 +31,26 @@ func (c *Control) Bootstrap(ctx context.Context, knownSecret string) (operatorSe
 	case known.Member == member && isMaster(known):
 		return knownSecret, nil
 	}
-	token, made := &store.Token{Name: "client.json", Member: member, Role: store.RoleOperator}, true
+	return c.mintMaster(ctx, team, member)
+}
+
+func (c *Control) mintMaster(ctx context.Context, team, member string) (secret string, err error) {
+	ctx, cancel := detach(ctx)
+	defer cancel()
+	token := &store.Token{Name: "client.json", Member: member, Role: store.RoleOperator}
+	made := true
 	if c.cfg.KeyFile == "" {
-		operatorSecret, err = access.Mint(ctx, c.store, token)
+		secret, err = access.Mint(ctx, c.store, token)
 	} else {
-		operatorSecret, made, err = access.MintShared(ctx, c.store, c.cfg.KeyFile, token)
+		secret, made, err = access.MintShared(ctx, c.store, c.cfg.KeyFile, token)
+	}
+	if err != nil {
+		return "", err
 	}
 	if made {
 		c.cfg.Audit.Add(audit.Record{Kind: audit.Change, Outcome: audit.OK, Action: "operator's token issued", TeamID: team})
 	}
-	return operatorSecret, err
+	return secret, nil
 }
 
 func isFirstOperator(team store.Team, member store.Member) bool {

@@ -133,6 +133,15 @@ func (c *Control) sync(ctx context.Context) error {
 	return nil
 }
 
+// writeTimeout bounds an operation that is detached.
+const writeTimeout = time.Minute
+
+// detach lets an operation of several writes go on if its caller leaves. Otherwise it would stop halfway, and
+// could not tell where: a write that is cut short may still land.
+func detach(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(context.WithoutCancel(ctx), writeTimeout)
+}
+
 // errSkip ends an update without a write.
 var errSkip = errors.New("nothing to change")
 

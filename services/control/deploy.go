@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"time"
 
 	"github.com/slipway-mcp/slipway/pkg/access"
 	"github.com/slipway-mcp/slipway/pkg/client"
@@ -13,12 +12,9 @@ import (
 	"github.com/slipway-mcp/slipway/pkg/store"
 )
 
-// writeTimeout bounds an operation of several writes, which goes on if its caller leaves.
-const writeTimeout = time.Minute
-
 // Deploy installs a server or updates one, and returns as soon as its deployment is queued.
 func (c *Control) Deploy(ctx context.Context, caller Caller, request client.DeployRequest) (client.Server, error) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), writeTimeout)
+	ctx, cancel := detach(ctx)
 	defer cancel()
 	team, err := c.team(ctx, caller, access.Deploy)
 	if err != nil {

@@ -30,6 +30,8 @@ func (c *Control) Members(ctx context.Context, caller Caller, request client.Pag
 
 // AddMember adds a member to the team.
 func (c *Control) AddMember(ctx context.Context, caller Caller, member client.Member) (client.Member, error) {
+	ctx, cancel := detach(ctx)
+	defer cancel()
 	team, err := c.team(ctx, caller, access.Administer)
 	member.Role = cmp.Or(member.Role, store.RoleMember)
 	if err := cmp.Or(err, invalid(deployment.ValidateName(member.Name)), checkRole(caller, member.Role)); err != nil {
@@ -62,7 +64,7 @@ func (c *Control) SetRole(ctx context.Context, caller Caller, name string, reque
 
 // RemoveMember ends a member's access, and deletes all that was theirs.
 func (c *Control) RemoveMember(ctx context.Context, caller Caller, name string) (client.Member, error) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), writeTimeout)
+	ctx, cancel := detach(ctx)
 	defer cancel()
 	team, err := c.team(ctx, caller, access.Administer)
 	if err != nil {

@@ -61,7 +61,7 @@ type revision func(ctx context.Context, server *deployment.Server, newest deploy
 
 // revise changes a server that exists, in one compare-and-set.
 func (c *Control) revise(ctx context.Context, caller Caller, action access.Action, name string, edit revision) (client.Configured, error) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), writeTimeout)
+	ctx, cancel := detach(ctx)
 	defer cancel()
 	for {
 		if revised, err := c.tryRevise(ctx, caller, action, name, edit); !errors.Is(err, store.ErrConflict) {

@@ -20,7 +20,6 @@ const (
 	maxGroups      = 100
 	maxGroupName   = 500
 	recheckWorkers = 8
-	recheckTimeout = time.Minute
 )
 
 // SetGroups says which of the provider's groups make members of the team, and which admins.
@@ -93,7 +92,7 @@ func (c *Control) keepRechecking(ctx context.Context) {
 
 // recheck goes on through a shutdown, since the provider may honour a refresh token only once.
 func (c *Control) recheck(ctx context.Context, e *store.Entry[store.Person], seated bool) error {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), recheckTimeout)
+	ctx, cancel := detach(ctx)
 	defer cancel()
 	person, now := e.Value, time.Now()
 	switch {
@@ -105,7 +104,7 @@ func (c *Control) recheck(ctx context.Context, e *store.Entry[store.Person], sea
 		return c.keepPerson(ctx, *e, person)
 	}
 	// No other replica asks until this one has given up, however short the interval is.
-	person.Asked = now.Add(recheckTimeout)
+	person.Asked = now.Add(writeTimeout)
 	if _, err := c.store.People.Swap(ctx, e.Key, person, e.Revision); err != nil {
 		return err
 	}

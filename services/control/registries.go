@@ -14,6 +14,8 @@ import (
 
 // AddRegistry gives the team's builds a registry, in place of any of that name.
 func (c *Control) AddRegistry(ctx context.Context, caller Caller, request client.RegistryRequest) (client.Registry, error) {
+	ctx, cancel := detach(ctx)
+	defer cancel()
 	team, err := c.team(ctx, caller, access.Administer)
 	if err == nil {
 		err = invalid(request.Validate())

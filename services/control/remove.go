@@ -19,7 +19,7 @@ const keepData = 7 * 24 * time.Hour
 // Remove ends a server and frees all of it but its data, and with purge that too. If the name has no
 // server, purge deletes the data of those that it had.
 func (c *Control) Remove(ctx context.Context, caller Caller, name string, purge bool) error {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), writeTimeout)
+	ctx, cancel := detach(ctx)
 	defer cancel()
 	action := access.Withdraw
 	if purge {

@@ -11,7 +11,7 @@ import (
 // RemoveToken revokes a token, given its id or a name that only it has, and unless the caller keeps them,
 // the tokens that came of it. The caller's own goes only if it is the one named.
 func (c *Control) RemoveToken(ctx context.Context, caller Caller, name string, request client.RevokeRequest) (none client.Revoked, err error) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), writeTimeout) // the caller may be revoking their own
+	ctx, cancel := detach(ctx) // the caller may be revoking their own
 	defer cancel()
 	team, all, err := c.ownTokens(ctx, caller)
 	named := slices.DeleteFunc(slices.Clone(all), func(e tokenEntry) bool { return e.Value.ID != name && e.Value.Name != name })

@@ -60,7 +60,7 @@ func showSecrets(server deployment.Server, team, own deployment.Variables) []cli
 
 // SetOwnSecrets changes the caller's secrets for a server, and returns once their next call would have them.
 func (c *Control) SetOwnSecrets(ctx context.Context, caller Caller, name string, request client.SecretsRequest) ([]client.Secret, error) {
-	writing, cancel := context.WithTimeout(context.WithoutCancel(ctx), writeTimeout)
+	writing, cancel := detach(ctx)
 	defer cancel()
 	_, server, err := c.server(writing, caller, access.Own, name)
 	if err != nil {

@@ -40,6 +40,8 @@ func (c *Control) SignInLink(ctx context.Context, caller Caller) (client.SignInL
 
 // OpenSession spends a link on a short-lived copy of the token that made it.
 func (c *Control) OpenSession(ctx context.Context, _ Caller, request client.SessionRequest) (client.Token, error) {
+	ctx, cancel := detach(ctx)
+	defer cancel()
 	now := time.Now()
 	maker, err := c.spendLink(ctx, request.Code, now)
 	if err != nil {

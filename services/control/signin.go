@@ -60,6 +60,8 @@ func (c *Control) SignIn(ctx context.Context, _ Caller, request client.SignInReq
 }
 
 func (c *Control) letIn(ctx context.Context, profile access.Profile, person store.Person, wanted string) (reply client.SignedIn, err error) {
+	ctx, cancel := detach(ctx)
+	defer cancel()
 	team, names, err := c.teamFor(ctx, profile.Groups, wanted)
 	if err != nil {
 		// What the provider has just said also holds for the tokens that they have.

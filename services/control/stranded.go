@@ -38,6 +38,8 @@ func (c *Control) standingOf(ctx context.Context) func([]deployment.Instance) []
 
 // discardData frees instances from the data that they have on nodes that are gone.
 func (c *Control) discardData(ctx context.Context, caller Caller, name string, request client.RestartRequest) (client.Server, error) {
+	ctx, cancel := detach(ctx)
+	defer cancel()
 	team, server, err := c.server(ctx, caller, access.Administer, name)
 	if err != nil {
 		return client.Server{}, err

@@ -34,7 +34,7 @@ func (c *Control) TeamSecrets(ctx context.Context, caller Caller) ([]client.Secr
 
 // SetTeamSecrets changes the team's secrets, and sends each server that would see that to the gate.
 func (c *Control) SetTeamSecrets(ctx context.Context, caller Caller, request client.SecretsRequest) (client.Offered, error) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), writeTimeout)
+	ctx, cancel := detach(ctx)
 	defer cancel()
 	offered := client.Offered{Servers: []client.Server{}}
 	team, err := c.team(ctx, caller, access.Administer)

@@ -35,6 +35,8 @@ func (c *Control) Teams(ctx context.Context, caller Caller, request client.PageR
 
 // AddTeam adds a team with no members.
 func (c *Control) AddTeam(ctx context.Context, caller Caller, request client.TeamRequest) (client.Team, error) {
+	ctx, cancel := detach(ctx)
+	defer cancel()
 	if err := cmp.Or(caller.may(access.Operate, "", ""), invalid(deployment.ValidateName(request.Name))); err != nil {
 		return client.Team{}, err
 	}
@@ -52,7 +54,7 @@ func (c *Control) createTeam(ctx context.Context, name string) (string, error) {
 // RemoveTeam removes a team that has no servers, with its members and the data of the servers it had.
 // The record goes last, so a removal that was cut short can be asked for again.
 func (c *Control) RemoveTeam(ctx context.Context, caller Caller) (client.Team, error) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), writeTimeout)
+	ctx, cancel := detach(ctx)
 	defer cancel()
 	team, err := c.team(ctx, caller, access.Operate)
 	if err != nil {

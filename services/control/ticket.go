@@ -84,7 +84,7 @@ func (c *Control) Redeem(ctx context.Context, ticket string, bundle io.Reader) (
 	if err != nil {
 		return client.Receipt{}, err
 	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), writeTimeout)
+	ctx, cancel := detach(ctx)
 	defer cancel()
 	receipt := client.Receipt{UploadID: path.Base(blob.Name), Size: blob.Size, Expires: time.Now().Add(bundleLifetime)}
 	if err := c.store.Bundles.Put(ctx, token+"."+receipt.UploadID, store.Bundle{Blob: blob.Name, Expires: receipt.Expires}); err != nil {

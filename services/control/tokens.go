@@ -93,7 +93,7 @@ func (c *Control) mintBy(ctx context.Context, maker *store.Token, team store.Tea
 		return client.Token{}, client.Errorf(client.Invalid, "your token ends a chain of %d that made one another, which is the limit; use an earlier one", maxMakers)
 	}
 	// Revoking the maker ends its requests, and a write that is cut short may still land.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), writeTimeout)
+	ctx, cancel := detach(ctx)
 	defer cancel()
 	shown, err := c.mint(ctx, team, member, token)
 	if err != nil {
