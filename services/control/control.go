@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -114,6 +115,9 @@ func (c *Control) Run(ctx context.Context) error {
 // Drain ends the requests that only read, such as a followed log, so that a shutdown need not wait for them.
 func (c *Control) Drain() { c.drain() }
 
+// Draining is closed once requests that only read are to end.
+func (c *Control) Draining() <-chan struct{} { return c.reading.Done() }
+
 type mirror interface {
 	Run(context.Context) error
 	Sync(context.Context) error
@@ -153,4 +157,9 @@ func ignore(err error, expected ...error) error {
 		}
 	}
 	return err
+}
+
+// distinct returns what is in any of the lists, once and in order.
+func distinct(lists ...[]string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(lists...))))
 }

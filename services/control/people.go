@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"slices"
 	"strings"
 	"time"
 	"unicode"
@@ -52,7 +51,7 @@ func replaceGroups(groups, given *[]string) error {
 			return client.Errorf(client.Invalid, "%.70q cannot be a group; give it as the provider's claim has it, in up to %d bytes", group, maxGroupName)
 		}
 	}
-	*groups = slices.Compact(slices.Sorted(slices.Values(*given)))
+	*groups = distinct(*given)
 	return nil
 }
 

@@ -70,7 +70,8 @@ func (c *Control) madeBy(caller Caller, ids map[string]bool) []tokenEntry {
 // again. It then looks for what was made meanwhile, and returns all that went with the maker.
 func (c *Control) revokeWithMade(ctx context.Context, caller Caller, maker tokenEntry, made []tokenEntry) ([]tokenEntry, error) {
 	gone := map[string]bool{}
-	for next := append(slices.Clone(made), maker); len(next) > 0; made = append(made, next...) {
+	next := append(slices.Clone(made), maker)
+	for len(next) > 0 {
 		if err := c.deleteTokens(ctx, next); err != nil {
 			return nil, err
 		}
@@ -78,6 +79,7 @@ func (c *Control) revokeWithMade(ctx context.Context, caller Caller, maker token
 			gone[e.Value.ID] = true
 		}
 		next = c.madeBy(caller, gone)
+		made = append(made, next...)
 	}
 	return made, nil
 }

@@ -41,7 +41,7 @@ func showSecrets(server deployment.Server, team, own deployment.Variables) []cli
 		pending = settings.Differences(server.Live.Settings)
 	}
 	names := slices.Concat(settings.MemberKeys, slices.Collect(maps.Keys(settings.Variables())), slices.Collect(maps.Keys(own.Env)))
-	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
+	for _, name := range distinct(names) {
 		secret, id := client.Secret{Name: name, MemberKey: slices.Contains(settings.MemberKeys, name)}, ""
 		switch secret.Unused = own.Env[name] != "" && !secret.MemberKey; {
 		case own.Env[name] != "" && secret.MemberKey:

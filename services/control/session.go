@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"net/url"
-	"slices"
 	"strings"
 	"time"
 
@@ -20,9 +19,6 @@ const (
 	// sessionName is the name of a token that a browser holds.
 	sessionName = "dashboard"
 )
-
-// Draining is closed once requests that only read are to end.
-func (c *Control) Draining() <-chan struct{} { return c.reading.Done() }
 
 // A link is kept among the tickets, whose own keys have no dot. Its code begins with its maker's id.
 func linkKey(code string) string { return "link." + access.Key(code) }
@@ -47,18 +43,23 @@ func (c *Control) OpenSession(ctx context.Context, _ Caller, request client.Sess
 	if err != nil {
 		return client.Token{}, err
 	}
-	session, member := maker, c.member(maker.Member)
-	if session.Name = sessionName; !maker.Session {
+	member := c.member(maker.Member)
+	session := maker
+	session.Name = sessionName
+	if !maker.Session {
 		session.Session, session.Behind = true, maker.Expires
 	}
 	if session.Expires, err = access.Expiry(&maker, "", sessionLifetime, now); err != nil {
 		return client.Token{}, err
 	}
 	team, _, err := c.store.Teams.Get(ctx, maker.Team)
-	if err := errors.Join(ignore(err, store.ErrNotFound), c.forgetSessions(ctx, member, now)); err != nil {
+	if ignore(err, store.ErrNotFound) != nil { // an operator's token may have no team
 		return client.Token{}, err
 	}
-	shown, err := c.mint(ctx, team, member, session)
+	if err := c.forgetSessions(ctx, member, now); err != nil {
+		return client.Token{}, err
+	}
+	shown, err := c.mintBy(ctx, &maker, team, member, session)
 	if err == nil {
 		c.noteSignIn(member, shown)
 	}
@@ -77,10 +78,10 @@ func (c *Control) spendLink(ctx context.Context, code string, now time.Time) (st
 	if ignore(err, store.ErrNotFound, store.ErrConflict) != nil {
 		return store.Token{}, err
 	}
-	if id, _, _ := strings.Cut(code, "_"); err == nil && now.Before(link.Expires) {
-		tokens := c.guard.Tokens()
-		if i := slices.IndexFunc(tokens, func(e tokenEntry) bool { return e.Value.ID == id && !e.Value.Expired(now) }); i >= 0 {
-			return tokens[i].Value, nil
+	if err == nil && now.Before(link.Expires) {
+		id, _, _ := strings.Cut(code, "_")
+		if maker := c.tokenByID(id); maker != nil && !maker.Value.Expired(now) {
+			return maker.Value, nil
 		}
 	}
 	return store.Token{}, client.Errorf(client.Unauthenticated, "this link has been used, has expired or is not whole; get another with slipway dashboard")
@@ -101,11 +102,9 @@ func (c *Control) EndSession(ctx context.Context, caller Caller) (none struct{},
 	if !caller.Token.Session {
 		return none, client.Errorf(client.Invalid, "this token is not a session of the dashboard; revoke it with slipway token rm")
 	}
-	for _, e := range c.guard.Tokens() {
-		if e.Value.ID == caller.Token.ID {
-			if err := c.store.Tokens.Delete(ctx, e.Key); err != nil {
-				return none, err
-			}
+	if e := c.tokenByID(caller.Token.ID); e != nil {
+		if err := c.store.Tokens.Delete(ctx, e.Key); err != nil {
+			return none, err
 		}
 	}
 	_ = c.guard.Sync(ctx) // it fails if this request has been ended with its token

@@ -46,7 +46,7 @@ func (c *Control) set(ctx context.Context, server *deployment.Server, request cl
 		server.AutoDeploy = *mode
 	}
 	if request.Hidden != nil {
-		server.Hidden = slices.Compact(slices.Sorted(slices.Values(request.Hidden)))
+		server.Hidden = distinct(request.Hidden)
 	}
 	if request.Args != nil {
 		server.Settings.Args = request.Args

@@ -84,7 +84,7 @@ func memberChanges(team store.Team, member store.Member, before, after store.Per
 		add("member suspended", "the identity provider's last word on them is too old", nil)
 	}
 	ours := func(person store.Person) []string {
-		groups := slices.Compact(slices.Sorted(slices.Values(person.Groups)))
+		groups := distinct(person.Groups)
 		return slices.DeleteFunc(groups, func(group string) bool { return team.RoleOf([]string{group}) == "" })
 	}
 	if was, is := ours(before), ours(after); !slices.Equal(was, is) {

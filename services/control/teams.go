@@ -102,7 +102,8 @@ func (c *Control) emptyTeam(ctx context.Context, team store.Team) (err error) {
 // Link lets the team read an owner's repositories with slipway's GitHub credentials.
 func (c *Control) Link(ctx context.Context, caller Caller, owner string) (client.Team, error) {
 	return c.changeLinks(ctx, caller, owner, func(team *store.Team, owner string) error {
-		if team.GitHub = slices.Compact(slices.Sorted(slices.Values(append(team.GitHub, owner)))); len(team.GitHub) > maxLinks {
+		team.GitHub = distinct(team.GitHub, []string{owner})
+		if len(team.GitHub) > maxLinks {
 			return client.Errorf(client.Invalid, "a team may have %d links; remove one with slipway github rm", maxLinks)
 		}
 		return nil

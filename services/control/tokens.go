@@ -20,9 +20,7 @@ const (
 	// keepExpired is how long a token is refused as expired, rather than as unknown.
 	keepExpired = 30 * 24 * time.Hour
 
-	maxTokens       = 1000 // of one member
 	maxTokenServers = 100
-	maxMakers       = 20
 )
 
 type tokenEntry = *store.Entry[store.Token]
@@ -79,34 +77,12 @@ func (c *Control) AddToken(ctx context.Context, caller Caller, request client.To
 	if token.Expires, err = access.Expiry(caller.Token, request.Expires, lifetime, now); err != nil {
 		return client.Token{}, invalid(err)
 	}
-	// Or someone who is shut out at the provider could live on in a member of their own making.
-	if token.Sponsors = caller.Token.Sponsors; member.ID != caller.Token.Member && c.member(caller.Token.Member).Person != "" {
-		token.Sponsors = slices.Compact(slices.Sorted(slices.Values(append(slices.Clone(token.Sponsors), caller.Token.Member))))
+	token.Sponsors = caller.Token.Sponsors
+	if member.ID != caller.Token.Member && c.member(caller.Token.Member).Person != "" {
+		// Or someone who is shut out at the provider could live on in a member of their own making.
+		token.Sponsors = distinct(token.Sponsors, []string{caller.Token.Member})
 	}
 	return c.mintBy(ctx, caller.Token, team, member, token)
-}
-
-// mintBy notes where a token came from, so that it can be revoked with any of its makers.
-func (c *Control) mintBy(ctx context.Context, maker *store.Token, team store.Team, member store.Member, token store.Token) (client.Token, error) {
-	token.Makers = append(slices.DeleteFunc(slices.Clone(maker.Makers), func(id string) bool { return c.tokenByID(id) == nil }), maker.ID)
-	if len(token.Makers) > maxMakers {
-		return client.Token{}, client.Errorf(client.Invalid, "your token ends a chain of %d that made one another, which is the limit; use an earlier one", maxMakers)
-	}
-	// Revoking the maker ends its requests, and a write that is cut short may still land.
-	ctx, cancel := detach(ctx)
-	defer cancel()
-	shown, err := c.mint(ctx, team, member, token)
-	if err != nil {
-		return client.Token{}, err
-	}
-	// A revocation of the maker that this does not see will see the new token.
-	if err = c.guard.Sync(ctx); err == nil && c.tokenByID(maker.ID) == nil {
-		err = access.Refusal("your token was revoked just now; get another from an admin of your team")
-	}
-	if err != nil {
-		return client.Token{}, errors.Join(err, c.store.Tokens.Delete(ctx, access.Key(shown.Secret)))
-	}
-	return shown, nil
 }
 
 func (c *Control) tokenByID(id string) tokenEntry {
@@ -118,21 +94,6 @@ func (c *Control) tokenByID(id string) tokenEntry {
 	return nil
 }
 
-// mint stores a token. One that has an id already is a copy of another, which is then its maker.
-func (c *Control) mint(ctx context.Context, team store.Team, member store.Member, token store.Token) (client.Token, error) {
-	if maker := token; maker.ID != "" {
-		token.ID = ""
-		return c.mintBy(ctx, &maker, team, member, token)
-	}
-	if held := slices.DeleteFunc(c.guard.Tokens(), func(e tokenEntry) bool { return e.Value.Member != member.ID }); len(held) >= maxTokens {
-		return client.Token{}, client.Errorf(client.Invalid, "%s has %d tokens, which is the limit; see slipway token ls, and remove some", member.Name, maxTokens)
-	}
-	secret, err := access.Mint(ctx, c.store, &token)
-	shown := c.showToken(team, token)
-	shown.Secret = secret
-	return shown, err
-}
-
 // reach drafts a token for the named servers, or with none for the team, if the caller's reaches as far.
 func (c *Control) reach(ctx context.Context, caller Caller, names []string) (team store.Team, token store.Token, err error) {
 	if len(names) > maxTokenServers {
@@ -141,17 +102,18 @@ func (c *Control) reach(ctx context.Context, caller Caller, names []string) (tea
 	if len(names) == 0 {
 		team, err = c.team(ctx, caller, access.Own)
 	}
-	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
+	for _, name := range distinct(names) {
 		var server deployment.Server
 		if team, server, err = c.server(ctx, caller, access.Own, name); err != nil {
 			break
 		}
 		token.Servers = append(token.Servers, server.ID)
 	}
-	if token.Team = team.ID; err == nil {
-		err = c.sync(ctx)
+	if err != nil {
+		return team, token, err
 	}
-	return team, token, err
+	token.Team = team.ID
+	return team, token, c.sync(ctx)
 }
 
 // holder returns the member whom a new token is for: the caller, or one whom the caller administers.
