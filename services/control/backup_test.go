@@ -2,11 +2,14 @@ package control_test
 
 import (
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"io"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/slipway-mcp/slipway/pkg/client"
 	"github.com/slipway-mcp/slipway/pkg/deployment"
@@ -14,8 +17,17 @@ import (
 	"github.com/slipway-mcp/slipway/services/control"
 )
 
-func TestNoBlobIsCollectedDuringABackup(t *testing.T) {
+func TestNothingIsCollectedOrSweptDuringABackup(t *testing.T) {
 	h := start(t)
+	check(h.Store.Names.Delete(h.ctx, "deleted"))
+	check(h.Store.Names.Put(h.ctx, "newest", "")) // a bucket's last message is never swept
+	hasMarker := func() bool {
+		_, err := must(h.Bus.JS.Stream(h.ctx, "KV_names")).GetLastMsgForSubject(h.ctx, "$KV.names.deleted")
+		if !errors.Is(err, jetstream.ErrMsgNotFound) {
+			check(err)
+		}
+		return err == nil
+	}
 	r, w := io.Pipe()
 	ended := make(chan error)
 	go func() {
@@ -25,11 +37,28 @@ func TestNoBlobIsCollectedDuringABackup(t *testing.T) {
 	must(h.Store.Blobs.Put(h.ctx, "gone/deployment", writing("unused")))
 	h.reconcile(day)
 	equal(t, len(must(h.Store.Blobs.List(h.ctx, ""))), 1)
+	check(h.control.Sweep(h.ctx, time.Now().Add(day)))
+	equal(t, hasMarker(), true)
 
 	r.Close()
 	equal(t, <-ended != nil, true)
 	h.reconcile(day)
 	equal(t, len(must(h.Store.Blobs.List(h.ctx, ""))), 0)
+	check(h.control.Sweep(h.ctx, time.Now().Add(day)))
+	equal(t, hasMarker(), false)
+}
+
+// Nothing in a test can be an hour old, so this listens for the question that only a sweep asks.
+func TestControlSweepsWhenItStarts(t *testing.T) {
+	h := start(t)
+	h.halt()
+	questions := must(h.Bus.Conn.SubscribeSync("$JS.API.STREAM.INFO.OBJ_blobs"))
+	h.boot()
+	for {
+		if question := must(questions.NextMsgWithContext(h.ctx)); strings.Contains(string(question.Data), "$O.blobs.C.") {
+			return
+		}
+	}
 }
 
 func TestRestoredDataIsKeptUntilItsServerIsPurged(t *testing.T) {
