@@ -126,3 +126,18 @@ func (c *Control) known(id string) deployment.Server {
 func settled(server deployment.Server, born, now time.Time) bool {
 	return now.Sub(born) > grace || server.Removed != nil && !born.After(server.Removed.At)
 }
+
+// dropHeads deletes the heads that nobody keeps current any more.
+func (c *Control) dropHeads(ctx context.Context) error {
+	heads := c.heads.All()
+	if err := c.servers.Sync(ctx); err != nil {
+		return err
+	}
+	var err error
+	for _, e := range heads {
+		if server := c.known(e.Key); server.Follows() == deployment.Off {
+			err = errors.Join(err, ignore(c.store.Heads.DeleteAt(ctx, e.Key, e.Revision), store.ErrConflict))
+		}
+	}
+	return err
+}

@@ -1,6 +1,9 @@
 // Package control decides what should run: it opens deployments, makes releases live, and finishes
 // what stalled. Its exported methods that take a Caller are the operations; each does its own
 // authorization, and refuses with a *client.Error. The API (routes.go) is one face of them.
+//
+// A deployment begins with a request (deploy.go) or a head that has moved (push.go). Either opens it (open.go), other
+// services fetch, build and gate it, and flip.go makes it live. Whatever a crash cuts short, reconcile.go finishes.
 package control
 
 import (
@@ -65,8 +68,7 @@ type Control struct {
 
 // New returns a Control, which must then be run.
 func New(cfg Config) (*Control, error) {
-	public, err := url.Parse(cfg.PublicURL)
-	if err != nil || public.Scheme != "http" && public.Scheme != "https" || public.Host == "" || strings.ContainsAny(cfg.PublicURL, "?#@") {
+	if !isBaseURL(cfg.PublicURL) {
 		return nil, fmt.Errorf("%q cannot be the public URL; give one such as https://mcp.example.com", cfg.PublicURL)
 	}
 	cfg.PublicURL = strings.TrimRight(cfg.PublicURL, "/")
@@ -74,6 +76,7 @@ func New(cfg Config) (*Control, error) {
 	cfg.IdleTimeout = cmp.Or(cfg.IdleTimeout, time.Minute)
 	cfg.Agents = cfg.Agents.withDefaults()
 	c := &Control{cfg: cfg, store: cfg.Store, stirred: stirred{any: make(chan struct{}, 1)}}
+	var err error
 	if c.relay, err = relay.NewClient(cfg.Platform); err != nil {
 		return nil, err
 	}
@@ -94,6 +97,14 @@ func New(cfg Config) (*Control, error) {
 	cfg.Metrics.OnScrape(c.measureNATS)
 	cfg.Metrics.PushToLive.WithLabelValues() // a rate needs the zero before the first
 	return c, nil
+}
+
+func isBaseURL(text string) bool {
+	u, err := url.Parse(text)
+	if err != nil || strings.ContainsAny(text, "?#@") {
+		return false
+	}
+	return (u.Scheme == "http" || u.Scheme == "https") && u.Host != ""
 }
 
 // Run deploys pushes, makes releases live and reconciles, until ctx ends.

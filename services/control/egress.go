@@ -18,7 +18,8 @@ func (c *Control) Egress(ctx context.Context, caller Caller, name string) (shown
 	if err != nil {
 		return shown, err
 	}
-	if shown.Rules = egressOf(server); access.May(caller.Token, access.Administer, team.ID, server.ID) {
+	shown.Rules = egressOf(server)
+	if access.May(caller.Token, access.Administer, team.ID, server.ID) {
 		shown.Traffic, _, err = c.store.Traffic.Get(ctx, server.ID)
 	}
 	return shown, ignore(err, store.ErrNotFound)
@@ -26,14 +27,7 @@ func (c *Control) Egress(ctx context.Context, caller Caller, name string) (shown
 
 // ChangeEgress changes a server's rules. Spawners follow the record, so no deployment is opened.
 func (c *Control) ChangeEgress(ctx context.Context, caller Caller, name string, request client.EgressRequest) (client.Egress, error) {
-	_, server, err := c.server(ctx, caller, access.Administer, name)
-	if err != nil {
-		return client.Egress{}, err
-	}
-	server, err = c.store.Servers.Update(ctx, server.ID, func(server *deployment.Server) error {
-		if server.Removed != nil {
-			return noServer(name)
-		}
+	server, err := c.editServer(ctx, caller, name, func(server *deployment.Server) error {
 		rules, err := editEgress(*server, request)
 		if err != nil {
 			return err
@@ -91,9 +85,9 @@ func putEgress(caller Caller, server *deployment.Server, rules egress.Rules, gra
 	return nil
 }
 
-// deployEgress lays a deploy's rules over a server's. What an operator opened was for the code that it
+// applyEgress lays a deploy's rules over a server's. What an operator opened was for the code that it
 // had, so a replacement needs an operator to name it again.
-func deployEgress(caller Caller, server *deployment.Server, request client.DeployRequest) error {
+func applyEgress(caller Caller, server *deployment.Server, request client.DeployRequest) error {
 	had := egressOf(*server)
 	if len(request.Egress) == 0 {
 		rules, err := egress.ParseRules(had)

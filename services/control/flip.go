@@ -8,6 +8,7 @@ import (
 	"github.com/slipway-mcp/slipway/pkg/deployment"
 	"github.com/slipway-mcp/slipway/pkg/job"
 	"github.com/slipway-mcp/slipway/pkg/store"
+	"github.com/slipway-mcp/slipway/pkg/wait"
 )
 
 var errOutrun = errors.New("the deployment may no longer go live")
@@ -17,29 +18,29 @@ func (c *Control) flip(ctx context.Context, j *job.Job) error {
 	if j.Release == nil {
 		return errors.New("the deployment passed the gate with no release; deploy again")
 	}
-	var err error
-	if j.Changes, err = c.compareTools(ctx, j.Deployment); err != nil {
+	changes, err := c.compareTools(ctx, j.Deployment)
+	if err != nil {
 		j.Log.Warn("cannot tell which tools changed", "error", err) // no reason to hold back a sound release
 	}
+	j.Changes = changes
 	for {
 		_, err := c.store.Servers.Update(ctx, j.Server, func(server *deployment.Server) error { return point(server, j.Deployment) })
 		switch {
-		case ignore(err, errSkip) == nil:
+		case err == nil, errors.Is(err, errSkip):
 			return nil
-		case ignore(err, errOutrun, store.ErrNotFound) == nil:
+		case errors.Is(err, errOutrun), errors.Is(err, store.ErrNotFound):
 			j.Enter(deployment.Superseded, time.Now())
 			return nil
 		}
 		// The write may have landed, and then the deployment must not be called failed.
 		j.Log.Warn("will try the flip again", "error", err)
-		select {
-		case <-ctx.Done():
+		if !wait.For(ctx, time.Second) {
 			return ctx.Err()
-		case <-time.After(time.Second):
 		}
 	}
 }
 
+// point gives errSkip if an earlier attempt has made the deployment live, and errOutrun if none may.
 func point(server *deployment.Server, d deployment.Deployment) error {
 	switch {
 	case server.Removed != nil || outrun(*server, d.ID):

@@ -1,7 +1,9 @@
 package control
 
 import (
+	"cmp"
 	"context"
+	"slices"
 	"strconv"
 	"time"
 
@@ -76,3 +78,29 @@ func (c *Control) Calls(ctx context.Context, caller Caller, name string) (calls 
 	calls.Buckets, calls.Partial, err = c.tallies.LastHour(ctx, c.cfg.Bus, team.ID, server.Name, member, time.Now())
 	return calls, err
 }
+
+// history returns a server's deployments, newest first.
+func (c *Control) history(server string) (history []deployment.Deployment) {
+	for _, e := range c.deployments.Under(server) {
+		history = append(history, e.Value)
+	}
+	slices.SortFunc(history, func(a, b deployment.Deployment) int { return cmp.Compare(b.Number, a.Number) })
+	return history
+}
+
+// histories returns one server's history, or with none every server's, by its id.
+func (c *Control) histories(only string) map[string][]deployment.Deployment {
+	if only != "" {
+		return map[string][]deployment.Deployment{only: c.history(only)}
+	}
+	histories := map[string][]deployment.Deployment{}
+	for _, e := range c.deployments.All() {
+		if histories[e.Value.Server] == nil {
+			histories[e.Value.Server] = c.history(e.Value.Server)
+		}
+	}
+	return histories
+}
+
+// ended is when a final deployment became so.
+func ended(d deployment.Deployment) time.Time { return d.Phases[len(d.Phases)-1].Start }

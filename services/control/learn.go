@@ -26,12 +26,14 @@ func learn(server *deployment.Server, newest deployment.Deployment) (news bool) 
 		return false
 	}
 	if undone(newest) && len(server.Settings.Differences(*newest.Undo)) > 0 {
-		server.Settings, news = *newest.Undo, true
+		server.Settings = *newest.Undo
+		news = true
 	}
 	if newest.Number <= server.Resolved.Number || newest.Commit.SHA == "" && newest.Snapshot.Name == "" {
 		return news
 	}
-	if server.Source = newest.Source; server.Origin.ID == newest.Origin.ID {
+	server.Source = newest.Source
+	if server.Origin.ID == newest.Origin.ID {
 		rename(server, newest.Origin.FullName)
 	}
 	server.Origin = newest.Origin

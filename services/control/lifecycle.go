@@ -41,23 +41,28 @@ type caughtUp func(deployment.Server, deployment.Instance) bool
 
 // change edits a server's record, and waits for its instances to follow.
 func (c *Control) change(ctx context.Context, caller Caller, name string, edit func(*deployment.Server) error, done caughtUp) (client.Server, error) {
-	_, server, err := c.server(ctx, caller, access.Administer, name)
+	server, err := c.editServer(ctx, caller, name, edit)
 	if err != nil {
 		return client.Server{}, err
 	}
-	server, err = c.store.Servers.Update(ctx, server.ID, func(server *deployment.Server) error {
+	if err := c.awaitInstances(ctx, server, done); err != nil {
+		return client.Server{}, err
+	}
+	return c.Status(ctx, caller, name)
+}
+
+// editServer makes an admin's change that needs no deployment.
+func (c *Control) editServer(ctx context.Context, caller Caller, name string, edit func(*deployment.Server) error) (deployment.Server, error) {
+	_, server, err := c.server(ctx, caller, access.Administer, name)
+	if err != nil {
+		return deployment.Server{}, err
+	}
+	return c.store.Servers.Update(ctx, server.ID, func(server *deployment.Server) error {
 		if server.Removed != nil {
 			return noServer(name)
 		}
 		return edit(server)
 	})
-	if err == nil {
-		err = c.awaitInstances(ctx, server, done)
-	}
-	if err != nil {
-		return client.Server{}, err
-	}
-	return c.Status(ctx, caller, name)
 }
 
 func (c *Control) awaitInstances(ctx context.Context, server deployment.Server, done caughtUp) error {

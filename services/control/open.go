@@ -1,7 +1,6 @@
 package control
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -23,15 +22,17 @@ func draft(server deployment.Server, trigger deployment.Trigger) deployment.Depl
 
 // skipBuild has a draft begin at the gate, with a release that needs no build.
 func skipBuild(d *deployment.Deployment, release deployment.Release, plan *deployment.Plan) {
-	d.Job, d.Release, d.Commit, d.Plan = deployment.Gate, &release, release.Commit, plan
+	d.Job = deployment.Gate
+	d.Release, d.Commit, d.Plan = &release, release.Commit, plan
 }
 
 // open writes a draft, and the server as given with that as its newest deployment, if the server is
 // still at a revision. That one write decides: until then the deployment is nobody's, and after it
 // reconcile would do the rest.
 func (c *Control) open(ctx context.Context, server *deployment.Server, revision uint64, d deployment.Deployment) (deployment.Deployment, error) {
-	d.ID, d.Server, d.Team, d.Name = deployment.NewID(), server.ID, server.Team, server.Name
-	d.Number, d.Base = server.Count+1, server.Live
+	d.ID, d.Number = deployment.NewID(), server.Count+1
+	d.Server, d.Team, d.Name = server.ID, server.Team, server.Name
+	d.Base = server.Live
 	d.Enter(deployment.Queued, time.Now())
 	if err := c.store.Deployments.Put(ctx, d.Key(), d); err != nil {
 		return d, err
@@ -41,12 +42,17 @@ func (c *Control) open(ctx context.Context, server *deployment.Server, revision 
 	if !resolves(d) {
 		server.Resolved.Number = d.Number
 	}
-	if _, err := c.store.Servers.Swap(ctx, server.ID, *server, revision); errors.Is(err, store.ErrConflict) {
-		return d, cmp.Or(c.store.Deployments.Delete(ctx, d.Key()), err)
-	} else if err != nil {
+	_, err := c.store.Servers.Swap(ctx, server.ID, *server, revision)
+	if errors.Is(err, store.ErrConflict) { // after any other error the write may have landed
+		if err := c.store.Deployments.Delete(ctx, d.Key()); err != nil {
+			return d, err
+		}
+	}
+	if err != nil {
 		return d, err
 	}
-	err := c.cfg.Bus.Nudge(ctx, d)
+
+	err = c.cfg.Bus.Nudge(ctx, d)
 	if previous != "" && outrun(*server, previous) {
 		err = errors.Join(err, c.supersede(ctx, deploymentKey(server.ID, previous)))
 	}
@@ -89,7 +95,8 @@ func (c *Control) tryRevise(ctx context.Context, caller Caller, action access.Ac
 	} else {
 		_, err = c.store.Servers.Swap(ctx, server.ID, server, current.Revision)
 	}
-	return client.Configured{Server: c.showServer(caller, team, server, newest, c.instancesOf(server.ID)), Opened: d != nil}, err
+	shown := c.showServer(caller, team, server, newest, c.instancesOf(server.ID))
+	return client.Configured{Server: shown, Opened: d != nil}, err
 }
 
 func deploymentKey(server, id string) string {

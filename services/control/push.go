@@ -40,8 +40,10 @@ func (c *Control) takeStirred() (servers []*store.Entry[deployment.Server]) {
 	return servers
 }
 
+// keepFollowing looks at a server when it is stirred, and at all of them now and then, for the retries that fall due.
 func (c *Control) keepFollowing(ctx context.Context) {
-	for ticks := time.Tick(firstRetry); ; {
+	ticks := time.Tick(firstRetry)
+	for {
 		var servers []*store.Entry[deployment.Server]
 		select {
 		case <-ctx.Done():
@@ -68,38 +70,60 @@ func (c *Control) follow(ctx context.Context, servers []*store.Entry[deployment.
 	return err
 }
 
-func (c *Control) followServer(ctx context.Context, current store.Entry[deployment.Server], newest deployment.Deployment, now time.Time) (err error) {
+// followServer makes one write at most: a push if one is due, or else what the server has learnt.
+func (c *Control) followServer(ctx context.Context, current store.Entry[deployment.Server], newest deployment.Deployment, now time.Time) error {
 	server := current.Value
 	news := learn(&server, newest)
-	written := func(err error) error {
-		was, is := current.Value.Origin, server.Origin
-		if err == nil && (was.FullName != "" && is.FullName != was.FullName || was.Ref != "" && is.Ref != was.Ref) {
-			c.note("repository changed", server)
-		}
-		return err
-	}
-	if e := c.heads.Peek(server.ID); e != nil && follows(server, e.Value) && !resolves(newest) {
+
+	e := c.heads.Peek(server.ID)
+	var due bool
+	var retries int
+	if e != nil && follows(server, e.Value) && !resolves(newest) {
 		head := e.Value
-		moved, stale := head.SHA != "" && head.SHA != server.Resolved.Commit.SHA, head.Asked.Before(server.Resolved.At)
-		if !stale {
-			news = rename(&server, head.Origin.FullName) || news || server.Origin.Ref != head.Origin.Ref
-			server.Origin.Ref = head.Origin.Ref
+		moved := head.SHA != "" && head.SHA != server.Resolved.Commit.SHA
+		stale := head.Asked.Before(server.Resolved.At)
+		if !stale && adoptOrigin(&server, head.Origin) {
+			news = true
 		}
 		switch {
 		case moved && stale: // if it stayed, a force-push back to its commit would change no record
-			err = c.store.Heads.DeleteAt(ctx, e.Key, e.Revision)
+			if err := c.store.Heads.DeleteAt(ctx, e.Key, e.Revision); err != nil {
+				return err
+			}
 		case head.Held != "" || server.Paused:
 		case moved:
-			return written(c.push(ctx, server, current.Revision, head, 0))
+			due = true
 		case head.SHA == newest.Commit.SHA && retryDue(newest, now):
-			return written(c.push(ctx, server, current.Revision, head, newest.Retries+1))
+			due, retries = true, newest.Retries+1
 		}
 	}
-	if news && err == nil {
+
+	var err error
+	switch {
+	case due:
+		err = c.push(ctx, server, current.Revision, e.Value, retries)
+	case news:
 		_, err = c.store.Servers.Swap(ctx, server.ID, server, current.Revision)
-		return written(err)
+	default:
+		return nil
+	}
+	if err == nil && repositoryChanged(current.Value.Origin, server.Origin) {
+		c.note("repository changed", server)
 	}
 	return err
+}
+
+// adoptOrigin takes a repository's name and default branch from a head, and reports whether either is new.
+func adoptOrigin(server *deployment.Server, origin deployment.Origin) bool {
+	renamed := rename(server, origin.FullName)
+	otherRef := server.Origin.Ref != origin.Ref
+	server.Origin.Ref = origin.Ref
+	return renamed || otherRef
+}
+
+// repositoryChanged does not count a name or a ref that was found for the first time.
+func repositoryChanged(was, is deployment.Origin) bool {
+	return was.FullName != "" && is.FullName != was.FullName || was.Ref != "" && is.Ref != was.Ref
 }
 
 // retryDue reports whether a push that failed, for a reason that may have passed, is to be tried again.
@@ -111,7 +135,8 @@ func retryDue(d deployment.Deployment, now time.Time) bool {
 // push opens the deployment of a head. The server notes its commit in the same write, so it is opened once.
 func (c *Control) push(ctx context.Context, server deployment.Server, revision uint64, head deployment.Head, retries int) error {
 	d := draft(server, deployment.ByPush)
-	d.Origin, d.Commit.SHA, d.Retries = head.Origin, head.SHA, retries
+	d.Origin, d.Commit.SHA = head.Origin, head.SHA
+	d.Retries = retries
 	server.Resolved = deployment.Resolution{At: head.Asked, Commit: d.Commit}
 	d, err := c.open(ctx, &server, revision, d)
 	if err == nil {
@@ -133,21 +158,7 @@ func rename(server *deployment.Server, fullName string) bool {
 	if !ok || fullName == server.Origin.FullName {
 		return false
 	}
-	server.Origin.FullName, server.Source.Owner, server.Source.Repo = fullName, owner, repo
+	server.Origin.FullName = fullName
+	server.Source.Owner, server.Source.Repo = owner, repo
 	return true
-}
-
-// dropHeads deletes the heads that nobody keeps current any more.
-func (c *Control) dropHeads(ctx context.Context) error {
-	heads := c.heads.All()
-	if err := c.servers.Sync(ctx); err != nil {
-		return err
-	}
-	var err error
-	for _, e := range heads {
-		if server := c.known(e.Key); server.Follows() == deployment.Off {
-			err = errors.Join(err, ignore(c.store.Heads.DeleteAt(ctx, e.Key, e.Revision), store.ErrConflict))
-		}
-	}
-	return err
 }

@@ -17,29 +17,6 @@ type tenure struct{ first, last deployment.Deployment }
 
 func (t tenure) number() int { return t.last.Release.Number }
 
-// history returns a server's deployments, newest first.
-func (c *Control) history(server string) (history []deployment.Deployment) {
-	for _, e := range c.deployments.Under(server) {
-		history = append(history, e.Value)
-	}
-	slices.SortFunc(history, func(a, b deployment.Deployment) int { return cmp.Compare(b.Number, a.Number) })
-	return history
-}
-
-// histories returns one server's history, or with none every server's, by its id.
-func (c *Control) histories(only string) map[string][]deployment.Deployment {
-	if only != "" {
-		return map[string][]deployment.Deployment{only: c.history(only)}
-	}
-	histories := map[string][]deployment.Deployment{}
-	for _, e := range c.deployments.All() {
-		if histories[e.Value.Server] == nil {
-			histories[e.Value.Server] = c.history(e.Value.Server)
-		}
-	}
-	return histories
-}
-
 // keptReleases returns those that were live last, the highest number first.
 func keptReleases(server deployment.Server, history []deployment.Deployment) (kept []tenure) {
 	for _, d := range history {
@@ -78,7 +55,7 @@ func (c *Control) Releases(ctx context.Context, caller Caller, name string) ([]c
 
 // Rollback sends a kept release to the gate with today's settings, and pauses auto-deploy.
 func (c *Control) Rollback(ctx context.Context, caller Caller, name string, request client.RollbackRequest) (client.Server, error) {
-	revised, err := c.revise(ctx, caller, access.Withdraw, name, func(_ context.Context, server *deployment.Server, newest deployment.Deployment) (*deployment.Deployment, error) {
+	edit := func(_ context.Context, server *deployment.Server, newest deployment.Deployment) (*deployment.Deployment, error) {
 		target, err := chooseRelease(*server, c.history(server.ID), request.Release)
 		if err != nil {
 			return nil, err
@@ -86,12 +63,15 @@ func (c *Control) Rollback(ctx context.Context, caller Caller, name string, requ
 		d := draft(*server, deployment.ByRollback)
 		skipBuild(&d, *target.Release, target.Plan)
 		// Settings that have failed once must not stand in the way of a rollback.
-		if d.Settings = server.Live.Settings; !newest.State.Final() {
+		d.Settings = server.Live.Settings
+		if !newest.State.Final() {
 			d.Settings = newest.Settings
 		}
-		d.Drift, server.Paused = d.Settings.Differences(target.Settings), true
+		d.Drift = d.Settings.Differences(target.Settings)
+		server.Paused = true
 		return &d, nil
-	})
+	}
+	revised, err := c.revise(ctx, caller, access.Withdraw, name, edit)
 	return revised.Server, err
 }
 

@@ -1,7 +1,6 @@
 package control
 
 import (
-	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -13,23 +12,28 @@ import (
 
 // Configure changes a server's settings. Those that its processes see go through the gate, with no build.
 func (c *Control) Configure(ctx context.Context, caller Caller, name string, request client.SettingsRequest) (client.Configured, error) {
-	return c.revise(ctx, caller, access.Administer, name, func(ctx context.Context, server *deployment.Server, newest deployment.Deployment) (*deployment.Deployment, error) {
+	edit := func(ctx context.Context, server *deployment.Server, newest deployment.Deployment) (*deployment.Deployment, error) {
 		before := server.Settings
 		if err := c.set(ctx, server, request); err != nil {
 			return nil, err
 		}
 		changed := len(server.Settings.Differences(before)) > 0
-		if retry := request.Live && server.Live != nil && len(server.Settings.Differences(server.Live.Settings)) > 0; !changed && !retry {
+		retry := request.Live && server.Live != nil && len(server.Settings.Differences(server.Live.Settings)) > 0
+		if !changed && !retry {
 			return nil, nil
 		}
 		return trial(*server, before, newest, request.Live), nil
-	})
+	}
+	return c.revise(ctx, caller, access.Administer, name, edit)
 }
 
 // set lays a request over a server, and seals its variables once all of it is found valid.
-func (c *Control) set(ctx context.Context, server *deployment.Server, request client.SettingsRequest) (err error) {
+func (c *Control) set(ctx context.Context, server *deployment.Server, request client.SettingsRequest) error {
+	if err := request.Validate(); err != nil {
+		return invalid(err)
+	}
 	secrets, err := suit(server.Source, request.Secrets())
-	if err := cmp.Or(invalid(request.Validate()), err); err != nil {
+	if err != nil {
 		return err
 	}
 	env, err := overlay(server.Settings.Env, secrets, server.Name)
@@ -83,7 +87,8 @@ func checkLayers(server deployment.Server) error {
 // If there is none, the settings wait for the next deployment.
 func trial(server deployment.Server, before deployment.Settings, newest deployment.Deployment, onLive bool) *deployment.Deployment {
 	d, live := draft(server, deployment.BySettings), server.Live
-	switch unfinished := !newest.State.Final(); {
+	unfinished := !newest.State.Final()
+	switch {
 	case unfinished && newest.Release == nil:
 		// It takes over that deployment from its current job, with its trigger, which says what may be reused.
 		d.Trigger, d.Job = newest.Trigger, newest.Job

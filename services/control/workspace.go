@@ -47,8 +47,6 @@ func (c *Control) keptWorkspaces() (kept []deployment.Deployment) {
 	return kept
 }
 
-func ended(d deployment.Deployment) time.Time { return d.Phases[len(d.Phases)-1].Start }
-
 func (c *Control) expireWorkspaces(ctx context.Context, now time.Time) error {
 	if c.backingUp(ctx) {
 		return nil

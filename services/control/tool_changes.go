@@ -1,7 +1,6 @@
 package control
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"io"
@@ -20,8 +19,11 @@ func (c *Control) compareTools(ctx context.Context, d deployment.Deployment) (no
 		return none, nil
 	}
 	before, err := c.readTools(ctx, base)
-	after, failed := c.readTools(ctx, d.Handshake.Catalog)
-	if err := cmp.Or(err, failed); err != nil {
+	if err != nil {
+		return none, err
+	}
+	after, err := c.readTools(ctx, d.Handshake.Catalog)
+	if err != nil {
 		return none, err
 	}
 	return deployment.CompareTools(before, after), nil
