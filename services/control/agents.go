@@ -31,7 +31,8 @@ func (a Agents) withDefaults() Agents {
 }
 
 func agentsOff() error {
-	return client.Errorf(client.NotFound, "the operator has switched the hosted agent tools off; use slipway mcp, with a token from slipway token add NAME --scope agent")
+	return client.Errorf(client.NotFound,
+		"the operator has switched the hosted agent tools off; use slipway mcp, with a token from slipway token add NAME --scope agent")
 }
 
 // AgentRoutes serves the agent tools and their uploads, unless they are off. The tools call the API as their

@@ -1,21 +1,11 @@
 package control
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
-	"maps"
-	"net/http"
-	"strings"
-	"time"
-
-	"github.com/tidwall/gjson"
 
 	"github.com/slipway-mcp/slipway/pkg/access"
-	"github.com/slipway-mcp/slipway/pkg/agent"
 	"github.com/slipway-mcp/slipway/pkg/audit"
 	"github.com/slipway-mcp/slipway/pkg/client"
-	"github.com/slipway-mcp/slipway/pkg/deployment"
 	"github.com/slipway-mcp/slipway/pkg/store"
 )
 
@@ -28,11 +18,14 @@ func (c *Control) Audit(ctx context.Context, caller Caller, request client.Audit
 		return err
 	}
 	var batch []audit.Record
-	err = audit.Read(ctx, c.cfg.Bus, team, request.Filter, func(record audit.Record) (err error) {
-		if batch = append(batch, record); len(batch) == recordsPerEvent {
-			batch, err = nil, emit(batch)
+	err = audit.Read(ctx, c.cfg.Bus, team, request.Filter, func(record audit.Record) error {
+		batch = append(batch, record)
+		if len(batch) < recordsPerEvent {
+			return nil
 		}
-		return err
+		full := batch
+		batch = nil
+		return emit(full)
 	})
 	if err != nil {
 		return err
@@ -51,7 +44,8 @@ func (c *Control) AuditPage(ctx context.Context, caller Caller, request client.A
 	if err != nil {
 		return page, err
 	}
-	if page.Items, place, err = audit.ReadBack(ctx, c.cfg.Bus, team, request.Filter, place, limit); len(place) > 0 {
+	page.Items, place, err = audit.ReadBack(ctx, c.cfg.Bus, team, request.Filter, place, limit)
+	if len(place) > 0 {
 		page.Next = cursorOf(place)
 	}
 	return page, err
@@ -60,11 +54,17 @@ func (c *Control) AuditPage(ctx context.Context, caller Caller, request client.A
 // openAudit returns the id of the team whose records the caller asks for and may read, or none for every team.
 func (c *Control) openAudit(ctx context.Context, caller Caller, request client.AuditRequest) (string, error) {
 	team, err := c.team(ctx, caller, access.Administer)
-	if err == nil && request.All {
-		team.ID, err = "", caller.may(access.Operate, "", "")
-	}
-	if err := cmp.Or(err, invalid(request.Validate())); err != nil {
+	if err != nil {
 		return "", err
+	}
+	if request.All {
+		if err := caller.may(access.Operate, "", ""); err != nil {
+			return "", err
+		}
+		team.ID = ""
+	}
+	if err := request.Validate(); err != nil {
+		return "", invalid(err)
 	}
 	_ = c.cfg.Audit.Flush() // what is stored can be read all the same
 	return team.ID, nil
@@ -81,107 +81,4 @@ func (c *Control) ConfigureAudit(ctx context.Context, caller Caller, settings cl
 
 func (c *Control) serveAudit(ctx context.Context, x *exchange, request client.AuditRequest) error {
 	return c.Audit(ctx, x.caller, request, func(records []audit.Record) error { return x.emit(client.Event{Records: records}) })
-}
-
-// audited records every request to a route that may change something, whatever the route does.
-func (c *Control) audited(serve func(context.Context, *exchange) error) func(context.Context, *exchange) error {
-	return func(ctx context.Context, x *exchange) error {
-		if x.r.Method == http.MethodGet || x.r.Method == http.MethodHead || x.r.Pattern == "/" || x.r.Pattern == agent.Path { // the tools come back through the API
-			return serve(ctx, x)
-		}
-		// The names are read first, since the change may remove their records.
-		began, record := time.Now(), c.subject(ctx, x)
-		x.settle = func(reply any, err error) {
-			x.settle = nil
-			if describe(&record, x, reply, err) {
-				c.cfg.Audit.Write(record.By(x.caller.Token, began))
-			}
-		}
-		err := serve(ctx, x)
-		if x.settle != nil {
-			x.settle(nil, err)
-		}
-		return err
-	}
-}
-
-// subject begins a record. An attempt on a team that the token may not see goes to the token's own.
-func (c *Control) subject(ctx context.Context, x *exchange) audit.Record {
-	record := audit.Record{Kind: audit.Change, TeamID: x.caller.Token.Team, Server: x.server()}
-	record.Action = strings.TrimSpace(strings.Replace(strings.Replace(x.r.Pattern, routePrefix+"/", "", 1), "/api/v1/", "", 1))
-	if team, err := c.findTeam(ctx, x.caller); err == nil {
-		record.TeamID, record.Team = team.ID, team.Name
-	}
-	if member := c.members.Peek(x.caller.Token.Member); member != nil {
-		record.Member = member.Value.Name
-	}
-	return record
-}
-
-// describe ends a record, and reports whether it is for control to write.
-func describe(record *audit.Record, x *exchange, reply any, err error) bool {
-	code := cmp.Or(client.CodeOf(err), client.Internal)
-	switch {
-	case err == nil:
-		record.Outcome = audit.OK
-	case code.Status() >= http.StatusInternalServerError:
-		record.Outcome, record.Reason = audit.Failed, string(code)
-	case code == client.Forbidden || code == client.Limited:
-		record.Outcome, record.Reason = audit.Refused, err.Error()
-	default: // the message may quote the request
-		record.Outcome, record.Reason = audit.Refused, string(code)
-	}
-	if call, ok := x.request.(*client.CallRequest); ok {
-		record.Kind, record.Action, record.Tool = audit.Call, "", call.Tool
-		return record.Outcome == audit.Refused // the relay has the others
-	}
-
-	given := map[string]any{"name": x.r.PathValue("name")}
-	for name, values := range x.r.URL.Query() {
-		given[name] = values[0]
-	}
-	record.Details = audit.Describe(given)
-	maps.Copy(record.Details, audit.Describe(x.request))
-	if deploy, ok := x.request.(*client.DeployRequest); ok {
-		record.Server = deploy.Name
-	}
-	if revoked, ok := reply.(client.Revoked); ok && err == nil && !revoked.Kept && revoked.MadeCount > 0 {
-		record.Details["also_revoked"] = revoked.MadeCount
-	}
-	if text, failed := json.Marshal(reply); err == nil && failed == nil {
-		if id := gjson.GetBytes(text, "id"); id.Exists() {
-			record.Details["id"] = id.String()
-		}
-		if number := gjson.GetBytes(text, "deployment.number"); number.Exists() {
-			record.Server, record.Details["deployment"] = gjson.GetBytes(text, "name").Str, number.Int()
-		}
-	}
-	return true
-}
-
-// note records a change to a server that no caller made.
-func (c *Control) note(action string, server deployment.Server) {
-	c.cfg.Audit.Add(audit.Record{
-		Kind: audit.Change, Outcome: audit.OK, Action: action, TeamID: server.Team, Server: server.Name,
-		Details: audit.Describe(map[string]any{"source": server.Source}),
-	})
-}
-
-// noteUpload records a bundle that came by ticket, as the doing of the token that asked for the ticket.
-func (c *Control) noteUpload(tokenID string, receipt client.Receipt, began time.Time) {
-	record := audit.Record{Kind: audit.Change, Outcome: audit.OK, Action: "upload by ticket", Details: map[string]any{"id": receipt.UploadID}}
-	token := store.Token{ID: tokenID}
-	if e := c.tokenByID(tokenID); e != nil {
-		token = e.Value
-	}
-	record.TeamID = cmp.Or(token.Team, c.member(token.Member).Team)
-	c.cfg.Audit.Write(record.By(&token, began))
-}
-
-// noteSignIn records a change that is asked for with no token.
-func (c *Control) noteSignIn(member store.Member, token client.Token) {
-	c.cfg.Audit.Write(audit.Record{
-		Kind: audit.Change, Outcome: audit.OK, Action: "sign-in", TeamID: member.Team, MemberID: member.ID, Token: token.Name, TokenID: token.ID,
-		Details: map[string]any{"role": token.Role},
-	})
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/slipway-mcp/slipway/pkg/client"
 	"github.com/slipway-mcp/slipway/pkg/deployment"
 	"github.com/slipway-mcp/slipway/pkg/store"
+	"github.com/slipway-mcp/slipway/pkg/wait"
 )
 
 // backupSlot is held by a backup, a restore of data, or a rotation of the key. No blob is collected meanwhile.
@@ -19,18 +20,17 @@ const backupSlot = "backup"
 
 // holdBackups waits long enough for the slot of a control that died to expire.
 func (c *Control) holdBackups(ctx context.Context) (release func(), err error) {
-	for deadline := time.After(store.SlotTTL + 2*time.Second); ; {
-		if release, err = c.lease(ctx, backupSlot); !errors.Is(err, store.ErrConflict) {
+	deadline := time.Now().Add(store.SlotTTL + 2*time.Second)
+	for time.Now().Before(deadline) {
+		release, err = c.lease(ctx, backupSlot)
+		if !errors.Is(err, store.ErrConflict) {
 			return release, err
 		}
-		select {
-		case <-time.After(200 * time.Millisecond):
-		case <-ctx.Done():
+		if !wait.For(ctx, 200*time.Millisecond) {
 			return nil, ctx.Err()
-		case <-deadline:
-			return nil, client.Errorf(client.Limited, "a backup, a restore or a rotation of the key is under way; try again when it has ended")
 		}
 	}
+	return nil, client.Errorf(client.Limited, "a backup, a restore or a rotation of the key is under way; try again when it has ended")
 }
 
 // backingUp says yes when it cannot tell.

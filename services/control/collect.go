@@ -37,8 +37,14 @@ func (c *Control) collect(ctx context.Context, only string, now time.Time) error
 	}
 	restoring := c.backingUp(ctx) // a restore stores a blob before the record that refers to it
 	secrets, err := c.store.Secrets.List(ctx, cmp.Or(only, "*")+".*")
-	variables, failed := c.store.Variables.List(ctx, ">")
-	if err := cmp.Or(err, failed, c.sync(ctx)); err != nil {
+	if err != nil {
+		return err
+	}
+	variables, err := c.store.Variables.List(ctx, ">")
+	if err != nil {
+		return err
+	}
+	if err := c.sync(ctx); err != nil {
 		return err
 	}
 	servers := map[string]deployment.Server{}
@@ -49,7 +55,8 @@ func (c *Control) collect(ctx context.Context, only string, now time.Time) error
 		return err
 	}
 
-	errs, used := []error{c.collectTokens(ctx, now), c.dropHeads(ctx)}, uses{}
+	errs := []error{c.collectTokens(ctx, now), c.dropHeads(ctx)}
+	used := uses{}
 	for _, server := range servers {
 		used.server(server)
 	}
@@ -67,7 +74,8 @@ func (c *Control) collect(ctx context.Context, only string, now time.Time) error
 		}
 	}
 	for _, e := range secrets {
-		if owner, id, _ := strings.Cut(e.Key, "."); !used[id] && !used[owner] && settled(servers[owner], deployment.Born(id), now) {
+		owner, id, _ := strings.Cut(e.Key, ".")
+		if !used[id] && !used[owner] && settled(servers[owner], deployment.Born(id), now) {
 			errs = append(errs, c.store.Secrets.Delete(ctx, e.Key))
 		}
 	}
@@ -85,11 +93,14 @@ func (c *Control) collect(ctx context.Context, only string, now time.Time) error
 
 // collectVariables deletes a team's variables if it is gone, or a member's if their server is. Otherwise they are in use.
 func (c *Control) collectVariables(ctx context.Context, e store.Entry[deployment.Variables], used uses, now time.Time) (err error) {
-	server, owner, members := strings.Cut(e.Key, ".")
-	gone := c.known(server).ID == "" || c.known(server).Removed != nil
-	if !members {
-		_, _, err = c.store.Teams.Get(ctx, e.Key)
-		owner, gone = e.Key, errors.Is(err, store.ErrNotFound)
+	var gone bool
+	server, owner, ofMember := strings.Cut(e.Key, ".")
+	if ofMember {
+		gone = !c.exists(server)
+	} else {
+		owner = e.Key
+		_, _, err = c.store.Teams.Get(ctx, owner)
+		gone = errors.Is(err, store.ErrNotFound)
 	}
 	if !gone {
 		used.ids(e.Value.Env)
@@ -112,14 +123,6 @@ func (c *Control) deleteDeployment(ctx context.Context, d deployment.Deployment)
 		return err
 	}
 	return c.store.Deployments.Delete(ctx, d.Key())
-}
-
-// known returns the mirror's copy of a server, or the zero one.
-func (c *Control) known(id string) deployment.Server {
-	if e := c.servers.Peek(id); e != nil {
-		return e.Value
-	}
-	return deployment.Server{}
 }
 
 // settled reports whether no operation under way can still give a server's record a use.

@@ -60,7 +60,7 @@ type Control struct {
 	instances   *store.Mirror[deployment.Instance]
 	members     *store.Mirror[store.Member]
 	guard       *access.Guard
-	vacancies   vacancies
+	arrivals    arrivals
 	tallies     audit.Tallies
 	signIns     paces
 	stirred     stirred

@@ -78,7 +78,8 @@ func editEgress(server deployment.Server, request client.EgressRequest) (egress.
 func putEgress(caller Caller, server *deployment.Server, rules egress.Rules, granted []string) error {
 	for _, rule := range rules {
 		if rule.Private && !slices.Contains(granted, rule.String()) && !access.May(caller.Token, access.Operate, "", "") {
-			return client.Errorf(client.Forbidden, "%s is private, and only an operator can open it; leave it out, and ask one to run slipway egress add %s %[1]s", rule, server.Name)
+			return client.Errorf(client.Forbidden,
+				"%s is private, and only an operator can open it; leave it out, and ask one to run slipway egress add %s %[1]s", rule, server.Name)
 		}
 	}
 	server.Egress = rules.Strings()

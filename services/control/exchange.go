@@ -60,6 +60,23 @@ func (c *Control) handle(serve func(context.Context, *exchange) error) http.Hand
 	}
 }
 
+// forAnyone is handle for a route that takes no token.
+func (c *Control) forAnyone(serve func(context.Context, *exchange) error) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		x := c.begin(w, r)
+		var err error
+		if r.Method == http.MethodPost { // the only such POSTs are those that sign in
+			err = c.PaceSignIn(w, r)
+		}
+		if err == nil {
+			err = serve(r.Context(), x)
+		}
+		if err != nil {
+			x.fail(c.explain(r, err))
+		}
+	}
+}
+
 func (c *Control) begin(w http.ResponseWriter, r *http.Request) *exchange {
 	x := &exchange{w: w, r: r, conn: http.NewResponseController(w), idle: c.cfg.IdleTimeout}
 	w.Header().Set("Cache-Control", "no-store")
@@ -74,7 +91,8 @@ func (c *Control) explain(r *http.Request, err error) *client.Error {
 	if known, ok := errors.AsType[*client.Error](err); ok {
 		return known
 	}
-	switch refusal, refused := errors.AsType[access.Refusal](err); {
+	refusal, refused := errors.AsType[access.Refusal](err)
+	switch {
 	case refused:
 		return client.Errorf(client.Unauthenticated, "%v", refusal)
 	case c.reading.Err() != nil:
@@ -127,7 +145,8 @@ func (b *body) Read(p []byte) (int, error) {
 	}
 	_ = b.conn.SetReadDeadline(time.Now().Add(b.idle))
 	n, err := b.from.Read(p)
-	switch _, over := errors.AsType[*http.MaxBytesError](err); {
+	_, over := errors.AsType[*http.MaxBytesError](err)
+	switch {
 	case err == nil:
 	case errors.Is(err, io.EOF):
 		_ = b.conn.SetReadDeadline(time.Time{}) // or it would cancel a long call
@@ -152,7 +171,8 @@ func (x *exchange) decode(request any) error {
 	text = bytes.TrimSpace(bytes.TrimPrefix(text, []byte("\uFEFF")))
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.DisallowUnknownFields()
-	if err = decoder.Decode(request); err == nil && decoder.InputOffset() < int64(len(text)) {
+	err = decoder.Decode(request)
+	if err == nil && decoder.InputOffset() < int64(len(text)) {
 		err = errors.New("more follows the first value")
 	}
 	if err != nil {

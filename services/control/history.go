@@ -62,7 +62,8 @@ func (c *Control) findDeployment(ctx context.Context, server deployment.Server, 
 			return d, nil
 		}
 	}
-	return deployment.Deployment{}, client.Errorf(client.NotFound, "%s has no deployment %d; its newest is %d, and the last %d are kept", server.Name, number, server.Count, keepDeployments)
+	return deployment.Deployment{}, client.Errorf(client.NotFound,
+		"%s has no deployment %d; its newest is %d, and the last %d are kept", server.Name, number, server.Count, keepDeployments)
 }
 
 // Calls returns a server's last hour of tool calls: every member's for an admin, else the caller's own.

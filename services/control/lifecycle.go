@@ -77,7 +77,8 @@ func (c *Control) awaitInstances(ctx context.Context, server deployment.Server, 
 			return err
 		}
 	}
-	return client.Errorf(client.Timeout, "the change is saved, but not every instance of %s has followed within %v; see slipway status %[1]s", server.Name, c.cfg.InstanceWait)
+	return client.Errorf(client.Timeout,
+		"the change is saved, but not every instance of %s has followed within %v; see slipway status %[1]s", server.Name, c.cfg.InstanceWait)
 }
 
 // followed reports whether there is nothing left to wait for. A dead node runs no process, and a

@@ -2,6 +2,7 @@ package control
 
 import (
 	"context"
+	"slices"
 	"sync"
 
 	"github.com/slipway-mcp/slipway/pkg/access"
@@ -24,9 +25,10 @@ func (c *Control) Limits(ctx context.Context, caller Caller) (limits []client.Li
 // SetLimit gives a team a limit of its own.
 func (c *Control) SetLimit(ctx context.Context, caller Caller, name string, request client.LimitRequest) (client.Limit, error) {
 	return c.changeLimit(ctx, caller, store.Limit(name), func(limits map[store.Limit]int64) error {
-		if limits[store.Limit(name)] = request.Value; request.Value < 1 {
+		if request.Value < 1 {
 			return client.Errorf(client.Invalid, "a limit is above zero; for the default, use slipway team limit rm %s", name)
 		}
+		limits[store.Limit(name)] = request.Value
 		return nil
 	})
 }
@@ -60,31 +62,36 @@ func showLimit(team store.Team, limit store.Limit) client.Limit {
 	return client.Limit{Name: limit, Value: team.Limit(limit), Default: limit.Default()}
 }
 
-// vacancies has the servers that are being added, which the mirror may not show yet.
-type vacancies struct {
-	mu     sync.Mutex
-	adding map[*string]string // the team of each, by its name
+// arrivals has the servers that are being added, which the mirror may not show yet.
+type arrivals struct {
+	mu  sync.Mutex
+	all []*arrival
+}
+
+type arrival struct{ team, name string }
+
+// join returns the other names that are being added to a team, and counts this one among them until done.
+func (a *arrivals) join(team, name string) (others map[string]bool, done func()) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	others = map[string]bool{}
+	for _, other := range a.all {
+		if other.team == team && other.name != name {
+			others[other.name] = true
+		}
+	}
+	own := &arrival{team, name}
+	a.all = append(a.all, own)
+	return others, func() {
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		a.all = slices.DeleteFunc(a.all, func(other *arrival) bool { return other == own })
+	}
 }
 
 // makeRoom refuses a server that would take its team past the limit. Call done once it is written, or is not.
 func (c *Control) makeRoom(ctx context.Context, team store.Team, name string) (done func(), err error) {
-	v, names := &c.vacancies, map[string]bool{}
-	v.mu.Lock()
-	for other, itsTeam := range v.adding {
-		if itsTeam == team.ID && *other != name {
-			names[*other] = true
-		}
-	}
-	if v.adding == nil {
-		v.adding = map[*string]string{}
-	}
-	v.adding[&name] = team.ID
-	v.mu.Unlock()
-	done = func() {
-		v.mu.Lock()
-		defer v.mu.Unlock()
-		delete(v.adding, &name)
-	}
+	names, done := c.arrivals.join(team.ID, name)
 	if err := c.servers.Sync(ctx); err != nil {
 		return done, err
 	}

@@ -29,13 +29,16 @@ func (c *Control) Follow(ctx context.Context, caller Caller, name, id string, em
 	d, _, err := c.store.Deployments.Get(ctx, deploymentKey(server.ID, id))
 	if ignore(err, store.ErrNotFound) != nil {
 		return err
-	} else if d.ID != id {
+	}
+	if d.ID != id {
 		return client.Errorf(client.NotFound, "%s has no deployment %.70q; see slipway status %[1]s", name, id)
 	}
-	err = c.cfg.Bus.FollowLog(ctx, bus.BuildLog(server.ID, id), time.Time{}, 0,
-		func(ctx context.Context) (err error) { d, err = c.awaitEnd(ctx, d, report); return err },
-		func(lines []bus.Line) error { return send(client.Event{Lines: lines}) })
-	if err != nil {
+	untilEnd := func(ctx context.Context) (err error) {
+		d, err = c.awaitEnd(ctx, d, report)
+		return err
+	}
+	sendLines := func(lines []bus.Line) error { return send(client.Event{Lines: lines}) }
+	if err := c.cfg.Bus.FollowLog(ctx, bus.BuildLog(server.ID, id), time.Time{}, 0, untilEnd, sendLines); err != nil {
 		return err
 	}
 	return report(d)
@@ -46,13 +49,13 @@ func (c *Control) awaitEnd(ctx context.Context, d deployment.Deployment, report 
 	if err := c.deployments.Sync(ctx); err != nil {
 		return d, err
 	}
-	for key := d.Key(); !d.State.Final(); {
+	for !d.State.Final() {
 		if err := report(d); err != nil {
 			return d, err
 		}
 		var now *store.Entry[deployment.Deployment]
 		err := c.deployments.Await(ctx, func() bool {
-			now = c.deployments.Peek(key)
+			now = c.deployments.Peek(d.Key())
 			return now == nil || now.Value.State != d.State
 		})
 		if err != nil {
@@ -99,7 +102,7 @@ func (c *Control) Logs(ctx context.Context, caller Caller, name string, request 
 	}
 	return c.cfg.Bus.FollowLog(ctx, log, request.Since, request.Tail, func(ctx context.Context) error {
 		if !request.Build {
-			return c.servers.Await(ctx, func() bool { now := c.known(server.ID); return now.ID == "" || now.Removed != nil })
+			return c.servers.Await(ctx, func() bool { return !c.exists(server.ID) })
 		}
 		return c.deployments.Await(ctx, func() bool {
 			now := c.deployments.Peek(deploymentKey(server.ID, id))

@@ -25,7 +25,8 @@ func (c *Control) Members(ctx context.Context, caller Caller, request client.Pag
 	}
 	type entry = *store.Entry[store.Member]
 	members := slices.DeleteFunc(c.members.All(), func(e entry) bool { return e.Value.Team != team.ID || !e.Value.Removed.IsZero() })
-	return pageOf(members, request, func(e entry) string { return e.Value.Name }, func(e entry) client.Member { return showMember(c.member(e.Key)) })
+	show := func(e entry) client.Member { return showMember(c.member(e.Key)) }
+	return pageOf(members, request, func(e entry) string { return e.Value.Name }, show)
 }
 
 // AddMember adds a member to the team.
@@ -33,8 +34,14 @@ func (c *Control) AddMember(ctx context.Context, caller Caller, member client.Me
 	ctx, cancel := detach(ctx)
 	defer cancel()
 	team, err := c.team(ctx, caller, access.Administer)
+	if err != nil {
+		return member, err
+	}
+	if err := deployment.ValidateName(member.Name); err != nil {
+		return member, invalid(err)
+	}
 	member.Role = cmp.Or(member.Role, store.RoleMember)
-	if err := cmp.Or(err, invalid(deployment.ValidateName(member.Name)), checkRole(caller, member.Role)); err != nil {
+	if err := checkRole(caller, member.Role); err != nil {
 		return member, err
 	}
 	if member.Name == deployment.Everyone {
@@ -49,12 +56,16 @@ func (c *Control) AddMember(ctx context.Context, caller Caller, member client.Me
 // SetRole changes a member's role, for the tokens that they have too.
 func (c *Control) SetRole(ctx context.Context, caller Caller, name string, request client.RoleRequest) (client.Member, error) {
 	team, err := c.team(ctx, caller, access.Administer)
-	if err := cmp.Or(err, checkRole(caller, request.Role)); err != nil {
+	if err != nil {
+		return client.Member{}, err
+	}
+	if err := checkRole(caller, request.Role); err != nil {
 		return client.Member{}, err
 	}
 	member, err := c.changeMember(ctx, caller, team, name, func(member *store.Member) error {
 		if member.Person != "" {
-			return client.Errorf(client.Invalid, "%s signs in, so their groups give their role; change those at the identity provider, or see slipway team set", name)
+			return client.Errorf(client.Invalid,
+				"%s signs in, so their groups give their role; change those at the identity provider, or see slipway team set", name)
 		}
 		member.Role = request.Role
 		return nil
@@ -71,7 +82,10 @@ func (c *Control) RemoveMember(ctx context.Context, caller Caller, name string) 
 		return client.Member{}, err
 	}
 	// This one write decides: guards refuse the member's tokens, and spawners purge their instances.
-	member, err := c.changeMember(ctx, caller, team, name, func(member *store.Member) error { member.Removed = time.Now(); return nil })
+	member, err := c.changeMember(ctx, caller, team, name, func(member *store.Member) error {
+		member.Removed = time.Now()
+		return nil
+	})
 	if err == nil {
 		err = c.freeMember(ctx, member)
 	}
@@ -128,10 +142,12 @@ func (c *Control) freeMember(ctx context.Context, member store.Member) error {
 		}
 	}
 	sessions, err := c.store.Sessions.List(ctx, member.ID+".*")
+	errs = append(errs, err)
 	for _, e := range sessions {
 		errs = append(errs, c.store.Sessions.Delete(ctx, e.Key))
 	}
-	return errors.Join(append(errs, err, c.cfg.Bus.DeleteLog(ctx, bus.RunLog("*", member.ID)))...)
+	errs = append(errs, c.cfg.Bus.DeleteLog(ctx, bus.RunLog("*", member.ID)))
+	return errors.Join(errs...)
 }
 
 // reconcileMembers finishes removals. A record goes once no spawner needs it.

@@ -20,7 +20,8 @@ func (c *Control) mintBy(ctx context.Context, maker *store.Token, team store.Tea
 	earlier := slices.DeleteFunc(slices.Clone(maker.Makers), func(id string) bool { return c.tokenByID(id) == nil })
 	token.Makers = append(earlier, maker.ID)
 	if len(token.Makers) > maxMakers {
-		return client.Token{}, client.Errorf(client.Invalid, "your token ends a chain of %d that made one another, which is the limit; use an earlier one", maxMakers)
+		return client.Token{}, client.Errorf(client.Invalid,
+			"your token ends a chain of %d that made one another, which is the limit; use an earlier one", maxMakers)
 	}
 	ctx, cancel := detach(ctx) // revoking the maker ends its requests
 	defer cancel()

@@ -30,7 +30,8 @@ func (c *Control) reconcileOrphans(ctx context.Context) error {
 		if member := e.Value; !exists[member.Team] && member.Removed.IsZero() {
 			member.Removed = time.Now() // reconcileMembers does the rest
 			_, failed := c.store.Members.Swap(ctx, e.Key, member, e.Revision)
-			if err = errors.Join(err, ignore(failed, store.ErrConflict)); failed == nil {
+			err = errors.Join(err, ignore(failed, store.ErrConflict))
+			if failed == nil {
 				c.cfg.Audit.Add(audit.Record{Kind: audit.Change, Outcome: audit.OK, Action: "member removed", TeamID: member.Team, MemberID: e.Key})
 			}
 		}

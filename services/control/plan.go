@@ -20,11 +20,15 @@ const planTimeout = 3 * time.Minute
 // Plan says what a deploy would do. It asks a fetcher, as only they may read GitHub.
 func (c *Control) Plan(ctx context.Context, caller Caller, request client.PlanRequest) (client.Planned, error) {
 	team, err := c.team(ctx, caller, access.Deploy)
-	if err := cmp.Or(err, invalid(request.Source.Validate())); err != nil {
+	if err != nil {
 		return client.Planned{}, err
 	}
+	if err := request.Source.Validate(); err != nil {
+		return client.Planned{}, invalid(err)
+	}
 	name := cmp.Or(request.Name, request.Source.DefaultName())
-	if err := c.checkDeploy(ctx, caller, team, client.DeployRequest{Name: name, Source: request.Source}); err != nil || request.Source.Kind == deployment.Remote {
+	err = c.checkDeploy(ctx, caller, team, client.DeployRequest{Name: name, Source: request.Source})
+	if err != nil || request.Source.Kind == deployment.Remote {
 		return client.Planned{Name: name}, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, planTimeout)

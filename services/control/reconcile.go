@@ -9,6 +9,7 @@ import (
 	"github.com/slipway-mcp/slipway/pkg/client"
 	"github.com/slipway-mcp/slipway/pkg/deployment"
 	"github.com/slipway-mcp/slipway/pkg/store"
+	"github.com/slipway-mcp/slipway/pkg/wait"
 )
 
 const (
@@ -18,15 +19,14 @@ const (
 
 // keep does a chore at once, and then at intervals until ctx ends.
 func (c *Control) keep(ctx context.Context, chore string, every time.Duration, do func(context.Context, time.Time) error) {
-	for ticks := time.Tick(every); ; {
-		if err := do(ctx, time.Now()); err != nil && ctx.Err() == nil {
+	try := func(now time.Time) {
+		if err := do(ctx, now); err != nil && ctx.Err() == nil {
 			c.cfg.Log.Warn("will "+chore+" again", "error", err)
 		}
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticks:
-		}
+	}
+	try(time.Now())
+	for now := range wait.Every(ctx, every) {
+		try(now)
 	}
 }
 
@@ -37,13 +37,25 @@ func (c *Control) reconcile(ctx context.Context, now time.Time) error {
 	if err := c.sync(ctx); err != nil {
 		return err
 	}
-	return errors.Join(c.reconcileOrphans(ctx), c.reconcileDeployments(ctx), c.reconcileServers(ctx, now), c.reconcileMembers(ctx, now), c.follow(ctx, c.servers.All(), now),
-		c.reconcileTeamSecrets(ctx), c.expireWorkspaces(ctx, now), c.sweepBundles(ctx, now), c.collect(ctx, "", now))
+	// Each step runs even if one before it failed.
+	return errors.Join(
+		c.reconcileOrphans(ctx),
+		c.reconcileDeployments(ctx),
+		c.reconcileServers(ctx, now),
+		c.reconcileMembers(ctx, now),
+		c.follow(ctx, c.servers.All(), now),
+		c.reconcileTeamSecrets(ctx),
+		c.expireWorkspaces(ctx, now),
+		c.expireBundles(ctx, now),
+		c.collect(ctx, "", now),
+	)
 }
 
 func (c *Control) reconcileDeployments(ctx context.Context) (err error) {
 	for _, e := range c.deployments.All() {
-		switch d, server := e.Value, c.known(e.Value.Server); {
+		d := e.Value
+		server := c.known(d.Server)
+		switch {
 		case d.State.Final():
 		case d.Number > server.Count: // its deploy is under way, or died unanswered; collect has the last word
 		case outrun(server, d.ID):
@@ -69,7 +81,7 @@ func (c *Control) reconcileServers(ctx context.Context, now time.Time) error {
 		named := holders[store.ServerKey(server.Team, server.Name)] == server.ID
 		var failed error
 		switch removed := server.Removed; {
-		case named == (removed != nil):
+		case removed == nil && !named, removed != nil && named:
 			failed = c.repairName(ctx, server.ID)
 		case removed == nil:
 		case !removed.Purge && now.Sub(removed.At) > keepData:

@@ -36,7 +36,8 @@ func (c *Control) AddRegistry(ctx context.Context, caller Caller, request client
 		return client.Registry{}, err
 	}
 	_, err = c.store.Registries.Update(ctx, team.ID, func(all *[]store.Registry) error {
-		if *all = append(withoutRegistry(*all, added.Name), added); len(*all) > client.MaxRegistries {
+		*all = append(withoutRegistry(*all, added.Name), added)
+		if len(*all) > client.MaxRegistries {
 			return client.Errorf(client.Invalid, "a team may have %d registries; remove one with slipway registry rm", client.MaxRegistries)
 		}
 		slices.SortFunc(*all, func(a, b store.Registry) int { return strings.Compare(a.Name, b.Name) })
@@ -67,7 +68,8 @@ func (c *Control) RemoveRegistry(ctx context.Context, caller Caller, name string
 	}
 	_, err = c.store.Registries.Update(ctx, team.ID, func(all *[]store.Registry) error {
 		before := len(*all)
-		if *all = withoutRegistry(*all, name); len(*all) == before {
+		*all = withoutRegistry(*all, name)
+		if len(*all) == before {
 			return store.ErrNotFound
 		}
 		return nil

@@ -86,7 +86,9 @@ func chooseRelease(server deployment.Server, history []deployment.Deployment, nu
 		}
 	}
 	if number == 0 {
-		return deployment.Deployment{}, client.Errorf(client.NotFound, "%s has no release before %d; see slipway releases %[1]s", server.Name, server.Live.Release.Number)
+		return deployment.Deployment{}, client.Errorf(client.NotFound,
+			"%s has no release before %d; see slipway releases %[1]s", server.Name, server.Live.Release.Number)
 	}
-	return deployment.Deployment{}, client.Errorf(client.NotFound, "%s has no release %d among the %d that are kept at most; see slipway releases %[1]s", server.Name, number, keepReleases)
+	return deployment.Deployment{}, client.Errorf(client.NotFound,
+		"%s has no release %d among the %d that are kept at most; see slipway releases %[1]s", server.Name, number, keepReleases)
 }

@@ -60,8 +60,11 @@ func (c *Control) remove(ctx context.Context, id string, purge bool) error {
 
 func entomb(server *deployment.Server, purge bool) {
 	server.Removed = &deployment.Removal{At: time.Now(), Purge: purge || server.Removed != nil && server.Removed.Purge}
-	server.Live, server.Newest, server.Settings.Env, server.Stopped = nil, "", nil, false
-	server.Resolved, server.Settings.Team = deployment.Resolution{}, nil
+	server.Live = nil
+	server.Newest = ""
+	server.Resolved = deployment.Resolution{}
+	server.Settings.Env, server.Settings.Team = nil, nil
+	server.Stopped = false
 }
 
 // free deletes what a removed server had. The name goes last, so a tombstone that holds its name is
@@ -110,7 +113,8 @@ func (c *Control) restorable(ctx context.Context, team store.Team, name, unused 
 		return none, err
 	}
 	if len(removed) == 0 {
-		return none, client.Errorf(client.NotFound, "no data is kept for %s, since none was removed without --purge in the last seven days; leave out --restore-data", name)
+		return none, client.Errorf(client.NotFound,
+			"no data is kept for %s, since none was removed without --purge in the last seven days; leave out --restore-data", name)
 	}
 	return *removed[len(removed)-1], c.store.Release(ctx, store.ServerKey(team.ID, name), unused)
 }
@@ -123,6 +127,8 @@ func (c *Control) keepName(ctx context.Context, server deployment.Server) error 
 	if err != nil || holder == server.ID {
 		return err
 	}
-	return cmp.Or[error](c.remove(ctx, server.ID, false),
-		client.Errorf(client.Exists, "another deploy took the name %s first; see slipway status %[1]s", server.Name))
+	if err := c.remove(ctx, server.ID, false); err != nil {
+		return err
+	}
+	return client.Errorf(client.Exists, "another deploy took the name %s first; see slipway status %[1]s", server.Name)
 }

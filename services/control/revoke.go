@@ -52,9 +52,11 @@ func (c *Control) checkRevoke(caller Caller, request client.RevokeRequest, team 
 	case !slices.Contains([]client.Made{"", client.RevokeMade, client.KeepMade}, request.Made):
 		return client.Errorf(client.Invalid, "made is %.70q; give revoke or keep", request.Made)
 	case isFirstOperator(team, c.member(token.Member)) && isMaster(token) && !slices.ContainsFunc(all, spare):
-		return client.Errorf(client.Invalid, "this would leave the first operator no lasting token; make another with slipway token add NAME --expires never, and revoke this one with it")
+		return client.Errorf(client.Invalid,
+			"this would leave the first operator no lasting token; make another with slipway token add NAME --expires never, and revoke this one with it")
 	case request.Made == "" && made > 0 && slices.Contains(caller.Token.Makers, token.ID):
-		return client.Errorf(client.Invalid, "your token came of %s, and so did others (%d); nothing was revoked: add --made keep if you are only replacing it, or --made revoke if it leaked", token.Name, made)
+		return client.Errorf(client.Invalid,
+			"your token came of %s, and so did others (%d); nothing was revoked: add --made keep if you are only replacing it, or --made revoke if it leaked", token.Name, made)
 	}
 	return nil
 }

@@ -1,7 +1,6 @@
 package control
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -29,9 +28,12 @@ func (c *Control) Secrets(ctx context.Context, caller Caller, name string) ([]cl
 	if _, err := c.catchUp(ctx, &server); err != nil {
 		return nil, err
 	}
-	teams, _, err := c.variables(ctx, team.ID)
-	own, _, failed := c.variables(ctx, ownKey(server.ID, caller.Token.Member))
-	return showSecrets(server, teams, own), cmp.Or(err, failed)
+	teamWide, _, err := c.variables(ctx, team.ID)
+	if err != nil {
+		return nil, err
+	}
+	own, _, err := c.variables(ctx, ownKey(server.ID, caller.Token.Member))
+	return showSecrets(server, teamWide, own), err
 }
 
 func showSecrets(server deployment.Server, team, own deployment.Variables) []client.Secret {
@@ -40,10 +42,12 @@ func showSecrets(server deployment.Server, team, own deployment.Variables) []cli
 	if server.Live != nil {
 		pending = settings.Differences(server.Live.Settings)
 	}
-	names := slices.Concat(settings.MemberKeys, slices.Collect(maps.Keys(settings.Variables())), slices.Collect(maps.Keys(own.Env)))
-	for _, name := range distinct(names) {
-		secret, id := client.Secret{Name: name, MemberKey: slices.Contains(settings.MemberKeys, name)}, ""
-		switch secret.Unused = own.Env[name] != "" && !secret.MemberKey; {
+	names := distinct(settings.MemberKeys, slices.Collect(maps.Keys(settings.Variables())), slices.Collect(maps.Keys(own.Env)))
+	for _, name := range names {
+		secret := client.Secret{Name: name, MemberKey: slices.Contains(settings.MemberKeys, name)}
+		secret.Unused = own.Env[name] != "" && !secret.MemberKey
+		var id string
+		switch {
 		case own.Env[name] != "" && secret.MemberKey:
 			secret.Layer, id = client.MemberLayer, own.Env[name]
 		case settings.Env[name] != "":
@@ -52,7 +56,8 @@ func showSecrets(server deployment.Server, team, own deployment.Variables) []cli
 			secret.Layer, id = client.TeamLayer, settings.Team[name]
 			secret.Outdated = id != team.Env[name]
 		}
-		secret.File, secret.Pending = deployment.IsFile(id), slices.Contains(pending, name) && secret.Layer != client.MemberLayer
+		secret.File = deployment.IsFile(id)
+		secret.Pending = slices.Contains(pending, name) && secret.Layer != client.MemberLayer
 		secrets = append(secrets, secret)
 	}
 	return secrets
@@ -75,9 +80,11 @@ func (c *Control) SetOwnSecrets(ctx context.Context, caller Caller, name string,
 	for _, key := range given(request) {
 		switch {
 		case server.Settings.Shared:
-			return nil, client.Errorf(client.Invalid, "%s is shared, so nobody has secrets of their own for it; an admin can run slipway config set %[1]s shared false", name)
+			return nil, client.Errorf(client.Invalid,
+				"%s is shared, so nobody has secrets of their own for it; an admin can run slipway config set %[1]s shared false", name)
 		case !slices.Contains(server.Settings.MemberKeys, key):
-			return nil, client.Errorf(client.Invalid, "%s is not a member key of %s; see slipway secret ls %[2]s, or ask an admin to add it with slipway config set %[2]s member-keys", key, name)
+			return nil, client.Errorf(client.Invalid,
+				"%s is not a member key of %s; see slipway secret ls %[2]s, or ask an admin to add it with slipway config set %[2]s member-keys", key, name)
 		}
 	}
 	member := caller.Token.Member
@@ -107,7 +114,8 @@ func (c *Control) RotateKey(ctx context.Context, caller Caller) (client.Rotated,
 	ctx, cancel := context.WithTimeout(ctx, rotateTimeout)
 	defer cancel()
 	var rotation bus.Rotation
-	switch reply, err := c.cfg.Bus.Conn.RequestWithContext(ctx, bus.RotateSubject, nil); {
+	reply, err := c.cfg.Bus.Conn.RequestWithContext(ctx, bus.RotateSubject, nil)
+	switch {
 	case errors.Is(err, nats.ErrNoResponders):
 		rotation.Error = "no spawner is running, and only they have the key; start one and try again"
 	case err != nil:

@@ -77,7 +77,8 @@ func (c *Control) set(ctx context.Context, server *deployment.Server, request cl
 func checkLayers(server deployment.Server) error {
 	settings := server.Settings
 	if settings.Shared && len(settings.MemberKeys) > 0 {
-		return client.Errorf(client.Invalid, "a shared server has one process for everyone, so it cannot have member keys; run slipway config rm %s shared, or member-keys", server.Name)
+		return client.Errorf(client.Invalid,
+			"a shared server has one process for everyone, so it cannot have member keys; run slipway config rm %s shared, or member-keys", server.Name)
 	}
 	all := deployment.Blank(slices.AppendSeq(slices.Clone(settings.MemberKeys), maps.Keys(settings.Variables())))
 	return invalid(deployment.ValidateEnv(all), server.Source.ValidateVariables(all))

@@ -3,7 +3,6 @@ package control
 import (
 	"cmp"
 	"context"
-	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -15,22 +14,6 @@ import (
 )
 
 const maxSignInField = 8 << 10
-
-func (c *Control) forAnyone(serve func(context.Context, *exchange) error) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		x := c.begin(w, r)
-		var err error
-		if r.Method == http.MethodPost { // only signing in is
-			err = c.PaceSignIn(w, r)
-		}
-		if err == nil {
-			err = serve(r.Context(), x)
-		}
-		if err != nil {
-			x.fail(c.explain(r, err))
-		}
-	}
-}
 
 // StartSignIn returns the provider's page to send a browser to.
 func (c *Control) StartSignIn(ctx context.Context, _ Caller, start client.SignInStart) (page client.SignInPage, err error) {
@@ -65,7 +48,11 @@ func (c *Control) letIn(ctx context.Context, profile access.Profile, person stor
 	team, names, err := c.teamFor(ctx, profile.Groups, wanted)
 	if err != nil {
 		// What the provider has just said also holds for the tokens that they have.
-		return reply, cmp.Or(c.replacePerson(ctx, profile.Person, person, func(known store.Entry[store.Person]) bool { return known.Revision != 0 }), err)
+		exists := func(known store.Entry[store.Person]) bool { return known.Revision != 0 }
+		if err := c.replacePerson(ctx, profile.Person, person, exists); err != nil {
+			return reply, err
+		}
+		return reply, err
 	}
 	member, err := access.Enrol(ctx, c.store, c.cfg.Audit, team.ID, profile)
 	if err == nil {
@@ -107,11 +94,13 @@ func (c *Control) teamFor(ctx context.Context, groups []string, wanted string) (
 	theirs := map[string]store.Team{}
 	for _, e := range all {
 		if e.Value.RoleOf(groups) != "" {
-			theirs[e.Value.Name], names = e.Value, append(names, e.Value.Name)
+			theirs[e.Value.Name] = e.Value
+			names = append(names, e.Value.Name)
 		}
 	}
 	if len(names) == 0 {
-		return store.Team{}, nil, client.Errorf(client.Forbidden, "none of your groups (%.500s in the claim %s) belongs to a team; ask the operator to run slipway team set NAME --group GROUP",
+		return store.Team{}, nil, client.Errorf(client.Forbidden,
+			"none of your groups (%.500s in the claim %s) belongs to a team; ask the operator to run slipway team set NAME --group GROUP",
 			cmp.Or(strings.Join(groups, ", "), "there are none"), c.cfg.SignIn.GroupsClaim)
 	}
 	slices.Sort(names)

@@ -4,10 +4,11 @@ import (
 	"context"
 	"errors"
 	"strconv"
-	"time"
+	"sync"
 
 	"github.com/slipway-mcp/slipway/pkg/client"
 	"github.com/slipway-mcp/slipway/pkg/store"
+	"github.com/slipway-mcp/slipway/pkg/wait"
 )
 
 // takeSlot admits one deploy for each caller, and so many in all, across replicas. It never waits.
@@ -28,7 +29,8 @@ func (c *Control) takeSlot(ctx context.Context, caller Caller) (release func(), 
 		}
 	}
 	releaseCaller()
-	return nil, client.Errorf(client.Limited, "agents' deploys are at their limit of %d at once; call again shortly, with the same upload", c.cfg.Agents.MaxConcurrent)
+	return nil, client.Errorf(client.Limited,
+		"agents' deploys are at their limit of %d at once; call again shortly, with the same upload", c.cfg.Agents.MaxConcurrent)
 }
 
 // lease holds a key until release. If this process dies, the key expires.
@@ -38,20 +40,18 @@ func (c *Control) lease(ctx context.Context, key string) (release func(), err er
 	if err != nil {
 		return nil, err
 	}
-	ending, ended := make(chan struct{}), make(chan struct{})
-	go func() {
-		defer close(ended)
-		for ticks := time.Tick(store.SlotTTL / 5); ; {
-			select {
-			case <-ending:
-				_ = c.store.Slots.DeleteAt(ctx, key, revision) // or it expires
-				return
-			case <-ticks:
-			}
+	held, end := context.WithCancel(ctx)
+	var renewing sync.WaitGroup
+	renewing.Go(func() {
+		for range wait.Every(held, store.SlotTTL/5) {
 			if renewed, err := c.store.Slots.Swap(ctx, key, struct{}{}, revision); err == nil {
 				revision = renewed
 			}
 		}
-	}()
-	return func() { close(ending); <-ended }, nil
+	})
+	return func() {
+		end()
+		renewing.Wait()
+		_ = c.store.Slots.DeleteAt(ctx, key, revision) // or it expires
+	}, nil
 }

@@ -15,7 +15,8 @@ import (
 func (c *Control) replacePerson(ctx context.Context, id string, said store.Person, due func(known store.Entry[store.Person]) bool) (err error) {
 	for {
 		known := store.Entry[store.Person]{Key: id}
-		if known.Value, known.Revision, err = c.store.People.Get(ctx, id); ignore(err, store.ErrNotFound) != nil {
+		known.Value, known.Revision, err = c.store.People.Get(ctx, id)
+		if ignore(err, store.ErrNotFound) != nil {
 			return err
 		}
 		if !due(known) {
@@ -88,7 +89,8 @@ func memberChanges(team store.Team, member store.Member, before, after store.Per
 		return slices.DeleteFunc(groups, func(group string) bool { return team.RoleOf([]string{group}) == "" })
 	}
 	if was, is := ours(before), ours(after); !slices.Equal(was, is) {
-		action, from, to := "groups changed", cmp.Or(team.RoleOf(was), "none"), cmp.Or(team.RoleOf(is), "none")
+		action := "groups changed"
+		from, to := cmp.Or(team.RoleOf(was), "none"), cmp.Or(team.RoleOf(is), "none")
 		if from != to {
 			action = "role changed"
 		}

@@ -3,6 +3,7 @@ package control
 import (
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -69,7 +70,7 @@ func (c *Control) newest(ctx context.Context, server deployment.Server) (deploym
 	if err == nil {
 		return e.Value, nil
 	}
-	if ignore(err, store.ErrNotFound) == nil { // it was removed just now
+	if errors.Is(err, store.ErrNotFound) { // it was removed just now
 		err = noServer(server.Name)
 	}
 	return deployment.Deployment{}, err

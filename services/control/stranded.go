@@ -71,7 +71,9 @@ func (c *Control) discardData(ctx context.Context, caller Caller, name string, r
 			*i = i.Released()
 			return nil
 		})
-		if discarded = discarded || err == nil; ignore(err, kept, store.ErrNotFound) != nil {
+		if err == nil {
+			discarded = true
+		} else if ignore(err, kept, store.ErrNotFound) != nil {
 			return client.Server{}, err
 		}
 	}

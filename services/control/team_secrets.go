@@ -46,7 +46,8 @@ func (c *Control) SetTeamSecrets(ctx context.Context, caller Caller, request cli
 	}
 	for _, name := range request.Unset {
 		if servers := c.naming(team.ID, name); len(servers) > 0 {
-			return offered, client.Errorf(client.Exists, "%s is named by %s; first take it out of their team-keys, with slipway config", name, strings.Join(servers, ", "))
+			return offered, client.Errorf(client.Exists,
+				"%s is named by %s; first take it out of their team-keys, with slipway config", name, strings.Join(servers, ", "))
 		}
 	}
 	// This one write decides: reconcile would do the rest.
@@ -98,10 +99,13 @@ func (c *Control) offer(ctx context.Context, id string, opened func(deployment.S
 		return err
 	}
 	team, _, err := c.variables(ctx, server.Team)
+	if err != nil {
+		return err
+	}
 	news := maps.Clone(team.Env)
 	maps.DeleteFunc(news, func(name, id string) bool { return server.Settings.Team[name] == "" || server.Offered[name] == id })
-	if err != nil || len(news) == 0 {
-		return err
+	if len(news) == 0 {
+		return nil
 	}
 	newest, err := c.catchUp(ctx, &server)
 	if err != nil {
@@ -134,7 +138,8 @@ func (c *Control) nameTeamSecrets(ctx context.Context, server *deployment.Server
 	}
 	ids := map[string]string{}
 	for _, name := range namedKeys(server.Source, names) {
-		if ids[name] = team.Env[name]; ids[name] == "" {
+		ids[name] = team.Env[name]
+		if ids[name] == "" {
 			return client.Errorf(client.NotFound, "the team has no secret %s; set it with slipway secret set --team-wide %[1]s", name)
 		}
 	}

@@ -108,7 +108,8 @@ func (c *Control) serveRedeem(w http.ResponseWriter, r *http.Request) {
 
 // takeBundle reserves an upload of the caller's. Settle then deletes it, or if it was not used, hands it back.
 func (c *Control) takeBundle(ctx context.Context, caller Caller, id string) (blob string, settle func(ctx context.Context, used bool) error, err error) {
-	refusal := client.Errorf(client.Invalid, "this token has no upload %.70q: one waits %.0f minutes, for one deploy, by the token that asked for its ticket; call deploy_upload again",
+	refusal := client.Errorf(client.Invalid,
+		"this token has no upload %.70q: one waits %.0f minutes, for one deploy, by the token that asked for its ticket; call deploy_upload again",
 		id, bundleLifetime.Minutes())
 	if !uploadIDPattern.MatchString(id) {
 		return "", nil, refusal
@@ -116,7 +117,8 @@ func (c *Control) takeBundle(ctx context.Context, caller Caller, id string) (blo
 	key := caller.Token.ID + "." + id
 	var waiting store.Bundle
 	_, err = c.store.Bundles.Update(ctx, key, func(bundle *store.Bundle) error {
-		if waiting = *bundle; bundle.Taken || !time.Now().Before(bundle.Expires) {
+		waiting = *bundle
+		if bundle.Taken || !time.Now().Before(bundle.Expires) {
 			return refusal
 		}
 		bundle.Taken, bundle.Expires = true, time.Now().Add(takenLifetime)
@@ -133,8 +135,8 @@ func (c *Control) takeBundle(ctx context.Context, caller Caller, id string) (blo
 	}, err
 }
 
-// sweepBundles deletes the record first, which a deploy that took it meanwhile prevents. A blob that a crash leaves expires by itself.
-func (c *Control) sweepBundles(ctx context.Context, now time.Time) error {
+// expireBundles deletes the record first, which a deploy that took it meanwhile prevents. A blob that a crash leaves expires by itself.
+func (c *Control) expireBundles(ctx context.Context, now time.Time) error {
 	bundles, err := c.store.Bundles.List(ctx, ">")
 	for _, e := range bundles {
 		if now.Before(e.Value.Expires) {

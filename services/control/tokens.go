@@ -49,8 +49,11 @@ func (c *Control) Tokens(ctx context.Context, caller Caller, request client.Page
 // AddToken makes a token that is no stronger than the caller's, and does not outlive it.
 func (c *Control) AddToken(ctx context.Context, caller Caller, request client.TokenRequest) (client.Token, error) {
 	team, token, err := c.reach(ctx, caller, request.Servers)
-	if err := cmp.Or(err, invalid(deployment.ValidateName(request.Name))); err != nil {
+	if err != nil {
 		return client.Token{}, err
+	}
+	if err := deployment.ValidateName(request.Name); err != nil {
+		return client.Token{}, invalid(err)
 	}
 	member, err := c.holder(ctx, caller, team, request.Member)
 	if err != nil {
@@ -68,7 +71,8 @@ func (c *Control) AddToken(ctx context.Context, caller Caller, request client.To
 		lifetime = callLifetime
 	case store.ScopeDeploy:
 		if member.Role.Below(store.RoleAdmin) || token.Role.Below(store.RoleAdmin) {
-			return client.Token{}, client.Errorf(client.Forbidden, "only an admin's token can deploy; have an admin run slipway member set %s --role admin, and make the token", member.Name)
+			return client.Token{}, client.Errorf(client.Forbidden,
+				"only an admin's token can deploy; have an admin run slipway member set %s --role admin, and make the token", member.Name)
 		}
 	default:
 		return client.Token{}, client.Errorf(client.Invalid, "%.70q is not a scope; give call, deploy or agent, or none", token.Scope)
@@ -83,15 +87,6 @@ func (c *Control) AddToken(ctx context.Context, caller Caller, request client.To
 		token.Sponsors = distinct(token.Sponsors, []string{caller.Token.Member})
 	}
 	return c.mintBy(ctx, caller.Token, team, member, token)
-}
-
-func (c *Control) tokenByID(id string) tokenEntry {
-	for _, e := range c.guard.Tokens() {
-		if e.Value.ID == id {
-			return e
-		}
-	}
-	return nil
 }
 
 // reach drafts a token for the named servers, or with none for the team, if the caller's reaches as far.
@@ -126,11 +121,15 @@ func (c *Control) holder(ctx context.Context, caller Caller, team store.Team, na
 		return self, err
 	}
 	member, err := c.findMember(ctx, team, name)
-	if err := cmp.Or(err, checkRole(caller, member.Role)); err != nil {
+	if err != nil {
+		return member, err
+	}
+	if err := checkRole(caller, member.Role); err != nil {
 		return member, err
 	}
 	if member, err = c.guard.Standing(member, time.Now()); err != nil {
-		return member, client.Errorf(client.Invalid, "%s signs in with the identity provider, and has no current login; have them run slipway login, or paste the URL into their client", name)
+		return member, client.Errorf(client.Invalid,
+			"%s signs in with the identity provider, and has no current login; have them run slipway login, or paste the URL into their client", name)
 	}
 	return member, nil
 }
@@ -174,22 +173,10 @@ func (c *Control) showToken(team store.Team, token store.Token) client.Token {
 func (c *Control) collectTokens(ctx context.Context, now time.Time) (err error) {
 	for _, e := range c.guard.Tokens() {
 		token := e.Value
-		remains := func(id string) bool {
-			server := c.known(id)
-			return server.ID != "" && server.Removed == nil || !settled(server, token.Created, now)
-		}
+		remains := func(id string) bool { return c.exists(id) || !settled(c.known(id), token.Created, now) }
 		if token.Expired(now.Add(-keepExpired)) || len(token.Servers) > 0 && !slices.ContainsFunc(token.Servers, remains) {
 			err = errors.Join(err, c.store.Tokens.Delete(ctx, e.Key))
 		}
 	}
 	return err
-}
-
-// member returns the mirror's copy of a member, with the role that they have now, or the zero one.
-func (c *Control) member(id string) store.Member {
-	if e := c.members.Peek(id); e != nil {
-		member, _ := c.guard.Standing(e.Value, time.Now())
-		return member
-	}
-	return store.Member{}
 }

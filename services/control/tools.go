@@ -29,7 +29,8 @@ func (c *Control) Tools(ctx context.Context, caller Caller, name string) (client
 		if json.Unmarshal(result, &page) != nil {
 			return all, client.Errorf(client.ServerError, "%s answered with no list of tools; see slipway logs %[1]s", name)
 		}
-		if all.Tools = append(all.Tools, page.Tools.Tools...); page.NextCursor == "" {
+		all.Tools = append(all.Tools, page.Tools.Tools...)
+		if page.NextCursor == "" {
 			return all, nil
 		}
 		params = `{"cursor":` + mcp.JSON(page.NextCursor) + `}`

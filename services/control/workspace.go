@@ -53,7 +53,8 @@ func (c *Control) expireWorkspaces(ctx context.Context, now time.Time) error {
 	}
 	var total int64
 	for _, d := range c.keptWorkspaces() {
-		if total += d.Workspace.Size; total <= workspaceBudget && now.Sub(ended(d)) <= keepWorkspace {
+		total += d.Workspace.Size
+		if total <= workspaceBudget && now.Sub(ended(d)) <= keepWorkspace {
 			continue
 		}
 		if d.Workspace != d.Snapshot { // a cancelled deployment's is its source, which is collected once nothing needs it

@@ -4,56 +4,15 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"strings"
 	"time"
-	"unicode"
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/slipway-mcp/slipway/pkg/access"
-	"github.com/slipway-mcp/slipway/pkg/client"
 	"github.com/slipway-mcp/slipway/pkg/store"
+	"github.com/slipway-mcp/slipway/pkg/wait"
 )
 
-const (
-	maxGroups      = 100
-	maxGroupName   = 500
-	recheckWorkers = 8
-)
-
-// SetGroups says which of the provider's groups make members of the team, and which admins.
-func (c *Control) SetGroups(ctx context.Context, caller Caller, request client.GroupsRequest) (client.Team, error) {
-	team, err := c.team(ctx, caller, access.Operate)
-	if err != nil {
-		return client.Team{}, err
-	}
-	team, err = c.store.Teams.Update(ctx, team.ID, func(team *store.Team) error {
-		if err := replaceGroups(&team.Groups, request.Groups); err != nil {
-			return err
-		}
-		return replaceGroups(&team.AdminGroups, request.AdminGroups)
-	})
-	if err == nil {
-		err = c.guard.Sync(ctx)
-	}
-	return showTeam(team), err
-}
-
-func replaceGroups(groups, given *[]string) error {
-	if given == nil {
-		return nil
-	}
-	if len(*given) > maxGroups {
-		return client.Errorf(client.Invalid, "a role may have %d groups; give fewer", maxGroups)
-	}
-	for _, group := range *given {
-		if group == "" || len(group) > maxGroupName || group != strings.TrimSpace(group) || strings.ContainsFunc(group, unicode.IsControl) {
-			return client.Errorf(client.Invalid, "%.70q cannot be a group; give it as the provider's claim has it, in up to %d bytes", group, maxGroupName)
-		}
-	}
-	*groups = distinct(*given)
-	return nil
-}
+const recheckWorkers = 8
 
 // keepRechecking asks the provider about everyone who has signed in, once in each interval.
 func (c *Control) keepRechecking(ctx context.Context) {
@@ -61,18 +20,16 @@ func (c *Control) keepRechecking(ctx context.Context) {
 		return
 	}
 	interval := c.cfg.SignIn.Interval()
-	for ticks := time.Tick(interval / 10); ; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticks:
-		}
-		people, seated := c.guard.People(), map[string]bool{}
+	for range wait.Every(ctx, interval/10) {
+		people := c.guard.People()
 		if c.members.Sync(ctx) != nil { // a member that is missed would cost a person their sign-in
 			continue
 		}
+		seated := map[string]bool{}
 		for _, e := range c.members.All() {
-			seated[e.Value.Person] = seated[e.Value.Person] || e.Value.Removed.IsZero()
+			if e.Value.Removed.IsZero() {
+				seated[e.Value.Person] = true
+			}
 		}
 		var group errgroup.Group
 		group.SetLimit(recheckWorkers)
