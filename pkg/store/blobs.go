@@ -84,7 +84,8 @@ func (b Blobs) PutAs(ctx context.Context, name string, write func(io.Writer) err
 		if err == nil {
 			err = chunks.Flush()
 		}
-		if err = cmp.Or(ctx.Err(), err); err != nil {
+		err = cmp.Or(ctx.Err(), err)
+		if err != nil {
 			w.CloseWithError(fmt.Errorf("%w", err)) // a bare io.EOF would pass for the end
 		}
 		w.Close()
@@ -96,7 +97,8 @@ func (b Blobs) PutAs(ctx context.Context, name string, write func(io.Writer) err
 	stalled := !source.silence.Stop()
 	lost := err != nil && !source.failed && ctx.Err() == nil && (stalled || bus.Unavailable(err))
 	r.CloseWithError(err)
-	if writeErr := <-written; lost {
+	writeErr := <-written
+	if lost {
 		err = fmt.Errorf("%w: it did not store a blob: %s", bus.ErrUnavailable, err.Error())
 	} else if writeErr != nil {
 		err = writeErr
@@ -119,7 +121,8 @@ type timed struct {
 func (r *timed) Read(p []byte) (int, error) {
 	r.silence.Stop()
 	n, err := r.Reader.Read(p)
-	r.sent, r.failed = r.sent+n, err != nil && err != io.EOF // as the client compares it
+	r.sent += n
+	r.failed = err != nil && err != io.EOF // as the client compares it
 	r.silence.Reset(stallTimeout + time.Duration(r.sent/slowestDisk)*time.Second)
 	return n, err
 }
@@ -128,7 +131,9 @@ func (r *timed) Read(p []byte) (int, error) {
 func (b Blobs) Get(ctx context.Context, name string, read func(io.Reader) error) error {
 	ctx, cancel := context.WithTimeout(ctx, transferTimeout)
 	defer cancel()
-	object, stop, err := begin(ctx, b.js.Conn(), func(ctx context.Context) (jetstream.ObjectResult, error) { return b.objects.Get(polled{ctx}, name) })
+	object, stop, err := begin(ctx, b.js.Conn(), func(ctx context.Context) (jetstream.ObjectResult, error) {
+		return b.objects.Get(polled{ctx}, name)
+	})
 	if errors.Is(err, jetstream.ErrObjectNotFound) {
 		return ErrNotFound
 	}
@@ -192,10 +197,11 @@ func (b Blobs) Has(ctx context.Context, name string) (bool, error) {
 
 // Delete frees a blob, if it is there.
 func (b Blobs) Delete(ctx context.Context, name string) error {
-	if err := bus.Tell(ctx, func(ctx context.Context) error { return b.objects.Delete(ctx, name) }); !errors.Is(err, jetstream.ErrObjectNotFound) {
-		return err
+	err := bus.Tell(ctx, func(ctx context.Context) error { return b.objects.Delete(ctx, name) })
+	if errors.Is(err, jetstream.ErrObjectNotFound) {
+		return nil
 	}
-	return nil
+	return err
 }
 
 // List returns the names that begin with a prefix. In a cluster it may miss the newest.

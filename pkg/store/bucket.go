@@ -85,19 +85,30 @@ func (b Bucket[T]) Swap(ctx context.Context, key string, value T, revision uint6
 	if err != nil {
 		return 0, err
 	}
-	for at, retried := revision, false; ; {
-		written, err := b.write(ctx, key, nats.Msg{Data: data}, jetstream.WithExpectLastSequencePerSubject(at))
-		if revision != 0 || !errors.Is(err, ErrConflict) {
+	if revision == 0 {
+		return b.insert(ctx, key, data)
+	}
+	return b.write(ctx, key, nats.Msg{Data: data}, jetstream.WithExpectLastSequencePerSubject(revision))
+}
+
+// insert writes where there is no record. The marker of a deleted one may be in the way, and be swept at any moment.
+func (b Bucket[T]) insert(ctx context.Context, key string, data []byte) (uint64, error) {
+	var expected uint64
+	for retried := false; ; retried = true {
+		written, err := b.write(ctx, key, nats.Msg{Data: data}, jetstream.WithExpectLastSequencePerSubject(expected))
+		if !errors.Is(err, ErrConflict) {
 			return written, err
 		}
-		last, err := b.last(ctx, key) // a marker may be in the way, and be swept at any moment
+		last, err := b.last(ctx, key)
 		if err != nil {
 			return 0, err
 		}
-		if last.Sequence != 0 && !isMarker(last) || retried && last.Sequence == at { // a record is there, or on its way
+		there := last.Sequence != 0 && !isMarker(last)
+		onItsWay := retried && last.Sequence == expected
+		if there || onItsWay {
 			return 0, ErrConflict
 		}
-		at, retried = last.Sequence, true
+		expected = last.Sequence
 	}
 }
 

@@ -33,13 +33,9 @@ type Change struct {
 func (s *Store) copied() []place {
 	return slices.DeleteFunc(s.layout(), func(p place) bool {
 		_, blobs := p.bucket.(*Blobs)
-		return blobs || 0 < p.ttl && p.ttl <= time.Hour || slices.Contains([]bucket{&s.Instances, &s.Builds, &s.Bundles}, p.bucket)
+		shortLived := 0 < p.ttl && p.ttl <= time.Hour
+		return blobs || shortLived || slices.Contains([]bucket{&s.Instances, &s.Builds, &s.Bundles}, p.bucket)
 	})
-}
-
-func (p place) subjects() string {
-	_, prefix := p.bucket.prefixes()
-	return prefix + p.name + "."
 }
 
 // Copy passes fn changes that, made in order, give the records as they all stood at one instant. A platform can start from
@@ -60,7 +56,8 @@ func (s *Store) Copy(ctx context.Context, b *bus.Bus, fn func(Change) error) err
 			if err != nil {
 				return err
 			}
-			quiet, read[p.name] = quiet && end == read[p.name], end
+			quiet = quiet && end == read[p.name]
+			read[p.name] = end
 		}
 		switch {
 		case first: // calls keep these busy, and no other record depends on them
@@ -103,15 +100,16 @@ func (s *Store) Name(of bucket) string {
 	return places[slices.IndexFunc(places, func(p place) bool { return p.bucket == of })].name
 }
 
-// A Sender is given a blob's name and size, and what writes its content.
-type Sender func(name string, size int64, write func(io.Writer) error) error
+// A sender is given a blob's name and size, and what writes its content.
+type sender func(name string, size int64, write func(io.Writer) error) error
 
 // Send passes fn the blob of a name, or for "" every blob. The client's own calls will not do for a backup: they may
 // ask a replica that lags, and they read far ahead of a slow reader.
-func (b Blobs) Send(ctx context.Context, on *bus.Bus, name string, fn Sender) error {
+func (b Blobs) Send(ctx context.Context, on *bus.Bus, name string, fn sender) error {
 	stream, subjects := b.prefixes()
 	stream, subjects = stream+b.name, subjects+b.name
-	sent, which := false, cmp.Or(base64.URLEncoding.EncodeToString([]byte(name)), ">")
+	sent := false
+	which := cmp.Or(base64.URLEncoding.EncodeToString([]byte(name)), ">")
 	_, err := on.Scan(ctx, stream, subjects+".M."+which, 0, func(msg *jetstream.RawStreamMsg) error {
 		var info jetstream.ObjectInfo
 		if err := json.Unmarshal(msg.Data, &info); err != nil || info.Deleted {
@@ -134,10 +132,4 @@ func (b Blobs) Send(ctx context.Context, on *bus.Bus, name string, fn Sender) er
 		return ErrNotFound
 	}
 	return err
-}
-
-// Paced is the same blobs, for a writer that is faster than a disk.
-func (b Blobs) Paced() Blobs {
-	b.pace = true
-	return b
 }

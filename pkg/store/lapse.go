@@ -14,7 +14,8 @@ const trustFor = sweepAfter / 4
 // wall clock, which also runs while a machine is suspended.
 func (w *watch[T]) lapsed() bool { return time.Since(w.asOf.Round(0)) > w.trustFor }
 
-// settle is for a watch that has heard all that the bucket had when it asked.
+// settle marks a watch as current: it has heard all that the bucket had when it asked. One that lapsed first passes on
+// the deletions that it missed.
 func (w *watch[T]) settle(ctx context.Context, asked time.Time) error {
 	if w.lapsed() {
 		gone, err := w.gone(ctx, w.held())
@@ -45,9 +46,11 @@ func (b Bucket[T]) gone(ctx context.Context, keys []string) (gone []string, err 
 		if stored[b.subject(key)] > 0 {
 			continue
 		}
-		if last, err := b.last(ctx, key); err != nil {
+		last, err := b.last(ctx, key) // the list may have missed it
+		if err != nil {
 			return nil, err
-		} else if last.Sequence == 0 {
+		}
+		if last.Sequence == 0 {
 			gone = append(gone, key)
 		}
 	}

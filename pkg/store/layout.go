@@ -87,9 +87,14 @@ func Grant(service bus.Service) bus.Grant {
 				g.Publish = append(g.Publish, "$JS.API."+strings.Replace(api, "@", p.stream(), 1))
 			}
 		}
-		if _, subjects := p.bucket.prefixes(); p.writtenBy(service) {
-			g.Publish = append(g.Publish, subjects+p.name+".>", "$JS.API.STREAM.PURGE."+p.stream())
+		if p.writtenBy(service) {
+			g.Publish = append(g.Publish, p.subjects()+">", "$JS.API.STREAM.PURGE."+p.stream())
 		}
 	}
 	return g
+}
+
+func (p place) subjects() string {
+	_, prefix := p.bucket.prefixes()
+	return prefix + p.name + "."
 }

@@ -35,19 +35,28 @@ type Mirror[T any] struct {
 // after the mirror has it, and must not block. Get may call it too, so entries can come out of order.
 // A mirror does not hear of records that expire.
 func (b Bucket[T]) Mirror(changed func(Entry[T])) *Mirror[T] {
-	return &Mirror[T]{bucket: b, changed: changed, ready: make(chan struct{}), next: make(chan struct{}), entries: map[string]*Entry[T]{}, owned: map[string][]string{}}
+	return &Mirror[T]{
+		bucket: b, changed: changed,
+		ready: make(chan struct{}), next: make(chan struct{}),
+		entries: map[string]*Entry[T]{}, owned: map[string][]string{},
+	}
 }
 
 // Run keeps the mirror current until ctx ends.
 func (m *Mirror[T]) Run(ctx context.Context) error {
 	w := watch[T]{Bucket: m.bucket, pattern: ">", held: m.keys}
 	w.fn = func(entry Entry[T]) error {
-		if m.learn(entry); !w.lapsed() { // or Sync would return before the deletions that were missed
+		m.learn(entry)
+		if !w.lapsed() { // or Sync would return before the deletions that were missed
 			m.advance(entry.Revision)
 		}
 		return nil
 	}
-	w.current = func(asOf time.Time) error { m.advance(w.heard); m.confirm(asOf); return nil }
+	w.current = func(asOf time.Time) error {
+		m.advance(w.heard)
+		m.confirm(asOf)
+		return nil
+	}
 	err := w.run(ctx)
 	if ctx.Err() != nil {
 		return nil
@@ -77,27 +86,37 @@ func (m *Mirror[T]) Stale() bool {
 func (m *Mirror[T]) Ready() <-chan struct{} { return m.ready }
 
 func (m *Mirror[T]) learn(entry Entry[T]) {
-	m.mu.Lock()
-	known := m.entries[entry.Key]
-	newer := known == nil && entry.Revision >= m.dropped || known != nil && known.Revision < entry.Revision
-	switch owner, _, dotted := strings.Cut(entry.Key, "."); {
-	case !newer:
-	case entry.Deleted:
-		m.dropped = entry.Revision
-		delete(m.entries, entry.Key)
-		if m.owned[owner] = slices.DeleteFunc(m.owned[owner], func(key string) bool { return key == entry.Key }); len(m.owned[owner]) == 0 {
-			delete(m.owned, owner)
-		}
-	case dotted && known == nil:
-		m.owned[owner] = append(m.owned[owner], entry.Key)
-		fallthrough
-	default:
-		m.entries[entry.Key] = &entry
-	}
-	m.mu.Unlock()
-	if newer && m.changed != nil {
+	if m.keep(entry) && m.changed != nil {
 		m.changed(entry)
 	}
+}
+
+// keep applies an entry and reports true, unless the mirror has, or may have had, a newer one.
+func (m *Mirror[T]) keep(entry Entry[T]) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	known := m.entries[entry.Key]
+	if known != nil && entry.Revision <= known.Revision {
+		return false
+	}
+	if known == nil && entry.Revision < m.dropped {
+		return false
+	}
+	owner, _, dotted := strings.Cut(entry.Key, ".")
+	if entry.Deleted {
+		m.dropped = entry.Revision
+		delete(m.entries, entry.Key)
+		m.owned[owner] = slices.DeleteFunc(m.owned[owner], func(key string) bool { return key == entry.Key })
+		if len(m.owned[owner]) == 0 {
+			delete(m.owned, owner)
+		}
+		return true
+	}
+	m.entries[entry.Key] = &entry
+	if dotted && known == nil {
+		m.owned[owner] = append(m.owned[owner], entry.Key)
+	}
+	return true
 }
 
 func (m *Mirror[T]) advance(revision uint64) {

@@ -2,6 +2,8 @@ package store
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 )
 
@@ -30,3 +32,22 @@ func (s *Store) Release(ctx context.Context, key, id string) error {
 	}
 	return err
 }
+
+// NameKey is the key in Names of a name within a scope, such as a server's name within a team's id.
+// It is a hash, so a user's text never becomes part of a subject.
+func NameKey(scope, name string) string {
+	sum := sha256.Sum256([]byte(scope + "\x00" + name))
+	return hex.EncodeToString(sum[:16])
+}
+
+// TeamKey is the key in Names of a team's name.
+func TeamKey(name string) string { return NameKey("", name) }
+
+// ServerKey is the key in Names of a server's name, within a team's id.
+func ServerKey(team, name string) string { return NameKey(team, name) }
+
+// MemberKey is the key in Names of a member's name, within a team's id.
+func MemberKey(team, name string) string { return NameKey(team+"/members", name) }
+
+// SeatKey is the key in Names of the member that a person is within a team's id.
+func SeatKey(team, person string) string { return NameKey(team+"/people", person) }

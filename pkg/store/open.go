@@ -24,20 +24,36 @@ var ErrNotCreated = errors.New("control has not created the store yet")
 // Open opens the buckets that the bus's service may read. Control first creates what is missing, streams too.
 func Open(ctx context.Context, b *bus.Bus) (*Store, error) {
 	s := &Store{Uploads: Blobs{pace: true}}
-	err := s.checkFormat(ctx, b)
-	creating := b.Service == bus.Control && (err == nil || errors.Is(err, ErrNotCreated))
-	if creating || err == nil {
-		err = s.open(ctx, b, creating)
+	start := s.join
+	if b.Service == bus.Control {
+		start = s.create
 	}
-	if err == nil && creating { // last, as it tells the other services that all is there
-		if _, err = s.Meta.Swap(ctx, formatKey, strconv.Itoa(Format), 0); errors.Is(err, ErrConflict) {
-			err = s.checkFormat(ctx, b)
-		}
-	}
-	if err != nil {
+	if err := start(ctx, b); err != nil {
 		return nil, fmt.Errorf("cannot open the store: %w", err)
 	}
 	return s, nil
+}
+
+func (s *Store) join(ctx context.Context, b *bus.Bus) error {
+	if err := s.checkFormat(ctx, b); err != nil {
+		return err
+	}
+	return s.open(ctx, b, false)
+}
+
+// create writes the format last, as that tells the other services that all is there.
+func (s *Store) create(ctx context.Context, b *bus.Bus) error {
+	if err := s.checkFormat(ctx, b); err != nil && !errors.Is(err, ErrNotCreated) {
+		return err
+	}
+	if err := s.open(ctx, b, true); err != nil {
+		return err
+	}
+	_, err := s.Meta.Swap(ctx, formatKey, strconv.Itoa(Format), 0)
+	if errors.Is(err, ErrConflict) {
+		return s.checkFormat(ctx, b)
+	}
+	return err
 }
 
 // open takes the buckets all at once, since in a cluster each new one waits for an election.

@@ -25,7 +25,8 @@ type paced struct {
 }
 
 func (p *paced) Read(chunk []byte) (int, error) {
-	if p.reads++; p.reads%paceEvery == 0 {
+	p.reads++
+	if p.reads%paceEvery == 0 {
 		if p.earlier != nil {
 			if err := <-p.earlier; err != nil {
 				return 0, err
@@ -46,4 +47,10 @@ func (b Blobs) caughtUp(ctx context.Context) error {
 		return nil
 	}
 	return err
+}
+
+// Paced is the same blobs, for a writer that is faster than a disk.
+func (b Blobs) Paced() Blobs {
+	b.pace = true
+	return b
 }

@@ -22,9 +22,6 @@ type Person struct {
 // PersonKey is the key in People of a provider's subject.
 func PersonKey(issuer, subject string) string { return NameKey(issuer, subject) }
 
-// SeatKey is the key in Names of the member that a person is within a team's id.
-func SeatKey(team, person string) string { return NameKey(team+"/people", person) }
-
 // RoleOf returns the role that a provider's groups give in the team, or "" for none.
 func (t Team) RoleOf(groups []string) Role {
 	held := func(group string) bool { return slices.Contains(groups, group) }

@@ -1,8 +1,6 @@
 package store
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
 	"time"
 )
@@ -27,18 +25,27 @@ type Report struct {
 	Description string `json:"description"`
 }
 
-// NameKey is the key in Names of a name within a scope, such as a server's name within a team's id.
-// It is a hash, so a user's text never becomes part of a subject.
-func NameKey(scope, name string) string {
-	sum := sha256.Sum256([]byte(scope + "\x00" + name))
-	return hex.EncodeToString(sum[:16])
+// Registry is where a team's builds get packages.
+type Registry struct {
+	// Name says which: npm, an @scope, pypi, or pypi:LABEL for a further index.
+	Name     string    `json:"name"`
+	URL      string    `json:"url"`
+	Username string    `json:"username,omitempty"`
+	Sealed   []byte    `json:"sealed,omitempty"` // the token or password, which only builders can open
+	Added    time.Time `json:"added"`
+	// ByOperator lets builds reach it at a private address.
+	ByOperator bool `json:"by_operator,omitempty"`
 }
 
-// TeamKey is the key in Names of a team's name.
-func TeamKey(name string) string { return NameKey("", name) }
+// Ticket is a caller's one pending permission to upload. Its secret is never stored.
+type Ticket struct {
+	Hash    string    `json:"hash"`
+	Expires time.Time `json:"expires"`
+}
 
-// ServerKey is the key in Names of a server's name, within a team's id.
-func ServerKey(team, name string) string { return NameKey(team, name) }
-
-// MemberKey is the key in Names of a member's name, within a team's id.
-func MemberKey(team, name string) string { return NameKey(team+"/members", name) }
+// Bundle is an upload that only the caller whose ticket brought it may deploy.
+type Bundle struct {
+	Blob    string    `json:"blob"` // its name in Uploads
+	Expires time.Time `json:"expires"`
+	Taken   bool      `json:"taken,omitempty"`
+}

@@ -52,14 +52,14 @@ func (s *Store) beginRestore(ctx context.Context, b *bus.Bus) (revision uint64, 
 	if err := s.Meta.open(ctx, b.JS, metaBucket); err != nil {
 		return 0, err
 	}
-	switch stored, revision, err := s.Meta.Get(ctx, formatKey); {
-	case err == nil && stored != restoring:
-		return 0, ErrHasData
-	case err == nil || errors.Is(err, ErrNotFound):
-		return s.Meta.Swap(ctx, formatKey, restoring, revision)
-	default:
+	stored, revision, err := s.Meta.Get(ctx, formatKey)
+	if err != nil && !errors.Is(err, ErrNotFound) {
 		return 0, err
 	}
+	if err == nil && stored != restoring {
+		return 0, ErrHasData
+	}
+	return s.Meta.Swap(ctx, formatKey, restoring, revision)
 }
 
 // clear leaves nothing but the mark of the restore.

@@ -17,8 +17,14 @@ const SessionTTL = 30 * 24 * time.Hour
 // ReportTTL is how long it is remembered which status a commit was given.
 const ReportTTL = 7 * 24 * time.Hour
 
-// RecipientKey is where Meta holds the spawners' public key.
-const RecipientKey = "recipient"
+// SlotTTL is how long a slot stays taken after its holder last said so.
+const SlotTTL = 15 * time.Second
+
+// Where Meta holds public keys.
+const (
+	RecipientKey = "recipient" // the spawners'
+	BuildersKey  = "builders"
+)
 
 // Store is one service's view of the buckets. Only those that layout gives it are open.
 type Store struct {
@@ -39,9 +45,9 @@ type Store struct {
 	Sessions    Bucket[Session]               // by id
 	Registries  Bucket[[]Registry]            // by team
 	Builds      Bucket[[]string]              // keys of the deployments that were given a turn to build, by team
-	Tickets     Bucket[Ticket]                // by the id of the token that asked for it
+	Tickets     Bucket[Ticket]                // by the id of the token that asked for it; a dashboard's link by link.hash
 	Bundles     Bucket[Bundle]                // by token.upload
-	Slots       Bucket[struct{}]              // held by agents' deploys: caller.token, and slot.number
+	Slots       Bucket[struct{}]              // held by agents' deploys (caller.token, slot.number), and by a backup
 	Meta        Bucket[string]
 
 	Blobs   Blobs // named server/deployment/id

@@ -41,7 +41,8 @@ type sweeper struct {
 func (s sweeper) markers(ctx context.Context, keys string, isMarker func(*jetstream.RawStreamMsg) (bool, error)) error {
 	newest := s.stream.CachedInfo().State.LastSeq
 	_, err := s.bus.Scan(ctx, s.place.stream(), s.place.subjects()+keys, 0, func(msg *jetstream.RawStreamMsg) error {
-		if marker, err := isMarker(msg); err != nil || !marker || msg.Sequence >= newest {
+		marker, err := isMarker(msg)
+		if err != nil || !marker || msg.Sequence >= newest {
 			return err
 		}
 		return s.purge(ctx, msg)

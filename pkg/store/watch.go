@@ -13,6 +13,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/slipway-mcp/slipway/pkg/bus"
+	"github.com/slipway-mcp/slipway/pkg/wait"
 )
 
 const (
@@ -42,17 +43,22 @@ type watch[T any] struct {
 // passes fn every change, until ctx ends or either gives an error. It waits out any failure of NATS,
 // and misses no deletion of a record that fn was given.
 func (b Bucket[T]) Watch(ctx context.Context, pattern string, ready func() error, fn func(Entry[T]) error) error {
-	w := watch[T]{Bucket: b, pattern: pattern, current: func(time.Time) (err error) {
-		if ready != nil {
-			err, ready = ready(), nil
+	w := watch[T]{Bucket: b, pattern: pattern}
+	w.current = func(time.Time) error {
+		if ready == nil {
+			return nil
 		}
-		return err
-	}}
+		once := ready
+		ready = nil
+		return once()
+	}
 	held := map[string]bool{}
 	w.held = func() []string { return slices.Collect(maps.Keys(held)) }
 	w.fn = func(entry Entry[T]) error {
-		if held[entry.Key] = true; entry.Deleted {
+		if entry.Deleted {
 			delete(held, entry.Key)
+		} else {
+			held[entry.Key] = true
 		}
 		return fn(entry)
 	}
@@ -60,7 +66,8 @@ func (b Bucket[T]) Watch(ctx context.Context, pattern string, ready func() error
 }
 
 func (w *watch[T]) run(ctx context.Context) error {
-	for w.asOf = time.Now(); ; {
+	w.asOf = time.Now()
+	for {
 		err := w.listen(ctx)
 		switch {
 		case !errors.Is(err, errBroken):
@@ -70,16 +77,16 @@ func (w *watch[T]) run(ctx context.Context) error {
 		case w.js.Conn().IsClosed():
 			return errors.New("the connection to NATS closed")
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(reopenPause):
+		if !wait.For(ctx, reopenPause) {
+			return ctx.Err()
 		}
 	}
 }
 
 // listen uses one watcher, from where the last left off.
 func (w *watch[T]) listen(ctx context.Context) error {
-	reconnects, asked := w.js.Conn().Stats().Reconnects, time.Now()
+	reconnects := w.js.Conn().Stats().Reconnects
+	asked := time.Now()
 	due := w.due(ctx, reconnects)
 	watcher, stop, err := begin(ctx, w.js.Conn(), func(ctx context.Context) (jetstream.KeyWatcher, error) {
 		if w.heard == 0 {
@@ -96,7 +103,9 @@ func (w *watch[T]) listen(ctx context.Context) error {
 	defer stop()
 	check := time.NewTimer(checkEvery)
 	defer check.Stop()
-	for filled, before := false, w.heard; err == nil; {
+	filled := false   // the watcher has passed on all that it began with
+	before := w.heard // at the last check
+	for {
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
@@ -104,25 +113,32 @@ func (w *watch[T]) listen(ctx context.Context) error {
 			if !open {
 				return errBroken
 			}
-			filled, err = filled || stored == nil, w.pass(stored)
+			if stored == nil {
+				filled = true
+			} else if err := w.pass(stored); err != nil {
+				return err
+			}
 		case <-check.C:
-			owed, now := due, time.Now()
-			due, asked = w.due(ctx, reconnects), now
-			if w.heard == before && (!filled || owed != unknown && w.heard < min(owed, due)) {
+			owed := due
+			asked = time.Now()
+			due = w.due(ctx, reconnects)
+			behind := !filled || owed != unknown && w.heard < min(owed, due)
+			if behind && w.heard == before {
 				return errBroken
 			}
 			before = w.heard
 			check.Reset(checkEvery)
 		}
-		if err == nil && filled && w.heard >= due {
-			err = w.settle(ctx, asked)
+		if filled && w.heard >= due {
+			if err := w.settle(ctx, asked); err != nil {
+				return err
+			}
 		}
 	}
-	return err
 }
 
 func (w *watch[T]) pass(stored jetstream.KeyValueEntry) error {
-	if stored == nil || stored.Revision() <= w.heard {
+	if stored.Revision() <= w.heard {
 		return nil
 	}
 	w.heard = stored.Revision()
@@ -135,7 +151,9 @@ func (w *watch[T]) pass(stored jetstream.KeyValueEntry) error {
 
 // due returns the revision that the watch must hear of to be current, or unknown.
 func (w *watch[T]) due(ctx context.Context, reconnects uint64) uint64 {
-	if conn := w.js.Conn(); conn.ConnectedClusterName() == "" && conn.IsConnected() && conn.Stats().Reconnects == reconnects && !w.lapsed() {
+	conn := w.js.Conn()
+	lone := conn.ConnectedClusterName() == ""
+	if lone && conn.IsConnected() && conn.Stats().Reconnects == reconnects && !w.lapsed() {
 		return 0 // a lone server on an unbroken connection neither lags nor loses a watcher
 	}
 	ctx, cancel := context.WithTimeout(ctx, bus.TryTimeout)
@@ -182,7 +200,8 @@ func begin[T any](ctx context.Context, conn *nats.Conn, open func(context.Contex
 		} else if errors.Is(err, nats.ErrJetStreamNotEnabled) { // its word for no answer
 			err = nats.ErrNoResponders
 		}
-		if stop = cancel; err != nil {
+		stop = cancel
+		if err != nil {
 			cancel()
 		}
 		return opened, err
@@ -202,7 +221,8 @@ func (b Bucket[T]) List(ctx context.Context, pattern string) ([]Entry[T], error)
 		if seen[entry.Key] { // it was written while the list was being read
 			entries = slices.DeleteFunc(entries, func(e Entry[T]) bool { return e.Key == entry.Key })
 		}
-		if seen[entry.Key] = true; !entry.Deleted {
+		seen[entry.Key] = true
+		if !entry.Deleted {
 			entries = append(entries, entry)
 		}
 		return nil

@@ -33,11 +33,15 @@ func (b Bucket[T]) write(ctx context.Context, key string, msg nats.Msg, conditio
 	if !validKey.MatchString(key) {
 		return 0, jetstream.ErrInvalidKey
 	}
-	id, unanswered := rand.Text(), false
-	msg.Subject, conditions = b.subject(key), append(conditions, jetstream.WithMsgID(id))
+	id := rand.Text()
+	msg.Subject = b.subject(key)
+	conditions = append(conditions, jetstream.WithMsgID(id))
+	unanswered := false
 	ack, err := bus.Ask(ctx, func(ctx context.Context) (*jetstream.PubAck, error) {
 		ack, err := b.js.PublishMsg(ctx, &msg, conditions...)
-		unanswered = unanswered || bus.Unavailable(err) && !errors.Is(err, jetstream.ErrNoStreamResponse)
+		if bus.Unavailable(err) && !errors.Is(err, jetstream.ErrNoStreamResponse) {
+			unanswered = true
+		}
 		return ack, err
 	})
 	api, refused := errors.AsType[*jetstream.APIError](err)
