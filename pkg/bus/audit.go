@@ -144,12 +144,13 @@ func (r *TrailReader) Find(ctx context.Context, since time.Time) (uint64, error)
 	next := r.first
 	for end := r.Last + 1; since.After(time.Time{}) && next < end; {
 		middle := next + (end-next)/2
-		switch _, stored, err := r.Batch(ctx, middle); {
-		case err != nil:
+		_, stored, err := r.Batch(ctx, middle)
+		if err != nil {
 			return 0, err
-		case stored.Before(since):
+		}
+		if stored.Before(since) {
 			next = middle + 1
-		default:
+		} else {
 			end = middle
 		}
 	}

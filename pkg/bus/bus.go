@@ -51,15 +51,3 @@ func (b *Bus) Create(ctx context.Context) error {
 
 // Close sends what is buffered and disconnects.
 func (b *Bus) Close() { b.Conn.Close() }
-
-// CallSubject is where the spawner that holds an instance takes its calls.
-func CallSubject(instance string) string { return "call." + instance }
-
-// ReplySubject is the prefix under which one caller takes the frames of its calls.
-func ReplySubject(caller string) string { return "reply." + caller }
-
-// PlaceSubject is where spawners are asked, by an instance's key, to take hold of it.
-const PlaceSubject = "place"
-
-// SaveSubject is where a node's spawner is asked to store its instances' data for a backup.
-func SaveSubject(node string) string { return "save." + node }

@@ -59,12 +59,16 @@ func (b *Bus) history(ctx context.Context) (streams []string, err error) {
 // ScanHistory passes fn every batch of the logs and of the audit.
 func (b *Bus) ScanHistory(ctx context.Context, fn func(subject string, at time.Time, batch []byte) error) error {
 	streams, err := b.history(ctx)
+	if err != nil {
+		return err
+	}
 	for _, stream := range streams {
-		if err == nil {
-			_, err = b.Scan(ctx, stream, ">", 0, func(msg *jetstream.RawStreamMsg) error { return fn(msg.Subject, msg.Time, msg.Data) })
+		_, err := b.Scan(ctx, stream, ">", 0, func(msg *jetstream.RawStreamMsg) error { return fn(msg.Subject, msg.Time, msg.Data) })
+		if err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
 }
 
 // RestoreHistory stores a batch from ScanHistory. It is stored as of now, which readers allow for: they take the time
@@ -80,9 +84,11 @@ func (b *Bus) RestoreHistory(ctx context.Context, subject string, at time.Time, 
 	}
 	_, err := b.JS.Publish(ctx, subject, batch, jetstream.WithRetryAttempts(0))
 	if isTrail && errors.Is(err, jetstream.ErrNoStreamResponse) {
-		if _, err = b.JS.CreateStream(ctx, b.trailStream(Trail{Team: parts[2], Changes: parts[1] == changesLane}, Retention{})); err == nil {
-			_, err = b.JS.Publish(ctx, subject, batch)
+		trail := Trail{Team: parts[2], Changes: parts[1] == changesLane}
+		if _, err := b.JS.CreateStream(ctx, b.trailStream(trail, Retention{})); err != nil {
+			return err
 		}
+		_, err = b.JS.Publish(ctx, subject, batch)
 	}
 	return err
 }

@@ -59,7 +59,8 @@ func (s Service) Grant() Grant {
 	case Gateway:
 		g = Grant{append(reports, replies, CallSubject(">"), PlaceSubject, sessionSubject), []string{replies, sessionSubject}}
 	}
-	g.Publish, g.Subscribe = append(g.Publish, "$JS.FC.>"), append(g.Subscribe, s.inbox()+".>")
+	g.Publish = append(g.Publish, "$JS.FC.>")
+	g.Subscribe = append(g.Subscribe, s.inbox()+".>")
 	return g
 }
 

@@ -64,9 +64,11 @@ func (b *Bus) FollowLog(ctx context.Context, log Log, since time.Time, tail int,
 	err := b.readLog(following, log, true, r)
 	stopped := following.Err() != nil
 	stop()
-	if waitErr := <-waited; !stopped {
+	waitErr := <-waited
+	if !stopped {
 		return err
-	} else if waitErr != nil {
+	}
+	if waitErr != nil {
 		return waitErr
 	}
 	return b.readRest(ctx, log, r)
@@ -100,7 +102,10 @@ func (b *Bus) readLog(ctx context.Context, log Log, follow bool, r *logReader) e
 // and may be on a replica that lacks the last.
 func (b *Bus) readRest(ctx context.Context, log Log, r *logReader) error {
 	stream, err := Ask(ctx, func(ctx context.Context) (jetstream.Stream, error) { return b.JS.Stream(ctx, logs) })
-	for err == nil && r.last < stream.CachedInfo().State.LastSeq {
+	if err != nil {
+		return err
+	}
+	for r.last < stream.CachedInfo().State.LastSeq {
 		msg, err := Ask(ctx, func(ctx context.Context) (*jetstream.RawStreamMsg, error) {
 			return stream.GetMsg(ctx, r.last+1, jetstream.WithGetMsgSubject(string(log)))
 		})
@@ -117,7 +122,7 @@ func (b *Bus) readRest(ctx context.Context, log Log, r *logReader) error {
 			return err
 		}
 	}
-	return err
+	return nil
 }
 
 // openLog begins at a message, or if that is the stream's first, at a time.
@@ -157,12 +162,16 @@ func consume(ctx context.Context, consumer jetstream.Consumer, follow bool, take
 		if err != nil {
 			return err
 		}
-		var lines []Line
 		meta, err := msg.Metadata()
-		if err := errors.Join(err, json.Unmarshal(msg.Data(), &lines)); err != nil {
+		if err != nil {
 			return err
 		}
-		if more, err := take(meta.Sequence.Stream, lines); err != nil || !more || !follow && meta.NumPending == 0 {
+		var lines []Line
+		if err := json.Unmarshal(msg.Data(), &lines); err != nil {
+			return err
+		}
+		more, err := take(meta.Sequence.Stream, lines)
+		if err != nil || !more || !follow && meta.NumPending == 0 {
 			return err
 		}
 	}

@@ -20,10 +20,10 @@ func (b *Bus) TailLog(ctx context.Context, log Log, since time.Time, count int, 
 // narrows one that holds much more than it has read so far.
 func (b *Bus) tailLog(ctx context.Context, log Log, since time.Time, count int, last *uint64, emit func([]Line) error) error {
 	first, newest, err := b.logEnds(ctx, log)
+	if errors.Is(err, jetstream.ErrMsgNotFound) {
+		return emit(nil)
+	}
 	if err != nil {
-		if errors.Is(err, jetstream.ErrMsgNotFound) {
-			return emit(nil)
-		}
 		return err
 	}
 	var lines []Line
@@ -31,29 +31,38 @@ func (b *Bus) tailLog(ctx context.Context, log Log, since time.Time, count int, 
 		return err
 	}
 	*last = newest.Sequence
-	for end, width, read := *last, uint64(1), uint64(1); end > first && len(lines) < count && !lines[0].Time.Before(since); {
+	end := newest.Sequence // the window is the width numbers before it
+	width := uint64(1)
+	read := uint64(1) // messages
+	for end > first && len(lines) < count && !lines[0].Time.Before(since) {
 		width = min(width, end-first)
 		consumer, err := b.openLog(ctx, log, end-width, time.Time{})
 		if err != nil {
 			return err
 		}
 		pending := consumer.CachedInfo().NumPending
-		switch held := min(width, pending-min(pending, read)); {
+		held := min(width, pending-min(pending, read)) // of the log's messages, by the window
+		switch {
 		case held > 8+3*read:
 			width /= 2
 		case held == 0:
-			end, width = end-width, width*8
+			end -= width
+			width *= 8
 		default:
 			var earlier []Line
 			err = consume(ctx, consumer, false, func(number uint64, batch []Line) (bool, error) {
 				if number < end {
-					earlier, read = append(earlier, batch...), read+1
+					earlier = append(earlier, batch...)
+					read++
 				}
 				return number+1 < end, nil
 			})
-			lines, end, width = append(earlier, lines...), end-width, width*3
+			lines = append(earlier, lines...)
+			end -= width
+			width *= 3
 		}
-		if b.closeLog(ctx, consumer); err != nil {
+		b.closeLog(ctx, consumer)
+		if err != nil {
 			return err
 		}
 	}

@@ -90,7 +90,8 @@ func (w *LogWriter) endPartial() {
 func (w *LogWriter) shown(line string) string {
 	text := strings.TrimRight(line, "\r\n")
 	if w.Mask != nil {
-		if text = w.Mask(text); len(line) == maxKept { // it may end in part of a secret
+		text = w.Mask(text)
+		if len(line) == maxKept { // it may end in part of a secret
 			text = text[:max(0, len(text)-maxSecret)] + "…"
 		}
 	}
@@ -111,7 +112,9 @@ func (w *LogWriter) add(line string) {
 		time.AfterFunc(flushEvery, func() { _ = w.flush() })
 	}
 	w.pending = append(w.pending, Line{Time: time.Now(), Text: text})
-	for w.weight += len(text) + lineCost; w.weight > maxPending; w.dropped++ {
+	w.weight += len(text) + lineCost
+	for w.weight > maxPending {
+		w.dropped++
 		w.weight -= len(w.pending[0].Text) + lineCost
 		w.pending = w.pending[1:]
 	}

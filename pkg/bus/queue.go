@@ -9,6 +9,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/slipway-mcp/slipway/pkg/deployment"
+	"github.com/slipway-mcp/slipway/pkg/wait"
 )
 
 const jobs = "jobs"
@@ -64,13 +65,8 @@ func (b *Bus) queue(ctx context.Context, stream, name string) (queue jetstream.C
 
 // Hold keeps a message from going to another worker, until ctx ends. If NATS does not hear of it, it goes all the same.
 func Hold(ctx context.Context, msg jetstream.Msg) {
-	for ticks := time.Tick(holdEvery); ; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticks:
-			_ = msg.InProgress()
-		}
+	for range wait.Every(ctx, holdEvery) {
+		_ = msg.InProgress()
 	}
 }
 

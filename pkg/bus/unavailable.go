@@ -10,6 +10,8 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/slipway-mcp/slipway/pkg/wait"
 )
 
 const (
@@ -51,17 +53,15 @@ func Unavailable(err error) bool {
 // Ask repeats a request while NATS is unavailable, until Patience or ctx's deadline runs out, and then gives
 // ErrUnavailable. The request must be harmless to repeat.
 func Ask[T any](ctx context.Context, request func(context.Context) (T, error)) (T, error) {
-	for began := time.Now(); ; {
+	began := time.Now()
+	for {
 		try, cancel := context.WithTimeout(ctx, TryTimeout)
 		answer, err := request(try)
 		cancel()
 		if !Unavailable(err) {
 			return answer, err
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(tryPause):
-		}
+		wait.For(ctx, tryPause)
 		if errors.Is(ctx.Err(), context.Canceled) {
 			return answer, ctx.Err()
 		}
