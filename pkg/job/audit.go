@@ -9,7 +9,8 @@ import (
 func (p Platform) Record(action string, d deployment.Deployment) {
 	record := audit.Record{Kind: audit.Change, Action: action, Outcome: audit.OK, TeamID: d.Team, Server: d.Name}
 	record.Details = audit.Describe(map[string]any{"source": d.Source, "deployment": d.Number})
-	if record.Details["trigger"] = d.Trigger; d.Commit.SHA != "" {
+	record.Details["trigger"] = d.Trigger
+	if d.Commit.SHA != "" {
 		record.Details["commit"] = d.Commit.SHA
 	}
 	if d.Release != nil {
@@ -17,7 +18,8 @@ func (p Platform) Record(action string, d deployment.Deployment) {
 	}
 	switch d.State {
 	case deployment.Failed:
-		if record.Outcome = audit.Failed; d.Undo != nil {
+		record.Outcome = audit.Failed
+		if d.Undo != nil {
 			record.Reason = "its settings were undone"
 		}
 	case deployment.Superseded, deployment.Cancelled:

@@ -10,6 +10,7 @@ import (
 	"github.com/slipway-mcp/slipway/pkg/bus"
 	"github.com/slipway-mcp/slipway/pkg/deployment"
 	"github.com/slipway-mcp/slipway/pkg/store"
+	"github.com/slipway-mcp/slipway/pkg/wait"
 )
 
 const (
@@ -31,7 +32,8 @@ func IsSetback(err error) bool {
 // setBack leaves the job to a later attempt, on this node or another, unless it has had its share of those.
 func (j *Job) setBack(ctx context.Context, claimed deployment.Deployment, cause error) error {
 	j.Log.Warn("a job met a fault of the platform's", "job", j.kind, "error", cause)
-	if claimed.Setbacks++; claimed.Setbacks >= maxSetbacks {
+	claimed.Setbacks++
+	if claimed.Setbacks >= maxSetbacks {
 		return j.finish(ctx, &deployment.Failure{
 			Cause:   fmt.Sprintf("slipway itself failed %d times at the %s job: %v", claimed.Setbacks, j.kind, cause),
 			Next:    "have its operator check NATS and the disks, then deploy again",
@@ -59,10 +61,8 @@ func (j *Job) checkDeaths(ctx context.Context) error {
 	if j.Deaths < maxDeaths {
 		return nil
 	}
-	select {
-	case <-ctx.Done():
+	if !wait.For(ctx, lastWord) {
 		return ctx.Err()
-	case <-time.After(lastWord):
 	}
 	stored, _, err := j.platform.Store.Deployments.Get(ctx, j.Key())
 	if err != nil || stored.Deaths < maxDeaths {

@@ -14,6 +14,7 @@ import (
 	"github.com/slipway-mcp/slipway/pkg/bus"
 	"github.com/slipway-mcp/slipway/pkg/deployment"
 	"github.com/slipway-mcp/slipway/pkg/store"
+	"github.com/slipway-mcp/slipway/pkg/wait"
 )
 
 const checkEvery = 500 * time.Millisecond
@@ -40,28 +41,30 @@ func (p Platform) Work(ctx context.Context, kind deployment.Job, workers int, ha
 func (p Platform) take(ctx context.Context, queue jetstream.Consumer, kind deployment.Job, handle Handler) {
 	msg, err := queue.Next(jetstream.FetchContext(ctx))
 	if err == nil {
-		err = p.do(ctx, msg, kind, handle)
-		switch delay, putOff := errors.AsType[later](err); {
-		case putOff:
-			err = msg.NakWithDelay(time.Duration(delay))
-		case errors.Is(err, errTaken): // an ack would leave nothing to redeliver if that worker died
-			err = nil
-		case err == nil || errors.Is(err, errFenced):
-			err = msg.Ack()
-		default:
-			err = errors.Join(err, msg.Nak())
-		}
+		err = answer(msg, p.do(ctx, msg, kind, handle))
 	}
 	if err == nil || ctx.Err() != nil || errors.Is(err, nats.ErrTimeout) {
 		return
 	}
 	p.Log.Warn("will try the queue again", "job", kind, "error", err)
-	select {
-	case <-ctx.Done():
-	case <-time.After(time.Second):
-	}
+	wait.For(ctx, time.Second)
 }
 
+// answer tells the queue how a job ended.
+func answer(msg jetstream.Msg, err error) error {
+	if delay, putOff := errors.AsType[later](err); putOff {
+		return msg.NakWithDelay(time.Duration(delay))
+	}
+	switch {
+	case errors.Is(err, errTaken): // an ack would leave nothing to redeliver if that worker died
+		return nil
+	case err == nil, errors.Is(err, errFenced):
+		return msg.Ack()
+	}
+	return errors.Join(err, msg.Nak())
+}
+
+// do claims the job that a message tells of, if it is still due, and attempts it.
 func (p Platform) do(ctx context.Context, msg jetstream.Msg, kind deployment.Job, handle Handler) error {
 	if kind == deployment.Build {
 		if err := p.takeTurn(ctx, msg); err != nil {
@@ -82,9 +85,13 @@ func (p Platform) do(ctx context.Context, msg jetstream.Msg, kind deployment.Job
 	case err != nil:
 		return err
 	}
-
 	p.observeWait(msg, unclaimed)
-	j := &Job{Deployment: d, platform: p, kind: kind}
+	return p.attempt(ctx, msg, d, handle)
+}
+
+// attempt runs the handler on a deployment that it has claimed, and saves what came of that.
+func (p Platform) attempt(ctx context.Context, msg jetstream.Msg, d deployment.Deployment, handle Handler) error {
+	j := &Job{Deployment: d, platform: p, kind: d.Job}
 	j.Output = p.Bus.WriteLog(bus.BuildLog(d.Server, d.ID))
 	j.Log = p.Log.With("server", d.Name, "deployment", d.ID)
 	// What a job has come to is worth waiting for NATS, until a little after the service is told to stop.
@@ -94,8 +101,9 @@ func (p Platform) do(ctx context.Context, msg jetstream.Msg, kind deployment.Job
 	go bus.Hold(finishing, msg)
 
 	work, stop := context.WithCancel(ctx)
-	go p.keep(work, stop, d)
-	if err = j.checkDeaths(work); err == nil {
+	go p.cancelIfFenced(work, stop, d)
+	err := j.checkDeaths(work)
+	if err == nil {
 		err = j.run(work, handle)
 	}
 	stop()
@@ -138,14 +146,9 @@ func claim(d *deployment.Deployment, kind deployment.Job, now time.Time) error {
 	return nil
 }
 
-// keep cancels a job once it is not wanted.
-func (p Platform) keep(ctx context.Context, cancel func(), d deployment.Deployment) {
-	for ticks := time.Tick(checkEvery); ; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticks:
-		}
+// cancelIfFenced stops a job once its deployment has ended, is gone, or is another worker's.
+func (p Platform) cancelIfFenced(ctx context.Context, cancel func(), d deployment.Deployment) {
+	for range wait.Every(ctx, checkEvery) {
 		stored, _, err := p.Store.Deployments.Get(ctx, d.Key())
 		if errors.Is(err, store.ErrNotFound) || err == nil && stored.Attempt >= d.Attempt && !holds(stored, d.Job, d.Attempt) {
 			cancel()
@@ -158,7 +161,7 @@ func (j *Job) finish(ctx context.Context, failure error) error {
 	if err := j.Output.Close(); err != nil {
 		j.Log.Warn("lost part of a deployment's log", "error", err)
 	}
-	ending := *j
+	ending := *j // still in the phase that is to be timed
 	switch next := j.kind.Next(); {
 	case failure != nil:
 		j.Fail(failure, time.Now())
@@ -166,7 +169,9 @@ func (j *Job) finish(ctx context.Context, failure error) error {
 	case next == "":
 		j.Enter(deployment.Live, time.Now())
 	default:
-		j.Job, j.Claimed, j.Deaths, j.Setbacks = next, false, 0, 0
+		j.Job = next
+		j.Claimed = false
+		j.Deaths, j.Setbacks = 0, 0
 	}
 	if err := j.save(ctx); err != nil {
 		return err
