@@ -3,9 +3,6 @@ package access
 import (
 	"context"
 	"errors"
-	"slices"
-
-	"filippo.io/age"
 
 	"github.com/slipway-mcp/slipway/pkg/bus"
 	"github.com/slipway-mcp/slipway/pkg/store"
@@ -13,17 +10,14 @@ import (
 
 // PublicRecord is where Meta holds the public half of a service's key.
 func PublicRecord(holder bus.Service) string {
-	return map[bus.Service]purpose{bus.Spawner: ofSecrets(), bus.Builder: ofRegistries(), bus.Control: ofSignIns()}[holder].record
+	purposes := map[bus.Service]purpose{bus.Spawner: ofSecrets(), bus.Builder: ofRegistries(), bus.Control: ofSignIns()}
+	return purposes[holder].record
 }
 
 // Fits reports whether the text of a key file opens what is sealed to a public key.
 func Fits(text []byte, public string) bool {
 	k, err := parseKey(string(text))
 	return err == nil && k.fits(public)
-}
-
-func (k key) fits(public string) bool {
-	return slices.ContainsFunc(k, func(i *age.X25519Identity) bool { return i.Recipient().String() == public })
 }
 
 // ForgetKey lets a service start with a new key, where its old one is lost.

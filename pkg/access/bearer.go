@@ -70,7 +70,8 @@ func (g *Guard) accessToken(ctx context.Context, raw string, at Resource) (*Iden
 	profile, until, err := at.admit(ctx, raw)
 	var team store.Team
 	if err == nil {
-		if team, err = g.namedTeam(ctx, at.Team); errors.Is(err, store.ErrNotFound) || err == nil && team.RoleOf(profile.Groups) == "" {
+		team, err = g.namedTeam(ctx, at.Team)
+		if errors.Is(err, store.ErrNotFound) || err == nil && team.RoleOf(profile.Groups) == "" {
 			err = ErrNoGroup
 		}
 	}
@@ -114,7 +115,8 @@ func (at Resource) admit(ctx context.Context, raw string) (profile Profile, unti
 	if err != nil {
 		return profile, until, err
 	}
-	if until = token.IssuedAt.Add(p.MaxAge); token.Expiry.Before(until) {
+	until = token.IssuedAt.Add(p.MaxAge)
+	if token.Expiry.Before(until) {
 		until = token.Expiry
 	}
 	switch now := time.Now(); {

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/slipway-mcp/slipway/pkg/store"
+	"github.com/slipway-mcp/slipway/pkg/wait"
 )
 
 const (
@@ -69,8 +70,14 @@ type hold struct {
 // NewGuard returns a guard, which must then be run.
 func NewGuard(s *store.Store) *Guard {
 	return &Guard{
-		store: s, teams: s.Teams.Mirror(nil), people: s.People.Mirror(nil), tokens: s.Tokens.Mirror(nil), members: s.Members.Mirror(nil),
-		missed: make(chan struct{}, 1), next: &round{done: make(chan struct{})}, holds: map[*hold]struct{}{},
+		store:   s,
+		teams:   s.Teams.Mirror(nil),
+		people:  s.People.Mirror(nil),
+		tokens:  s.Tokens.Mirror(nil),
+		members: s.Members.Mirror(nil),
+		missed:  make(chan struct{}, 1),
+		next:    &round{done: make(chan struct{})},
+		holds:   map[*hold]struct{}{},
 	}
 }
 
@@ -104,7 +111,8 @@ func (g *Guard) Authenticate(ctx context.Context, header http.Header) (*Identity
 // AuthenticateAt also takes the provider's access tokens for a resource.
 func (g *Guard) AuthenticateAt(ctx context.Context, header http.Header, at Resource) (*Identity, error) {
 	scheme, secret, _ := strings.Cut(header.Get("Authorization"), " ")
-	if secret = strings.TrimSpace(secret); !strings.EqualFold(scheme, "Bearer") {
+	secret = strings.TrimSpace(secret)
+	if !strings.EqualFold(scheme, "Bearer") {
 		return nil, errUnknown
 	}
 	if g.tokens.Stale() || g.members.Stale() || g.teams.Stale() || g.people.Stale() { // it may have been revoked since
@@ -187,8 +195,7 @@ func (g *Guard) Hold(who *Identity, role store.Role, end func(error)) (release f
 
 // keepRechecking goes by the clock, since an expiry makes no event.
 func (g *Guard) keepRechecking(ctx context.Context) error {
-	for rest(ctx, recheckEvery) {
-		now := time.Now()
+	for now := range wait.Every(ctx, recheckEvery) {
 		g.mu.Lock()
 		for h := range g.holds {
 			token, err := g.current(h.who, now)
@@ -205,6 +212,7 @@ func (g *Guard) keepRechecking(ctx context.Context) error {
 	return nil
 }
 
+// catchUp is Sync for requests, which share one round.
 func (g *Guard) catchUp(ctx context.Context) error {
 	g.mu.Lock()
 	r := g.next
@@ -238,18 +246,9 @@ func (g *Guard) keepCatchingUp(ctx context.Context) error {
 		}
 		cancel()
 		close(r.done)
-		rest(ctx, catchUpEvery)
+		wait.For(ctx, catchUpEvery)
 	}
 	g.next.err = errors.New("slipway is stopping; try again once it is back")
 	close(g.next.done)
 	return nil
-}
-
-// rest reports whether ctx outlasted a wait.
-func rest(ctx context.Context, wait time.Duration) bool {
-	select {
-	case <-ctx.Done():
-	case <-time.After(wait):
-	}
-	return ctx.Err() == nil
 }

@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"filippo.io/age"
@@ -142,6 +143,10 @@ func (k key) write(file string, place func(from, to string) error) error {
 	}
 	_ = folder.Sync() // Windows cannot sync a folder
 	return folder.Close()
+}
+
+func (k key) fits(public string) bool {
+	return slices.ContainsFunc(k, func(i *age.X25519Identity) bool { return i.Recipient().String() == public })
 }
 
 func (k key) open(sealed []byte) (string, error) {

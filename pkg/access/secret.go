@@ -37,7 +37,8 @@ func sealAs(ctx context.Context, s *store.Store, owner string, newID func() stri
 				return id, nil
 			}
 		}
-		if failed := s.Secrets.Delete(ctx, owner+"."+id); failed != nil || !errors.Is(err, store.ErrConflict) {
+		failed := s.Secrets.Delete(ctx, owner+"."+id)
+		if failed != nil || !errors.Is(err, store.ErrConflict) {
 			return "", errors.Join(err, failed)
 		}
 	}
@@ -59,7 +60,8 @@ func LoadSecretsKey(ctx context.Context, s *store.Store, file string) (*SecretsK
 		return nil, err
 	}
 	k := &SecretsKey{store: s, file: file}
-	if k.key.Store(&loaded); len(loaded) > 1 {
+	k.key.Store(&loaded)
+	if len(loaded) > 1 {
 		_, err = k.finish(ctx, loaded)
 	}
 	return k, err
@@ -73,7 +75,8 @@ func (k *SecretsKey) Open(ctx context.Context, owner, id string) (string, error)
 		if err != nil {
 			return "", err
 		}
-		if value, err := held.open(sealed); err == nil || held == k.key.Load() {
+		value, err := held.open(sealed)
+		if err == nil || held == k.key.Load() { // otherwise the key was rotated meanwhile
 			return value, err
 		}
 	}

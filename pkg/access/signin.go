@@ -55,7 +55,11 @@ func (s *SignIn) URL(ctx context.Context, redirect, state, challenge string) (st
 	if err != nil {
 		return "", err
 	}
-	options := []oauth2.AuthCodeOption{oidc.Nonce(challenge), oauth2.SetAuthURLParam("code_challenge", challenge), oauth2.SetAuthURLParam("code_challenge_method", "S256")}
+	options := []oauth2.AuthCodeOption{
+		oidc.Nonce(challenge),
+		oauth2.SetAuthURLParam("code_challenge", challenge),
+		oauth2.SetAuthURLParam("code_challenge_method", "S256"),
+	}
 	if s.Prompt != "" {
 		options = append(options, oauth2.SetAuthURLParam("prompt", s.Prompt))
 	}
@@ -101,7 +105,8 @@ func (s *SignIn) Recheck(ctx context.Context, id string, person store.Person) (s
 	}
 	token, err := s.config(found, "").TokenSource(ctx, &oauth2.Token{RefreshToken: refresh}).Token()
 	if err != nil {
-		if err = s.refusal(err); errors.Is(err, errGrant) {
+		err = s.refusal(err)
+		if errors.Is(err, errGrant) {
 			return store.Person{}, nil
 		}
 		return person, err

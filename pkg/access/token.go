@@ -47,7 +47,8 @@ func Expiry(maker *store.Token, asked string, usual time.Duration, now time.Time
 	switch asked {
 	case "never":
 	case "":
-		if expires = now.Add(usual); maker.Expired(expires) {
+		expires = now.Add(usual)
+		if maker.Expired(expires) {
 			expires = maker.Expires
 		}
 	default:

@@ -76,7 +76,10 @@ func (t *tools) addDeploys(server *mcp.Server) {
 	} else {
 		mcp.AddTool(server, bundle, t.deployPath)
 	}
-	mcp.AddTool(server, &mcp.Tool{Name: deployGitHub, Description: "Build a server from a GitHub repository and make it live." + ending, Annotations: replaces(true)}, t.deployGitHub)
+	mcp.AddTool(server, &mcp.Tool{
+		Name: deployGitHub, Annotations: replaces(true),
+		Description: "Build a server from a GitHub repository and make it live." + ending,
+	}, t.deployGitHub)
 }
 
 func (t *tools) ticket(ctx context.Context, _ *mcp.CallToolRequest, in uploadInput) (_ *mcp.CallToolResult, out uploadOutput, _ error) {

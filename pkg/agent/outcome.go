@@ -55,7 +55,8 @@ func (t *tools) await(ctx context.Context, call *mcp.CallToolRequest, dropped []
 	phases, end := progress(ctx, call)
 	defer end()
 	err := follow(func(event client.Event) error {
-		if log = tail(log, event.Lines, tailLines); event.Deployment == nil {
+		log = tail(log, event.Lines, tailLines)
+		if event.Deployment == nil {
 			return nil
 		}
 		for _, phase := range event.Deployment.Phases[min(len(d.Phases), len(event.Deployment.Phases)):] {
@@ -74,7 +75,8 @@ func (t *tools) await(ctx context.Context, call *mcp.CallToolRequest, dropped []
 		return &mcp.CallToolResult{IsError: true}, out, nil
 	}
 	server, err := t.API.Status(ctx, d.Server)
-	if out.URL, out.Release = server.URL, d.Release; err == nil {
+	out.URL, out.Release = server.URL, d.Release
+	if err == nil {
 		out.Tools, err = t.toolsOf(ctx, d.Server)
 	}
 	if err != nil { // it is live all the same

@@ -87,13 +87,34 @@ type removeOutput struct {
 }
 
 func (t *tools) addServers(s *mcp.Server) {
-	mcp.AddTool(s, &mcp.Tool{Name: "list_servers", Description: "List the team's servers.", Annotations: reads()}, t.list)
-	mcp.AddTool(s, &mcp.Tool{Name: "server_status", Description: "Show what is live, how the newest deployment went, and the instances.", Annotations: reads()}, t.status)
-	mcp.AddTool(s, &mcp.Tool{Name: "server_tools", Description: "List a deployed server's tools, with their inputs.", Annotations: reads()}, t.tools)
-	mcp.AddTool(s, &mcp.Tool{Name: "server_logs", Description: "Read the end of what a server printed, or of a deployment's log.", Annotations: reads()}, t.logs)
-	mcp.AddTool(s, &mcp.Tool{Name: "call_tool", Description: "Call a tool of a deployed server. It does whatever that tool does.", Annotations: replaces(true)}, t.call)
-	mcp.AddTool(s, &mcp.Tool{Name: "rollback_server", Description: "Make an earlier release live, and pause deploys on push. Cancelling ends only the waiting.", Annotations: replaces(true)}, t.rollback)
-	mcp.AddTool(s, &mcp.Tool{Name: "remove_server", Description: "End a server and delete its releases. An admin can restore its data for seven days.", Annotations: replaces(false)}, t.remove)
+	mcp.AddTool(s, &mcp.Tool{
+		Name: "list_servers", Annotations: reads(),
+		Description: "List the team's servers.",
+	}, t.list)
+	mcp.AddTool(s, &mcp.Tool{
+		Name: "server_status", Annotations: reads(),
+		Description: "Show what is live, how the newest deployment went, and the instances.",
+	}, t.status)
+	mcp.AddTool(s, &mcp.Tool{
+		Name: "server_tools", Annotations: reads(),
+		Description: "List a deployed server's tools, with their inputs.",
+	}, t.tools)
+	mcp.AddTool(s, &mcp.Tool{
+		Name: "server_logs", Annotations: reads(),
+		Description: "Read the end of what a server printed, or of a deployment's log.",
+	}, t.logs)
+	mcp.AddTool(s, &mcp.Tool{
+		Name: "call_tool", Annotations: replaces(true),
+		Description: "Call a tool of a deployed server. It does whatever that tool does.",
+	}, t.call)
+	mcp.AddTool(s, &mcp.Tool{
+		Name: "rollback_server", Annotations: replaces(true),
+		Description: "Make an earlier release live, and pause deploys on push. Cancelling ends only the waiting.",
+	}, t.rollback)
+	mcp.AddTool(s, &mcp.Tool{
+		Name: "remove_server", Annotations: replaces(false),
+		Description: "End a server and delete its releases. An admin can restore its data for seven days.",
+	}, t.remove)
 }
 
 func summarize(s client.Server) summary {

@@ -27,7 +27,8 @@ func public(field string) bool {
 // Describe says what a request asks for, with no secret's value in it.
 func Describe(request any) map[string]any {
 	var fields map[string]any
-	if text, err := json.Marshal(request); err != nil || json.Unmarshal(text, &fields) != nil || fields == nil {
+	text, err := json.Marshal(request)
+	if err != nil || json.Unmarshal(text, &fields) != nil || fields == nil {
 		return map[string]any{}
 	}
 	details := describeFields(fields)

@@ -55,9 +55,7 @@ func ReadBack(ctx context.Context, b *bus.Bus, team string, filter Filter, from 
 			}
 			records = append(records, c.newest())
 		}
-		if c.records, c.taken = c.records[:len(c.records)-1], c.taken+1; len(c.records) == 0 {
-			c.batch, c.taken = c.batch-1, 0
-		}
+		c.drop()
 	}
 	next := Place{}
 	for _, c := range cursors {
@@ -80,7 +78,8 @@ func openBackward(ctx context.Context, b *bus.Bus, team string, filter Filter, f
 		if c.trail, err = b.OpenTrail(ctx, trail); err != nil {
 			return nil, err
 		}
-		if c.batch, c.taken = at[0], at[1]; from == nil {
+		c.batch, c.taken = at[0], at[1]
+		if from == nil {
 			c.batch = c.trail.Last
 		}
 		if from == nil && !filter.Until.IsZero() {
@@ -95,6 +94,16 @@ func openBackward(ctx context.Context, b *bus.Bus, team string, filter Filter, f
 }
 
 func (c *backward) newest() Record { return c.records[len(c.records)-1] }
+
+// drop moves past the newest record.
+func (c *backward) drop() {
+	c.records = c.records[:len(c.records)-1]
+	c.taken++
+	if len(c.records) == 0 {
+		c.batch--
+		c.taken = 0
+	}
+}
 
 // fill leaves the cursor with no record only at the start of its trail, or of the filter's time.
 func (c *backward) fill(ctx context.Context, filter Filter) error {

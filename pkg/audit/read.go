@@ -44,7 +44,8 @@ func Read(ctx context.Context, b *bus.Bus, team string, filter Filter, emit func
 		cursors = append(cursors, c)
 	}
 	for {
-		if cursors = slices.DeleteFunc(cursors, func(c *cursor) bool { return len(c.records) == 0 }); len(cursors) == 0 {
+		cursors = slices.DeleteFunc(cursors, func(c *cursor) bool { return len(c.records) == 0 })
+		if len(cursors) == 0 {
 			return nil
 		}
 		c := slices.MinFunc(cursors, func(a, b *cursor) int { return a.records[0].Time.Compare(b.records[0].Time) })

@@ -8,6 +8,8 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -49,6 +51,11 @@ type queue struct {
 	due          bool // a flush is scheduled
 }
 
+func (q *queue) push(record Record) {
+	q.records = append(q.records, record)
+	q.weight += record.weight()
+}
+
 // Open returns a recorder, to be closed. Control's applies the retention, for all.
 func Open(ctx context.Context, b *bus.Bus, s *store.Store, keep bus.Retention, log *slog.Logger) (*Recorder, error) {
 	r := &Recorder{bus: b, store: s, log: log, queues: map[bus.Trail]*queue{}}
@@ -74,7 +81,8 @@ func (r *Recorder) Add(record Record) {
 		return
 	}
 	trail := record.trail()
-	record.TeamID, record.Server, record.Tool = trail.Team, cut(record.Server, maxName), cut(record.Tool, maxName)
+	record.TeamID = trail.Team
+	record.Server, record.Tool = cut(record.Server, maxName), cut(record.Tool, maxName)
 	record.Reason, record.Arguments = cut(record.Reason, maxReason), cut(record.Arguments, maxArguments)
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -83,10 +91,11 @@ func (r *Recorder) Add(record Record) {
 		q = &queue{}
 		r.queues[trail] = q
 	}
-	if record.Time = time.Now().UTC(); q.weight >= maxPending {
+	record.Time = time.Now().UTC()
+	if q.weight >= maxPending {
 		q.lost++
 	} else {
-		q.records, q.weight = append(q.records, record), q.weight+record.weight()
+		q.push(record)
 	}
 	r.schedule(trail, q, flushEvery)
 }
@@ -120,16 +129,14 @@ func (r *Recorder) Flush() error {
 	if r == nil {
 		return nil
 	}
-	var group sync.WaitGroup
 	r.mu.Lock()
-	errs := make([]error, len(r.queues))
-	i := 0
-	for trail := range r.queues {
-		err := &errs[i]
-		group.Go(func() { *err = r.flush(trail) })
-		i++
-	}
+	trails := slices.Collect(maps.Keys(r.queues))
 	r.mu.Unlock()
+	errs := make([]error, len(trails))
+	var group sync.WaitGroup
+	for i, trail := range trails {
+		group.Go(func() { errs[i] = r.flush(trail) })
+	}
 	group.Wait()
 	return errors.Join(errs...)
 }
@@ -156,7 +163,8 @@ func (r *Recorder) flush(trail bus.Trail) error {
 	if q.lost > 0 && q.weight < 2*maxPending {
 		loss := Record{Time: time.Now().UTC(), Kind: Loss, Outcome: Failed, TeamID: trail.Team,
 			Reason: "records came faster than they could be stored", Details: map[string]any{"lost": q.lost}}
-		q.records, q.weight, q.lost = append(q.records, loss), q.weight+loss.weight(), 0
+		q.push(loss)
+		q.lost = 0
 	}
 	records := q.records
 	q.records = nil
@@ -170,7 +178,8 @@ func (r *Recorder) flush(trail bus.Trail) error {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if q.weight -= freed; err != nil {
+	q.weight -= freed
+	if err != nil {
 		r.log.Error("audit records are not stored yet", "team", trail.Team, "records", len(records)-stored, "error", err)
 		q.records = append(records[stored:], q.records...)
 	}
@@ -188,10 +197,16 @@ func (r *Recorder) publish(trail bus.Trail, records []Record) (stored int, err e
 	encoder := json.NewEncoder(&batch)
 	teams, members := map[string]store.Team{}, map[string]store.Member{}
 	for i, record := range records {
-		team, teamErr := look(ctx, r.store.Teams, teams, record.TeamID)
-		member, memberErr := look(ctx, r.store.Members, members, record.MemberID)
+		team, err := look(ctx, r.store.Teams, teams, record.TeamID)
+		if err != nil {
+			return stored, err
+		}
+		member, err := look(ctx, r.store.Members, members, record.MemberID)
+		if err != nil {
+			return stored, err
+		}
 		record.Team, record.Member = cmp.Or(record.Team, team.Name), cmp.Or(record.Member, member.Name)
-		if err := cmp.Or(teamErr, memberErr, encoder.Encode(record)); err != nil {
+		if err := encoder.Encode(record); err != nil {
 			return stored, err
 		}
 		if batch.Len() >= batchBytes || i == len(records)-1 {
@@ -212,7 +227,8 @@ func look[T any](ctx context.Context, bucket store.Bucket[T], known map[string]T
 		return value, nil
 	}
 	value, _, err := bucket.Get(ctx, id)
-	if known[id] = value; errors.Is(err, store.ErrNotFound) {
+	known[id] = value
+	if errors.Is(err, store.ErrNotFound) {
 		err = nil
 	}
 	return value, err

@@ -40,7 +40,12 @@ type tally struct {
 	last    uint64 // the newest batch that is counted, or in unread
 	unread  []span // oldest first
 	lost    time.Time
-	minutes map[int64]map[string]map[string]*count // by minute, server and member
+	minutes map[serverMinute]map[string]*count // then by member
+}
+
+type serverMinute struct {
+	server string
+	start  int64 // in Unix time
 }
 
 // span is the batches from after+1 to last, all stored before noted.
@@ -66,7 +71,7 @@ func (t *Tallies) LastHour(ctx context.Context, b *bus.Bus, team, server, member
 	}
 	for at := start; len(buckets) < minutes; at = at.Add(time.Minute) {
 		sum := count{steps: map[int]int{}}
-		for id, c := range of.minutes[at.Unix()][server] {
+		for id, c := range of.minutes[serverMinute{server, at.Unix()}] {
 			if member == "" || id == member {
 				sum.merge(c)
 			}
@@ -94,9 +99,10 @@ func (t *tally) catchUp(ctx context.Context, b *bus.Bus, team string, start, now
 		t.last, t.unread, t.minutes = 0, nil, nil
 	}
 	if trail.Last > t.last {
-		t.unread, t.last = append(t.unread, span{t.last, trail.Last, now}), trail.Last
+		t.unread = append(t.unread, span{t.last, trail.Last, now})
+		t.last = trail.Last
 	}
-	maps.DeleteFunc(t.minutes, func(minute int64, _ map[string]map[string]*count) bool { return minute < start.Unix() })
+	maps.DeleteFunc(t.minutes, func(m serverMinute, _ map[string]*count) bool { return m.start < start.Unix() })
 	t.unread = slices.DeleteFunc(t.unread, func(s span) bool { return s.noted.Before(start) })
 	for left := budget; left > 0 && len(t.unread) > 0; {
 		newest := &t.unread[len(t.unread)-1]
@@ -111,7 +117,8 @@ func (t *tally) catchUp(ctx context.Context, b *bus.Bus, team string, start, now
 		for _, record := range records {
 			t.add(record)
 		}
-		if newest.last--; newest.last == newest.after {
+		newest.last--
+		if newest.last == newest.after {
 			t.unread = t.unread[:len(t.unread)-1]
 		}
 		left -= batchCost + len(records)
@@ -126,10 +133,11 @@ func (t *tally) add(r Record) {
 	if r.Kind != Call {
 		return
 	}
-	servers := entry(&t.minutes, r.Time.Truncate(time.Minute).Unix(), func() map[string]map[string]*count { return map[string]map[string]*count{} })
-	members := entry(&servers, r.Server, func() map[string]*count { return map[string]*count{} })
+	minute := serverMinute{r.Server, r.Time.Truncate(time.Minute).Unix()}
+	members := entry(&t.minutes, minute, func() map[string]*count { return map[string]*count{} })
 	c := entry(&members, r.MemberID, func() *count { return &count{steps: map[int]int{}} })
-	if c.calls++; r.Outcome != OK && r.Outcome != Cancelled {
+	c.calls++
+	if r.Outcome != OK && r.Outcome != Cancelled {
 		c.failures++
 	}
 	if r.Outcome != Refused {
@@ -149,7 +157,8 @@ func entry[K comparable, V any](m *map[K]V, key K, fresh func() V) V {
 }
 
 func (c *count) merge(other *count) {
-	c.calls, c.failures = c.calls+other.calls, c.failures+other.failures
+	c.calls += other.calls
+	c.failures += other.failures
 	for n, calls := range other.steps {
 		c.steps[n] += calls
 	}
@@ -161,7 +170,8 @@ func (c *count) percentile(percent int) float64 {
 		timed += calls
 	}
 	for _, n := range slices.Sorted(maps.Keys(c.steps)) {
-		if seen += c.steps[n]; seen*100 >= timed*percent {
+		seen += c.steps[n]
+		if seen*100 >= timed*percent {
 			return math.Round(math.Pow(step, float64(n))*1000) / 1000
 		}
 	}

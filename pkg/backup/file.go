@@ -105,24 +105,30 @@ func read(from io.Reader, fn func(e entry, value []byte, body io.Reader) error) 
 		if line, err = in.ReadSlice('\n'); err != nil {
 			return damaged(err)
 		}
-		switch err := json.Unmarshal(line, &e); {
+		err = json.Unmarshal(line, &e)
+		switch {
 		case err != nil || e.Size < 0 || e.Kind != blob && e.Size > maxValue:
 			return ErrDamaged
 		case e.Kind == failure:
 			return errors.New(e.Name)
 		case e.Kind == end:
-			want, _ := json.Marshal(entry{Kind: end, Name: hex.EncodeToString(sum.Sum(nil))})
-			whole := string(line) == string(want)+"\n"
-			if _, err := in.ReadByte(); !whole || !errors.Is(err, io.EOF) {
-				return damaged(err)
-			}
-			return nil
+			return checkEnd(line, sum, in)
 		}
 		sum.Write(line)
 		if err := readBody(e, &io.LimitedReader{R: io.TeeReader(in, sum), N: e.Size}, fn); err != nil {
 			return err
 		}
 	}
+}
+
+// checkEnd wants the last entry to be exactly as it was written, and nothing after it.
+func checkEnd(line []byte, sum hash.Hash, rest *bufio.Reader) error {
+	want, _ := json.Marshal(entry{Kind: end, Name: hex.EncodeToString(sum.Sum(nil))})
+	whole := string(line) == string(want)+"\n"
+	if _, err := rest.ReadByte(); !whole || !errors.Is(err, io.EOF) {
+		return damaged(err)
+	}
+	return nil
 }
 
 func readBody(e entry, body *io.LimitedReader, fn func(entry, []byte, io.Reader) error) (err error) {

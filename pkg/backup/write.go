@@ -59,9 +59,11 @@ func (w *writer) platform(ctx context.Context, p job.Platform) error {
 	}
 	for _, e := range instances {
 		if !copied[e.Value.Saved.Name] && e.Value.Saved.Name != "" { // a spawner has unpacked it since
-			if e.Value, _, err = p.Store.Instances.Get(ctx, e.Key); errors.Is(err, store.ErrNotFound) {
+			e.Value, _, err = p.Store.Instances.Get(ctx, e.Key)
+			if errors.Is(err, store.ErrNotFound) {
 				continue
-			} else if err != nil {
+			}
+			if err != nil {
 				return err
 			}
 			e.Value.Saved = deployment.Blob{}
@@ -83,7 +85,8 @@ func (w *writer) blob(name string, size int64, body func(io.Writer) error) error
 func (w *writer) instance(ctx context.Context, p job.Platform, i deployment.Instance) error {
 	s := saved{Instance: Restored(i, i.Saved)}
 	if i.Saved.Name == "" {
-		switch packed, err := pack(ctx, p, i); {
+		packed, err := pack(ctx, p, i)
+		switch {
 		case err == nil && packed.Name != "":
 			if s.Saved, err = w.data(ctx, p, i, packed); err != nil {
 				return err
@@ -147,7 +150,8 @@ func pack(ctx context.Context, p job.Platform, i deployment.Instance) (none depl
 		return none, err
 	}
 	var reply bus.Saved
-	if err = json.Unmarshal(msg.Data, &reply); err == nil && reply.Error != "" {
+	err = json.Unmarshal(msg.Data, &reply)
+	if err == nil && reply.Error != "" {
 		err = errors.New(reply.Error)
 	}
 	return reply.Blob, err

@@ -5,7 +5,6 @@ import (
 	"net/http"
 
 	"github.com/slipway-mcp/slipway/pkg/audit"
-	"github.com/slipway-mcp/slipway/pkg/store"
 )
 
 // AuditRequest chooses audit records.
@@ -26,18 +25,6 @@ type AuditSettings struct {
 	Arguments bool `json:"arguments"` // of tool calls are kept
 }
 
-// Limit is one of a team's limits as users see it.
-type Limit struct {
-	Name    store.Limit `json:"name"`
-	Value   int64       `json:"value"`
-	Default int64       `json:"default"`
-}
-
-// LimitRequest sets a limit.
-type LimitRequest struct {
-	Value int64 `json:"value"`
-}
-
 // Audit passes emit the matching records, oldest first, in batches.
 func (c *Client) Audit(ctx context.Context, request AuditRequest, emit func([]audit.Record) error) error {
 	return c.stream(ctx, route{action: "audit", query: queryOf(request)}, func(event Event) error { return emit(event.Records) })
@@ -51,19 +38,4 @@ func (c *Client) AuditPage(ctx context.Context, request AuditRequest, page PageR
 // ConfigureAudit replaces the team's audit settings.
 func (c *Client) ConfigureAudit(ctx context.Context, settings AuditSettings) (AuditSettings, error) {
 	return post[AuditSettings](ctx, c, route{action: "audit"}, settings)
-}
-
-// Limits returns the team's limits.
-func (c *Client) Limits(ctx context.Context) ([]Limit, error) {
-	return fetch[[]Limit](ctx, c, http.MethodGet, route{action: "limits"}, nil)
-}
-
-// SetLimit gives the team a limit of its own.
-func (c *Client) SetLimit(ctx context.Context, name string, value int64) (Limit, error) {
-	return post[Limit](ctx, c, route{action: "limits", item: &name}, LimitRequest{value})
-}
-
-// ResetLimit puts a limit back to its default.
-func (c *Client) ResetLimit(ctx context.Context, name string) (Limit, error) {
-	return fetch[Limit](ctx, c, http.MethodDelete, route{action: "limits", item: &name}, nil)
 }

@@ -23,6 +23,13 @@ func New(url, token, team string) *Client {
 	return &Client{url: url, token: token, team: team, http: http.DefaultClient}
 }
 
+// ForTeam returns the same client, acting on another team.
+func (c *Client) ForTeam(team string) *Client {
+	other := *c
+	other.team = team
+	return &other
+}
+
 // Upload streams a .tar.gz or a .zip of at most MaxUpload bytes to the platform.
 func (c *Client) Upload(ctx context.Context, bundle io.Reader) (Upload, error) {
 	return fetch[Upload](ctx, c, http.MethodPost, route{action: "uploads"}, bundle)

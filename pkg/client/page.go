@@ -41,25 +41,28 @@ func (c *Client) MembersPage(ctx context.Context, request PageRequest) (Page[Mem
 	return fetch[Page[Member]](ctx, c, http.MethodGet, route{action: "members", query: queryOf(request)}, nil)
 }
 
-// TokensPage is a part of Tokens.
-func (c *Client) TokensPage(ctx context.Context, request PageRequest) (Page[Token], error) {
+// tokensPage is a part of Tokens.
+func (c *Client) tokensPage(ctx context.Context, request PageRequest) (Page[Token], error) {
 	return fetch[Page[Token]](ctx, c, http.MethodGet, route{action: "tokens", query: queryOf(request)}, nil)
 }
 
-// TeamsPage is a part of Teams.
-func (c *Client) TeamsPage(ctx context.Context, request PageRequest) (Page[Team], error) {
+// teamsPage is a part of Teams.
+func (c *Client) teamsPage(ctx context.Context, request PageRequest) (Page[Team], error) {
 	return fetch[Page[Team]](ctx, c, http.MethodGet, route{action: "teams", platform: true, query: queryOf(request)}, nil)
 }
 
 func everyPage[T any](ctx context.Context, get func(context.Context, PageRequest) (Page[T], error)) ([]T, error) {
 	all := []T{}
-	for request := (PageRequest{Limit: MaxLimit}); ; {
+	request := PageRequest{Limit: MaxLimit}
+	for {
 		page, err := get(ctx, request)
 		if err != nil {
 			return nil, err
 		}
-		if all, request.Cursor = append(all, page.Items...), page.Next; page.Next == "" {
+		all = append(all, page.Items...)
+		if page.Next == "" {
 			return all, nil
 		}
+		request.Cursor = page.Next
 	}
 }

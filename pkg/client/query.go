@@ -37,10 +37,12 @@ func queryOf(request any) url.Values {
 func ParseQuery[Request any](query url.Values) (request Request, err error) {
 	fields := reflect.ValueOf(&request).Elem()
 	for name, field := range Parameters(fields.Type()) {
-		text, value, wanted := query.Get(name), fields.FieldByIndex(field.Index), ""
+		text := query.Get(name)
 		if text == "" {
 			continue
 		}
+		value := fields.FieldByIndex(field.Index)
+		var wanted string
 		switch to := value.Addr().Interface().(type) {
 		case *bool:
 			*to, err = strconv.ParseBool(text)

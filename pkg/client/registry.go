@@ -17,7 +17,7 @@ import (
 // Limits on a team's registries.
 const (
 	MaxRegistries = 32
-	MaxCredential = 8 << 10
+	maxCredential = 8 << 10
 )
 
 // Registry is where a team's builds get packages. Its credential cannot be read back.
@@ -55,8 +55,8 @@ func (r RegistryRequest) Validate() error {
 		return errors.New("a registry's URL must look like https://HOST[:PORT]/PATH, with no query and a path of at most 700 characters")
 	case len(r.Username) > 256 || strings.Contains(r.Username, ":") || !isOneLine(r.Username):
 		return errors.New("a username is one line of at most 256 bytes, with no colon")
-	case len(r.Secret) > MaxCredential || !isOneLine(r.Secret):
-		return fmt.Errorf("a token or password is one line of UTF-8, of at most %d KB; give only its value", MaxCredential>>10)
+	case len(r.Secret) > maxCredential || !isOneLine(r.Secret):
+		return fmt.Errorf("a token or password is one line of UTF-8, of at most %d KB; give only its value", maxCredential>>10)
 	}
 	return nil
 }

@@ -52,6 +52,3 @@ func (c *Client) SignIn(ctx context.Context, request SignInRequest) (SignedIn, e
 func (c *Client) SetGroups(ctx context.Context, request GroupsRequest) (Team, error) {
 	return post[Team](ctx, c, route{action: "groups"}, request)
 }
-
-// ForTeam returns the same client, acting on another team.
-func (c *Client) ForTeam(team string) *Client { return New(c.url, c.token, team) }

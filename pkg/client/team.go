@@ -89,7 +89,7 @@ func (c *Client) Me(ctx context.Context) (Token, error) {
 
 // Teams returns the teams that the token may see, by name.
 func (c *Client) Teams(ctx context.Context) ([]Team, error) {
-	return everyPage(ctx, c.TeamsPage)
+	return everyPage(ctx, c.teamsPage)
 }
 
 // AddTeam adds a team with no members.
@@ -134,7 +134,7 @@ func (c *Client) RemoveMember(ctx context.Context, name string) (Member, error) 
 
 // Tokens returns the caller's tokens, or for an admin the team's, oldest first.
 func (c *Client) Tokens(ctx context.Context) ([]Token, error) {
-	return everyPage(ctx, c.TokensPage)
+	return everyPage(ctx, c.tokensPage)
 }
 
 // AddToken makes a token. Only this reply has its secret.

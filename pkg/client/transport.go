@@ -11,9 +11,9 @@ import (
 	"path"
 	"strings"
 
-	"github.com/slipway-mcp/slipway/pkg/deployment"
-
 	quickjson "github.com/segmentio/encoding/json"
+
+	"github.com/slipway-mcp/slipway/pkg/deployment"
 )
 
 // route is a path under a team, or if it has a server, under that.
@@ -30,20 +30,26 @@ type route struct {
 func server(name, action string) route { return route{server: &name, action: action} }
 
 func (c *Client) locate(to route) (string, error) {
-	under, err := c.team, deployment.ValidateName(c.team)
-	if err == nil && to.server != nil {
-		under, err = under+"/servers/"+*to.server, deployment.ValidateName(*to.server)
+	for _, name := range []*string{&c.team, to.server, to.item} {
+		if name == nil {
+			continue
+		}
+		if err := deployment.ValidateName(*name); err != nil {
+			return "", Errorf(Invalid, "%v", err)
+		}
 	}
-	if err == nil && to.item != nil {
-		to.action, err = to.action+"/"+*to.item, deployment.ValidateName(*to.item)
+	parts := []string{"/api/v1"}
+	if !to.platform {
+		parts = append(parts, "teams", c.team)
 	}
-	if err != nil {
-		return "", Errorf(Invalid, "%v", err)
+	if to.server != nil {
+		parts = append(parts, "servers", *to.server)
 	}
-	if under = "teams/" + under; to.platform {
-		under = ""
+	parts = append(parts, to.action)
+	if to.item != nil {
+		parts = append(parts, *to.item)
 	}
-	return strings.TrimRight(c.url, "/") + path.Join("/api/v1", under, to.action) + "?" + to.query.Encode(), nil
+	return strings.TrimRight(c.url, "/") + path.Join(parts...) + "?" + to.query.Encode(), nil
 }
 
 func (c *Client) do(ctx context.Context, method string, to route, body io.Reader, read func(io.Reader) error) error {

@@ -26,12 +26,12 @@ type Config struct {
 	Dir           string   // an empty folder
 	Slipway, NATS string   // the programs
 	Env, Flags    []string // of every service
-	// Counts has how many processes run each service, where that is not as in Usual.
+	// Counts has how many processes run each service, where that is not as in usual.
 	Counts map[string]int
 }
 
-// Usual is how many processes run each service.
-func Usual() map[string]int {
+// usual is how many processes run each service.
+func usual() map[string]int {
 	return map[string]int{"control": 2, "webhook": 1, "fetcher": 1, "builder": 4, "spawner": 2, "gateway": 2}
 }
 
@@ -81,7 +81,7 @@ func New(cfg Config) (*Cluster, error) {
 		p.Args, p.dir = []string{cfg.NATS, "-c", "nats.conf"}, filepath.Join(c.Credentials, p.Name)
 		p.Data = filepath.Join(p.dir, "data")
 	}
-	for service, count := range Usual() {
+	for service, count := range usual() {
 		if given, ok := cfg.Counts[service]; ok {
 			count = given
 		}

@@ -109,7 +109,8 @@ func (p *Process) Stop() error {
 	}
 	defer time.AfterFunc(patience, p.Kill).Stop()
 	_ = cmd.Process.Signal(syscall.SIGTERM)
-	if <-ended; p.Kind != NATS && !cmd.ProcessState.Success() {
+	<-ended
+	if p.Kind != NATS && !cmd.ProcessState.Success() {
 		return fmt.Errorf("%s did not stop cleanly: %v\n%s", p.Name, cmd.ProcessState, p.Log())
 	}
 	return nil

@@ -30,20 +30,30 @@ func MintShared(ctx context.Context, s *store.Store, keyFile string, token *stor
 	for {
 		salt, revision, err := s.Meta.Get(ctx, sharedSalt)
 		if err == nil {
-			_, _, err = s.Tokens.Get(ctx, Key(k.derive(salt)))
+			secret = k.derive(salt)
+			_, _, err = s.Tokens.Get(ctx, Key(secret))
+		}
+		if err == nil {
+			return secret, false, nil
 		}
 		if !errors.Is(err, store.ErrNotFound) {
-			return k.derive(salt), false, err
-		}
-		// The token is stored first, or another process would take it for revoked.
-		salt = rand.Text()
-		if err := issue(ctx, s, k.derive(salt), token); err != nil {
 			return "", false, err
 		}
-		if _, err := s.Meta.Swap(ctx, sharedSalt, salt, revision); !errors.Is(err, store.ErrConflict) {
-			return k.derive(salt), err == nil, err
+
+		// There is none yet, or it was revoked. The new one is stored before its salt, or another process would take it for revoked too.
+		salt = rand.Text()
+		secret = k.derive(salt)
+		if err := issue(ctx, s, secret, token); err != nil {
+			return "", false, err
 		}
-		if err := s.Tokens.Delete(ctx, Key(k.derive(salt))); err != nil {
+		_, err = s.Meta.Swap(ctx, sharedSalt, salt, revision)
+		if err == nil {
+			return secret, true, nil
+		}
+		if !errors.Is(err, store.ErrConflict) { // the salt may have landed, so the token stays
+			return "", false, err
+		}
+		if err := s.Tokens.Delete(ctx, Key(secret)); err != nil { // another process came first
 			return "", false, err
 		}
 	}
