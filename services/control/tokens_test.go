@@ -136,7 +136,8 @@ func TestAMemberSeesOnlyTheirOwnAndLeavesNothing(t *testing.T) {
 	_, other := h.join("other", store.RoleMember)
 	for _, member := range []string{id, other, deployment.Everyone} {
 		h.print(bus.RunLog(server.ID, member), member)
-		check(h.Store.Instances.Put(h.ctx, server.ID+"."+member, deployment.Instance{Server: server.ID, Member: member, Reason: "crash"}))
+		instance := deployment.Instance{Server: server.ID, Member: member, Node: "node", Reason: "crash"}
+		check(h.Store.Instances.Put(h.ctx, instance.Key(), instance))
 		check(h.Store.Sessions.Put(h.ctx, member+".session", store.Session{}))
 	}
 	var seen string
