@@ -43,6 +43,10 @@ func parseConstraints(texts []string, parse func(string) (constraint, error)) ([
 	return all, nil
 }
 
+func meetsAll(c candidate, constraints []constraint) bool {
+	return !slices.ContainsFunc(constraints, func(k constraint) bool { return !k.allows(c) })
+}
+
 // allowed returns the candidates that meet every constraint, and notes the rest as skipped.
 func (ch *choice) allowed(all []candidate, constraints []constraint) []candidate {
 	var fit []candidate

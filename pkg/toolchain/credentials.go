@@ -40,28 +40,48 @@ func (r Registry) user() string { return cmp.Or(r.Username, "__token__") }
 // With returns the registries with a team's in place of the host's of that name.
 func (r Registries) With(added Registry) Registries {
 	if added.Runtime() == "python" {
-		index := added.URL
-		if added.Secret != "" {
-			index = strings.Replace(index, "://", "://"+url.UserPassword(added.user(), added.Secret).String()+"@", 1)
-		}
-		if added.Name == "pypi" {
-			r.pip.index, r.pip.isDefault = index, false
-		} else {
-			r.pip.extra = append([]string{index}, r.pip.extra...)
-		}
-		return r
-	}
-	registries, credentials := map[string]string{}, map[string]string{}
-	maps.Copy(registries, r.npm.registries)
-	maps.Copy(credentials, r.npm.credentials)
-	r.npm.registries, r.npm.credentials = registries, credentials
-	registries[strings.TrimPrefix(added.Name+":registry", "npm:")] = added.URL
-	_, address, _ := strings.Cut(added.URL, ":")
-	if scheme, value, _ := strings.Cut(added.Credential().Authorization, " "); added.Secret != "" {
-		maps.DeleteFunc(credentials, func(key, _ string) bool { return strings.HasPrefix(key, address+":") })
-		credentials[address+map[string]string{"Bearer": ":_authToken", "Basic": ":_auth"}[scheme]] = value
+		r.pip = r.pip.with(added)
+	} else {
+		r.npm = r.npm.with(added)
 	}
 	return r
+}
+
+func (s pipSettings) with(added Registry) pipSettings {
+	index := added.URL
+	if added.Secret != "" {
+		index = strings.Replace(index, "://", "://"+url.UserPassword(added.user(), added.Secret).String()+"@", 1)
+	}
+	if added.Name == "pypi" {
+		s.index, s.isDefault = index, false
+	} else {
+		s.extra = append([]string{index}, s.extra...)
+	}
+	return s
+}
+
+// with copies the maps, since the host's settings are shared by all teams.
+func (s npmSettings) with(added Registry) npmSettings {
+	changed := npmSettings{registries: map[string]string{}, credentials: map[string]string{}, ca: s.ca}
+	maps.Copy(changed.registries, s.registries)
+	maps.Copy(changed.credentials, s.credentials)
+	if added.Name == "npm" {
+		changed.registries["registry"] = added.URL
+	} else {
+		changed.registries[added.Name+":registry"] = added.URL
+	}
+	if added.Secret == "" {
+		return changed
+	}
+	_, address, _ := strings.Cut(added.URL, ":")
+	maps.DeleteFunc(changed.credentials, func(key, _ string) bool { return strings.HasPrefix(key, address+":") })
+	scheme, value, _ := strings.Cut(added.Credential().Authorization, " ")
+	if scheme == "Bearer" {
+		changed.credentials[address+":_authToken"] = value
+	} else {
+		changed.credentials[address+":_auth"] = value
+	}
+	return changed
 }
 
 // Yarnrc returns the scopes' registries as the text of a $HOME/.yarnrc.yml, since Yarn 4 reads no .npmrc.

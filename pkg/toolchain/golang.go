@@ -82,7 +82,7 @@ func oldestGo(constraints []constraint) string {
 			release += ".0"
 		}
 		version, err := pep440.Parse(release)
-		if err == nil && !slices.ContainsFunc(constraints, func(k constraint) bool { return !k.allows(candidate{version: version}) }) {
+		if err == nil && meetsAll(candidate{version: version}, constraints) {
 			return release
 		}
 	}

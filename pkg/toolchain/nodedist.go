@@ -43,13 +43,16 @@ func chooseRelease(all []nodeRelease, constraints []constraint) string {
 	all = slices.DeleteFunc(all, func(r nodeRelease) bool {
 		c := candidate{Program: Program{Version: strings.TrimPrefix(r.Version, "v")}}
 		_, err := semver.StrictNewVersion(c.Version)
-		return err != nil || !plainVersion.MatchString(r.Version) || slices.ContainsFunc(constraints, func(k constraint) bool { return !k.allows(c) })
+		return err != nil || !plainVersion.MatchString(r.Version) || !meetsAll(c, constraints)
 	})
 	if len(all) == 0 {
 		return ""
 	}
 	slices.SortFunc(all, func(a, b nodeRelease) int { return semver.MustParse(b.Version).Compare(semver.MustParse(a.Version)) })
-	longTerm := slices.IndexFunc(all, func(r nodeRelease) bool { _, named := r.LTS.(string); return named })
+	longTerm := slices.IndexFunc(all, func(r nodeRelease) bool {
+		_, named := r.LTS.(string)
+		return named
+	})
 	return all[max(longTerm, 0)].Version
 }
 
@@ -176,6 +179,6 @@ func (t *Toolchain) nodeOfRelease(ctx context.Context, version string) (Program,
 func (t *Toolchain) NPMOf(node Program) (Program, bool) {
 	path := filepath.Join(filepath.Dir(node.Path), "npm")
 	dir, err := filepath.EvalSymlinks(t.dir)
-	return Program{Name: "npm", Version: "of Node " + node.Version, Path: path, Dirs: node.Dirs},
-		err == nil && strings.HasPrefix(path, filepath.Join(dir, "node-v")) && exists(path)
+	fetched := err == nil && strings.HasPrefix(path, filepath.Join(dir, "node-v"))
+	return Program{Name: "npm", Version: "of Node " + node.Version, Path: path, Dirs: node.Dirs}, fetched && exists(path)
 }

@@ -102,38 +102,15 @@ func (t *Toolchain) fetch(ctx context.Context, p *pin, target string) error {
 	if err != nil {
 		return err
 	}
+	if err := errors.Join(file.Sync(), file.Close()); err != nil {
+		return err
+	}
 	// The modes are set outright because sandboxes run as another user, whatever the umask.
 	dir := filepath.Dir(target)
-	if err := errors.Join(file.Sync(), file.Close(), os.Chmod(fetched, 0o755), os.MkdirAll(dir, 0o755), os.Chmod(dir, 0o755)); err != nil {
+	if err := errors.Join(os.Chmod(fetched, 0o755), os.MkdirAll(dir, 0o755), os.Chmod(dir, 0o755)); err != nil {
 		return err
 	}
 	return os.Rename(fetched, target)
-}
-
-// scratch makes a folder for one download.
-func (t *Toolchain) scratch() (string, error) {
-	if err := os.MkdirAll(t.dir, 0o755); err != nil {
-		return "", err
-	}
-	t.sweep()
-	if err := t.makeRoom(); err != nil {
-		return "", err
-	}
-	return os.MkdirTemp(t.dir, "fetch-")
-}
-
-// sweep removes what killed processes left behind.
-func (t *Toolchain) sweep() {
-	for _, dir := range expand([]string{filepath.Join(t.dir, "fetch-*")}) {
-		if info, err := os.Stat(dir); err == nil && time.Since(info.ModTime()) > 2*fetchTimeout {
-			_ = os.RemoveAll(dir)
-		}
-	}
-}
-
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
 }
 
 type npmPackage struct{ name, integrity string }
@@ -188,7 +165,8 @@ func extract(packed io.Reader, member, path string) error {
 	if err != nil {
 		return err
 	}
-	for entries := tar.NewReader(unzipped); ; {
+	entries := tar.NewReader(unzipped)
+	for {
 		header, err := entries.Next()
 		if err != nil {
 			return fmt.Errorf("no %s in the package: %w", member, err)

@@ -105,7 +105,8 @@ func pipValue(listing, key string) string {
 	for _, section := range []string{":env:", "install", "global"} {
 		for line := range strings.Lines(listing) {
 			value, ok := strings.CutPrefix(line, section+"."+key+"=")
-			if value = strings.Trim(strings.TrimSpace(value), `'"`); ok && value != "" { // pip lists an empty one, but ignores it
+			value = strings.Trim(strings.TrimSpace(value), `'"`)
+			if ok && value != "" { // pip lists an empty one, but ignores it
 				return value
 			}
 		}

@@ -48,16 +48,6 @@ func (t *Toolchain) pythonFolders() []string {
 	)
 }
 
-// installed turns installations into the folders that hold their executables.
-func installed(prefixes ...string) []string {
-	if runtime.GOOS != "windows" {
-		for i, prefix := range prefixes {
-			prefixes[i] = filepath.Join(prefix, "bin")
-		}
-	}
-	return prefixes
-}
-
 // pythonProbe looks through a virtual environment to its interpreter, and
 // turns away PyPy and free-threaded builds, for which few wheels exist.
 func pythonProbe() []string {

@@ -1,10 +1,8 @@
 package toolchain
 
 import (
-	"cmp"
 	"context"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 	"time"
@@ -31,10 +29,16 @@ func (t *Toolchain) RegistriesOf(ctx context.Context, runtimes ...string) (Regis
 	var r Registries
 	var asks errgroup.Group
 	if slices.Contains(runtimes, "node") {
-		asks.Go(func() (err error) { r.npm, err = t.npm.get(ctx, askNPM); return })
+		asks.Go(func() (err error) {
+			r.npm, err = t.npm.get(ctx, askNPM)
+			return err
+		})
 	}
 	if slices.Contains(runtimes, "python") {
-		asks.Go(func() (err error) { r.pip, err = t.pip.get(ctx, t.askPip); return })
+		asks.Go(func() (err error) {
+			r.pip, err = t.pip.get(ctx, t.askPip)
+			return err
+		})
 	}
 	if err := asks.Wait(); err != nil {
 		return Registries{}, err
@@ -141,8 +145,4 @@ func (r Registries) npmLines(withCredentials bool) []string {
 // public is a URL without its credentials and its last slash.
 func public(url string) string {
 	return strings.TrimSuffix(userInfo.ReplaceAllString(url, "://"), "/")
-}
-
-func setting(variable, fallback string) string {
-	return cmp.Or(os.Getenv(variable), fallback)
 }

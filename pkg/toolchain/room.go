@@ -7,12 +7,34 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/dustin/go-humanize"
 )
 
 // DefaultSize is what the folder of fetched tools may hold.
 const DefaultSize = 5 << 30
+
+// scratch makes a folder for one download.
+func (t *Toolchain) scratch() (string, error) {
+	if err := os.MkdirAll(t.dir, 0o755); err != nil {
+		return "", err
+	}
+	t.sweep()
+	if err := t.makeRoom(); err != nil {
+		return "", err
+	}
+	return os.MkdirTemp(t.dir, "fetch-")
+}
+
+// sweep removes what killed processes left behind.
+func (t *Toolchain) sweep() {
+	for _, dir := range expand([]string{filepath.Join(t.dir, "fetch-*")}) {
+		if info, err := os.Stat(dir); err == nil && time.Since(info.ModTime()) > 2*fetchTimeout {
+			_ = os.RemoveAll(dir)
+		}
+	}
+}
 
 // makeRoom comes before each fetch, since repositories choose runtimes' versions and could fill the disk with them. It
 // removes no runtime: a live release may run on it.
@@ -22,9 +44,12 @@ func (t *Toolchain) makeRoom() error {
 	}
 	var patterns, current []string
 	for name, p := range t.pins {
-		if name, _, _ = strings.Cut(name, "@"); name != "bun" { // which is a runtime too
-			patterns, current = append(patterns, filepath.Join(t.dir, name+"-[0-9]*")), append(current, name+"-"+p.version+"-")
+		name, _, _ = strings.Cut(name, "@")
+		if name == "bun" { // which is a runtime too
+			continue
 		}
+		patterns = append(patterns, filepath.Join(t.dir, name+"-[0-9]*"))
+		current = append(current, name+"-"+p.version+"-")
 	}
 	for _, dir := range expand(patterns) {
 		if !slices.ContainsFunc(current, func(prefix string) bool { return strings.HasPrefix(filepath.Base(dir), prefix) }) {

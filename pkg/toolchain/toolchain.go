@@ -1,5 +1,5 @@
 // Package toolchain finds the programs that builds and servers run on: the
-// host's Node, Python and Go, the pinned bun, pnpm and uv, and the registries that the
+// host's Node, Python and Go, the pinned bun, pnpm, Yarn and uv, and the registries that the
 // host's npm and pip are set to use.
 package toolchain
 
@@ -60,15 +60,23 @@ func DefaultDir() string {
 
 // New returns a Toolchain. It looks at nothing until it is asked.
 func New(c Config) *Toolchain {
-	dir, log := cmp.Or(c.Dir, DefaultDir()), cmp.Or(c.Log, slog.New(slog.DiscardHandler))
+	dir := cmp.Or(c.Dir, DefaultDir())
+	log := cmp.Or(c.Log, slog.New(slog.DiscardHandler))
 	if abs, err := filepath.Abs(dir); err == nil && dir != "" {
 		dir = abs
 	}
-	t := &Toolchain{dir: dir, size: cmp.Or(c.Size, DefaultSize), log: log, pins: pins()}
-	t.npm.asking, t.pip.asking = newTurn(), newTurn()
+	t := &Toolchain{
+		dir:            dir,
+		size:           cmp.Or(c.Size, DefaultSize),
+		log:            log,
+		pins:           pins(),
+		nodeMirror:     strings.TrimRight(c.NodeMirror, "/"),
+		installingNode: newTurn(),
+		npm:            asked[npmSettings]{asking: newTurn()},
+		pip:            asked[pipSettings]{asking: newTurn()},
+	}
 	t.python = &finder{name: "python", files: pythonFiles(), folders: t.pythonFolders, probe: pythonProbe, log: log}
 	t.node = &finder{name: "node", files: []string{"node"}, folders: t.allNodeFolders, probe: nodeProbe, log: log}
-	t.nodeMirror, t.installingNode = strings.TrimRight(c.NodeMirror, "/"), newTurn()
 	t.golang = &finder{name: "go", files: []string{"go"}, folders: t.goFolders, probe: goProbe, log: log}
 	return t
 }
