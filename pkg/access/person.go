@@ -38,6 +38,7 @@ func (p Profile) TurnedAway(team string, why error) audit.Record {
 
 // Enrol returns the member that a person is in a team, making one the first time. A name never leads to a member here.
 func Enrol(ctx context.Context, s *store.Store, trail *audit.Recorder, team string, profile Profile) (store.Member, error) {
+	ctx = context.WithoutCancel(ctx) // or a member could be stored and never audited; each request to NATS has its own timeout
 	seat := store.SeatKey(team, profile.Person)
 	for {
 		id, err := s.Claim(ctx, seat, deployment.NewID())
