@@ -1,5 +1,7 @@
 package bus
 
+import "time"
+
 // GitSubject is where builders ask fetchers to read a Git repository for a build.
 const GitSubject = "git"
 
@@ -19,6 +21,10 @@ type GitRequest struct {
 // A GitReply answers a GitRequest.
 type GitReply struct {
 	Error string `json:"error,omitempty"`
+	// Passing says that the error is the fetcher's own, as when it is stopping.
+	Passing bool `json:"passing,omitempty"`
+	// Timeout is the longest that a fetcher takes over a request. It comes with Owners.
+	Timeout time.Duration `json:"timeout,omitempty"`
 	// Host is GitHub's, and Owners are those whose repositories the build may read there.
 	Host   string   `json:"host,omitempty"`
 	Owners []string `json:"owners,omitempty"`

@@ -3,6 +3,7 @@ package builder
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"runtime"
 	"slices"
@@ -60,6 +61,9 @@ func (b *build) run(ctx context.Context) error {
 		return err
 	}
 	release, err := b.make(ctx)
+	if err != nil && b.job.State == deployment.Installing && b.network.fetcherLost.Load() {
+		return fmt.Errorf("no fetcher served the install's Git dependencies: they are down, or %w", bus.ErrUnavailable)
+	}
 	if err != nil && ctx.Err() == nil {
 		b.keepWorkspace(ctx)
 	}

@@ -42,7 +42,10 @@ func (b *build) lendGit(ctx context.Context) error {
 	serve := func(w http.ResponseWriter, r *http.Request) {
 		slots <- struct{}{}
 		defer func() { <-slots }()
-		if err := b.serveGit(w, r); err != nil {
+		// The slack is for a request that waits for its turn. Only a fetcher that has died takes longer.
+		ctx, cancel := context.WithTimeout(r.Context(), links.Timeout+ownersTimeout)
+		defer cancel()
+		if err := b.serveGit(w, r.WithContext(ctx)); err != nil {
 			b.job.Output.Printf("cannot read the Git dependency %.100q: %v", r.PathValue("owner")+"/"+r.PathValue("repo"), err)
 			http.Error(w, err.Error(), http.StatusNotFound)
 		}
@@ -100,10 +103,16 @@ func (b *build) askFetcher(ctx context.Context, request bus.GitRequest) (reply b
 	}
 	message, err := b.cfg.Bus.Conn.RequestWithContext(ctx, bus.GitSubject, data)
 	if err != nil {
+		if !errors.Is(err, context.Canceled) { // as it is when git hangs up
+			b.network.fetcherLost.Store(true)
+		}
 		return reply, fmt.Errorf("no fetcher answered: %w", err)
 	}
 	if err = json.Unmarshal(message.Data, &reply); err == nil && reply.Error != "" {
 		err = errors.New(reply.Error)
+	}
+	if reply.Passing {
+		b.network.fetcherLost.Store(true)
 	}
 	return reply, err
 }

@@ -9,6 +9,7 @@ import (
 	"path"
 	"regexp"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/slipway-mcp/slipway/pkg/egress"
@@ -27,6 +28,8 @@ type network struct {
 	transport  *http.Transport
 	env        []string // it goes before the host's settings
 	added      []time.Time
+	// fetcherLost is set once a fetcher has not answered, so a failed install may be no fault of the source.
+	fetcherLost atomic.Bool
 }
 
 func (n *network) policy() egress.Policy {

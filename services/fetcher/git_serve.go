@@ -19,6 +19,7 @@ import (
 
 	"github.com/slipway-mcp/slipway/pkg/bus"
 	"github.com/slipway-mcp/slipway/pkg/deployment"
+	"github.com/slipway-mcp/slipway/pkg/job"
 )
 
 const gitWorkers = 8
@@ -57,7 +58,7 @@ func (f *Fetcher) serveGit(ctx context.Context) error {
 		workers.Go(func() error {
 			reply, err := reader.answer(ctx, message.Data)
 			if err != nil {
-				reply = bus.GitReply{Error: withoutURL(err).Error()}
+				reply = bus.GitReply{Error: withoutURL(err).Error(), Passing: ctx.Err() != nil || job.IsSetback(err)}
 			}
 			data, err := json.Marshal(reply)
 			_ = message.Respond(data) // the builder's wait has a limit
@@ -92,7 +93,7 @@ func (g *gitReader) answer(ctx context.Context, data []byte) (bus.GitReply, erro
 	}
 	switch {
 	case request.Repo == "":
-		return bus.GitReply{Host: reach.site().Host, Owners: owners}, nil
+		return bus.GitReply{Host: reach.site().Host, Owners: owners, Timeout: g.cfg.Timeout}, nil
 	case d.Job != deployment.Build:
 		return bus.GitReply{}, errors.New("the deployment is not being built")
 	case !linked(request.Owner) || !repositoryName.MatchString(request.Repo):
