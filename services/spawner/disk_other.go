@@ -22,3 +22,8 @@ func isEmpty(folder string) bool {
 	_, err = f.Readdirnames(1)
 	return errors.Is(err, io.EOF)
 }
+
+// quickIsEmpty has no shortcut here.
+func quickIsEmpty(folder string) func() bool {
+	return func() bool { return isEmpty(folder) }
+}

@@ -18,6 +18,7 @@ type instance struct {
 	*Spawner
 	server, member string
 	data           string // the folder behind /data
+	dataIsEmpty    func() bool
 	term           *term
 	epoch          int
 	tasks          sync.WaitGroup // that own a start, a process or a write of its record
@@ -55,6 +56,7 @@ func newInstance(s *Spawner, t *term, server *store.Entry[deployment.Server], re
 		data:      filepath.Join(s.dataFolder(), record.Server, record.Member),
 		processes: map[*process]bool{}, waiting: map[*waiter]bool{}, listeners: map[*listener]bool{},
 	}
+	i.dataIsEmpty = quickIsEmpty(i.data)
 	i.ctx, i.cancel = context.WithCancel(t.ctx)
 	return i
 }

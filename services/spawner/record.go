@@ -104,7 +104,7 @@ func (i *instance) recordData(ctx context.Context) error {
 	i.mu.Lock()
 	recorded := i.dataRecorded
 	i.mu.Unlock()
-	if recorded || isEmpty(i.data) {
+	if recorded || i.dataIsEmpty() {
 		return nil
 	}
 	return i.commit(ctx, func(record *deployment.Instance) { record.Data = true })
