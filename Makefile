@@ -23,7 +23,7 @@ RACE := -race '-gcflags=github.com/...=-dwarf=false -l' '-gcflags=google.golang.
 	$(foreach p,$(UNWATCHED),'-gcflags=$(p)=-dwarf=false -race=false -d=ssa/intrinsics/off')
 
 .PHONY: build setup run package docs test test-cluster test-faults test-containers race-build conformance node22 \
-	lint lint-go lint-generated lint-examples bench clean
+	lint lint-go lint-generated lint-examples bench soak clean
 
 # Outside the workspace, so that the tests' dependencies cannot change the product's.
 build:
@@ -102,6 +102,11 @@ lint-examples:
 # For example: make bench BENCH='-rows gateway -rounds 9'
 bench: setup
 	go run ./bench $(BENCH)
+
+# For example: make soak SOAK=5m
+SOAK ?= 20m
+soak: setup
+	go run ./bench -soak $(SOAK)
 
 clean:
 	rm -rf bin dist

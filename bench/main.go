@@ -17,7 +17,7 @@ import (
 )
 
 func rows() []row {
-	return slices.Concat(deployRows(), pushRows(), wakeRows(), uploadRows(), gatewayRows(), builderRows(), scaleRows())
+	return slices.Concat(deployRows(), pushRows(), wakeRows(), uploadRows(), gatewayRows(), builderRows(), scaleRows(), growthRows())
 }
 
 // options are the command's flags.
@@ -26,6 +26,7 @@ type options struct {
 	rounds   int
 	duration time.Duration
 	profiles string
+	soak     time.Duration
 }
 
 func main() {
@@ -36,6 +37,7 @@ func main() {
 	flag.IntVar(&o.rounds, "rounds", 5, "samples of each contender, after one that is thrown away")
 	flag.DurationVar(&o.duration, "duration", 500*time.Millisecond, "how long a sample of calls lasts")
 	flag.StringVar(&o.profiles, "profile", "", "keep a CPU profile of slipway for each row in this folder; needs perf")
+	flag.DurationVar(&o.soak, "soak", 0, "in place of the rows, work one platform for this long and look for leaks")
 	flag.Parse()
 	if err := run(o, *pattern, *list); err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
@@ -70,6 +72,9 @@ func run(o options, pattern string, list bool) error {
 		return err
 	}
 	defer os.RemoveAll(h.scratch)
+	if o.soak > 0 {
+		return h.within(ctx, func(s *stage) error { return runSoak(s, o.soak) })
+	}
 	fmt.Printf("%s\n%d rounds; median (lowest to highest)\n", h.describe(), o.rounds)
 	return h.within(ctx, func(s *stage) error { h.lasting = s; return h.runRows(ctx, chosen) })
 }
