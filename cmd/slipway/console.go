@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"strings"
 	"text/tabwriter"
+	"time"
 
 	"github.com/tidwall/pretty"
 	"golang.org/x/term"
@@ -112,3 +113,5 @@ func (c *cli) commentary() console {
 	}
 	return c.out
 }
+
+func localTime(t time.Time) string { return t.Local().Format(time.DateTime) }

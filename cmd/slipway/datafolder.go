@@ -1,9 +1,7 @@
 package main
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -41,43 +39,6 @@ func prepareData(dir string) error {
 	return nil
 }
 
-// readJSON reads a file that a user may have edited. If it is spoilt, the error says what it should be.
-func readJSON(name string, value any, should string) error {
-	text, err := os.ReadFile(name)
-	if err == nil && json.Unmarshal(bytes.TrimPrefix(text, []byte("\uFEFF")), value) != nil {
-		err = fmt.Errorf("%s is not %s", name, should)
-	}
-	return err
-}
-
-func writeJSON(name string, value any) error {
-	return writeWhole(name, func(file *os.File) (string, error) { return name, console{file}.document(value) })
-}
-
-// writeWhole replaces a private file whole, so that no command reads half of it. write has the last word on its name.
-func writeWhole(name string, write func(*os.File) (string, error)) error {
-	file, err := os.CreateTemp(filepath.Dir(name), filepath.Base(name)+".part-*") // mode 0600
-	if err != nil {
-		return err
-	}
-	defer os.Remove(file.Name())
-	if name, err = write(file); err == nil {
-		err = file.Sync()
-	}
-	if err := errors.Join(err, file.Close()); err != nil {
-		return err
-	}
-	if err := os.Rename(file.Name(), name); err != nil {
-		return err
-	}
-	folder, err := os.Open(filepath.Dir(name))
-	if err != nil {
-		return err
-	}
-	_ = folder.Sync() // Windows cannot sync a folder
-	return folder.Close()
-}
-
 // makePrivate changes the mode of no folder that others may rely on, such as /tmp.
 func makePrivate(dir, marker string) error {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
@@ -95,4 +56,16 @@ func makePrivate(dir, marker string) error {
 		return errors.New("it holds other files and its mode is not 0700")
 	}
 	return os.Chmod(dir, 0o700)
+}
+
+var errNoData = errors.New("there is no home folder to keep data in; set SLIPWAY_DATA or --data")
+
+func defaultData() string {
+	if dir := os.Getenv("XDG_DATA_HOME"); dir != "" {
+		return filepath.Join(dir, "slipway")
+	}
+	if home, err := os.UserHomeDir(); err == nil {
+		return filepath.Join(home, ".local", "share", "slipway")
+	}
+	return ""
 }

@@ -69,3 +69,18 @@ func size(value *int64) pflag.Value {
 	}
 	return limit[int64]{value, "size", "512MiB or 2GiB", parse, func(n int64) string { return humanize.IBytes(uint64(n)) }}
 }
+
+func parseSince(text string, now time.Time) (time.Time, error) {
+	if ago, err := time.ParseDuration(text); err == nil && ago >= 0 {
+		return now.Add(-ago), nil
+	}
+	if days, err := strconv.ParseUint(strings.TrimSuffix(text, "d"), 10, 14); err == nil && strings.HasSuffix(text, "d") {
+		return now.AddDate(0, 0, -int(days)), nil
+	}
+	for _, layout := range []string{time.RFC3339, time.DateTime, time.DateOnly} {
+		if at, err := time.ParseInLocation(layout, text, now.Location()); err == nil {
+			return at, nil
+		}
+	}
+	return time.Time{}, fmt.Errorf("use an age such as 10m or 2d, or a time such as %s", now.Format(time.RFC3339))
+}

@@ -1,10 +1,10 @@
 // Slipway builds MCP servers from their source in a sandbox, and serves each behind a URL.
-// This package is its command line: flags in, services wired, output printed.
+//
+// This package is its command line. The files cmd_*.go are the commands, most of which only call the API. The files
+// node*.go are the process that `up` and `serve` run, which wires services to NATS and to listeners. Both use the rest.
 package main
 
 import (
-	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 
@@ -99,34 +99,4 @@ func (c *cli) prepare(cmd *cobra.Command, _ []string) (err error) {
 		c.team = saved.Team
 	}
 	return err
-}
-
-var errNoData = errors.New("there is no home folder to keep data in; set SLIPWAY_DATA or --data")
-
-func defaultData() string {
-	if dir := os.Getenv("XDG_DATA_HOME"); dir != "" {
-		return filepath.Join(dir, "slipway")
-	}
-	if home, err := os.UserHomeDir(); err == nil {
-		return filepath.Join(home, ".local", "share", "slipway")
-	}
-	return ""
-}
-
-// withVerbs makes a noun's command of those of its verbs.
-func withVerbs(noun *cobra.Command, verbs ...*cobra.Command) *cobra.Command {
-	noun.Args = cobra.NoArgs
-	noun.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
-	noun.AddCommand(verbs...)
-	return noun
-}
-
-// takes accepts from least to most arguments, and otherwise shows the command's form.
-func takes(least, most int) cobra.PositionalArgs {
-	return func(cmd *cobra.Command, args []string) error {
-		if len(args) < least || len(args) > most {
-			return fmt.Errorf("usage: %s", cmd.UseLine())
-		}
-		return nil
-	}
 }

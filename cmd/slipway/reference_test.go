@@ -50,7 +50,7 @@ func TestTheSettingsReferenceHasEveryVariableThatTheCodeNames(t *testing.T) {
 			if strings.HasSuffix(path, ".go") && !strings.HasSuffix(path, "_test.go") {
 				for _, match := range named.FindAllStringSubmatch(readPage(t, path), -1) {
 					if !known[match[1]] {
-						t.Errorf("%s names %s; add it to environment.go", path, match[1])
+						t.Errorf("%s names %s; add it to cmd_environment.go", path, match[1])
 					}
 				}
 			}

@@ -4,11 +4,14 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/slipway-mcp/slipway/pkg/client"
+	"github.com/slipway-mcp/slipway/pkg/store"
 	"github.com/slipway-mcp/slipway/services/fetcher"
 )
 
@@ -73,4 +76,53 @@ func (c *cli) listGitHub(ctx context.Context) error {
 	set := map[bool]string{true: "set", false: "none"}
 	c.out.table(append(rows, []string{"Token", set[shown.Token]}, []string{"Webhook secret", set[shown.WebhookSecret]}))
 	return nil
+}
+
+// linkCommand makes github add or github rm.
+func (c *cli) linkCommand(verb, short string, change func(*client.Client, context.Context, string) (client.Team, error)) *cobra.Command {
+	return &cobra.Command{
+		Use:     verb + " OWNER",
+		Short:   short,
+		Example: "  slipway github " + verb + " acme --team research",
+		Args:    takes(1, 1),
+		RunE: c.withAPI(func(ctx context.Context, api *client.Client, args []string) error {
+			team, err := change(api, ctx, strings.ToLower(args[0]))
+			if err != nil {
+				return err
+			}
+			c.noteDefaultReach(ctx, api)
+			return c.print(team, "Owners linked to %s: %s\n", team.Name, owners(team))
+		}),
+	}
+}
+
+// noteDefaultReach says what the first link, and the removal of the last, do to the default team.
+func (c *cli) noteDefaultReach(ctx context.Context, api *client.Client) {
+	teams, err := api.Teams(ctx)
+	switch linked := withLinks(teams); {
+	case err != nil:
+	case len(linked) == 0:
+		c.notes.printf("No team has a link now, so the team %s may use the GitHub credentials for any owner.\n", store.DefaultTeam)
+	case !slices.ContainsFunc(linked, func(t client.Team) bool { return t.Name == store.DefaultTeam }):
+		c.notes.printf("The team %s has no link, so it can deploy only public repositories; see slipway github add.\n", store.DefaultTeam)
+	}
+}
+
+// links returns the teams that have links. Only a running platform knows, and github ls needs none.
+func (c *cli) links(ctx context.Context) []client.Team {
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	var teams []client.Team
+	l, err := findLogin(c.data, os.Getenv)
+	if err == nil {
+		teams, err = client.New(l.URL, l.Token, c.team).Teams(ctx)
+	}
+	if err != nil {
+		c.notes.printf("Links to teams are not shown: %v\n", err)
+	}
+	return withLinks(teams)
+}
+
+func withLinks(teams []client.Team) []client.Team {
+	return slices.DeleteFunc(teams, func(t client.Team) bool { return len(t.GitHub) == 0 })
 }

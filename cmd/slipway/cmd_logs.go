@@ -78,20 +78,3 @@ func (c *cli) printLines(lines []bus.Line) error {
 	c.out.printf("%s", &batch)
 	return nil
 }
-
-func localTime(t time.Time) string { return t.Local().Format(time.DateTime) }
-
-func parseSince(text string, now time.Time) (time.Time, error) {
-	if ago, err := time.ParseDuration(text); err == nil && ago >= 0 {
-		return now.Add(-ago), nil
-	}
-	if days, err := strconv.ParseUint(strings.TrimSuffix(text, "d"), 10, 14); err == nil && strings.HasSuffix(text, "d") {
-		return now.AddDate(0, 0, -int(days)), nil
-	}
-	for _, layout := range []string{time.RFC3339, time.DateTime, time.DateOnly} {
-		if at, err := time.ParseInLocation(layout, text, now.Location()); err == nil {
-			return at, nil
-		}
-	}
-	return time.Time{}, fmt.Errorf("use an age such as 10m or 2d, or a time such as %s", now.Format(time.RFC3339))
-}

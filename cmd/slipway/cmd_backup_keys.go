@@ -100,7 +100,3 @@ func (c *cli) placeKey(file string, text []byte) error {
 	}
 	return writeBytes(file, text)
 }
-
-func writeBytes(name string, text []byte) error {
-	return writeWhole(name, func(file *os.File) (string, error) { _, err := file.Write(text); return name, err })
-}

@@ -4,35 +4,49 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"os"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
-	"github.com/slipway-mcp/slipway/pkg/access"
 	"github.com/slipway-mcp/slipway/pkg/client"
 )
 
-func addOIDC(flags *pflag.FlagSet, o *access.OIDC) {
-	o.MaxAge = time.Hour
-	flags.StringVar(&o.Issuer, "oidc-issuer", "", "the `URL` of the identity provider that members sign in with")
-	flags.StringVar(&o.ClientID, "oidc-client-id", "", "slipway's client `id` there; any secret goes in SLIPWAY_OIDC_CLIENT_SECRET")
-	flags.StringVar(&o.GroupsClaim, "oidc-groups-claim", "groups", "the `claim` that lists someone's groups")
-	flags.StringVar(&o.Scope, "oidc-scope", "mcp", "the `scope` that an access token needs to call tools")
-	flags.StringVar(&o.Audience, "oidc-audience", "", "an `audience` to accept at every endpoint, if the provider cannot name each")
-	flags.StringVar(&o.Prompt, "oidc-prompt", "consent", "the `prompt` that slipway login sends; empty for none")
-	flags.Var(duration(&o.MaxAge), "oidc-max-age", "how long the provider's word is believed")
+func (c *cli) teamCommand() *cobra.Command {
+	return withVerbs(&cobra.Command{
+		Use:     "team",
+		Short:   "Add, list, change and remove teams",
+		Long:    "Add, list and remove teams. A team sees nothing of another's. Only an operator adds and removes them.",
+		Example: "  slipway team add research\n  slipway member add lead --role admin --team research",
+	}, &cobra.Command{
+		Use:     "add NAME",
+		Short:   "Add a team",
+		Example: "  slipway team add research",
+		Args:    takes(1, 1),
+		RunE: c.withAPI(func(ctx context.Context, api *client.Client, args []string) error {
+			team, err := api.AddTeam(ctx, args[0])
+			if err != nil {
+				return err
+			}
+			return c.print(team, "Added %s. Give it an admin with: slipway member add NAME --role admin --team %[1]s\n", team.Name)
+		}),
+	}, &cobra.Command{
+		Use:     "rm NAME",
+		Short:   "Remove a team that has no servers, with its members and all its data",
+		Example: "  slipway team rm research",
+		Args:    takes(1, 1),
+		RunE: c.withAPI(func(ctx context.Context, api *client.Client, args []string) error {
+			team, err := api.RemoveTeam(ctx, args[0])
+			if err != nil {
+				return err
+			}
+			return c.print(team, "Removed %s and its members.\n", team.Name)
+		}),
+	}, c.teamSetCommand(), c.limitCommand(), listCommand(c, "team", "List the teams that you may see", (*client.Client).Teams,
+		[]string{"NAME", "GITHUB OWNERS", "GROUPS"}, func(t client.Team) []string { return []string{t.Name, owners(t), teamGroups(t)} }))
 }
 
-// provider is nil unless one is set up. Its secret has no flag, since others can read a command line.
-func (s *settings) provider() (*access.Provider, error) {
-	o := s.oidc
-	o.ClientSecret = strings.TrimSpace(os.Getenv("SLIPWAY_OIDC_CLIENT_SECRET"))
-	return access.NewProvider(o)
-}
+func owners(team client.Team) string { return cmp.Or(strings.Join(team.GitHub, ", "), "none") }
 
 func (c *cli) teamSetCommand() *cobra.Command {
 	var groups, adminGroups []string

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 
 	"github.com/spf13/cobra"
@@ -139,4 +140,11 @@ func (c *cli) settingsCommand(cmd *cobra.Command, fill func(*client.SettingsRequ
 	cmd.Flags().BoolVar(&request.Live, "live", false, "use the live release, even if a later one failed to start")
 	addNoWait(cmd, &noWait)
 	return cmd
+}
+
+func pendingMark(server client.Server, setting string) string {
+	if slices.Contains(server.Pending, setting) {
+		return " (pending)"
+	}
+	return ""
 }

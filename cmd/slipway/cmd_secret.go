@@ -1,19 +1,16 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io"
 	"math"
 	"net/http"
 	"os"
-	"os/signal"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/slipway-mcp/slipway/pkg/client"
 	"github.com/slipway-mcp/slipway/pkg/deployment"
@@ -43,13 +40,6 @@ A change restarts the instances that it concerns, with no build.`,
 		}
 		return request, err
 	}), c.rotateKeyCommand())
-}
-
-func pendingMark(server client.Server, setting string) string {
-	if slices.Contains(server.Pending, setting) {
-		return " (pending)"
-	}
-	return ""
 }
 
 func (c *cli) secretSetCommand() *cobra.Command {
@@ -136,46 +126,4 @@ func (c *cli) readSecrets(file string, args []string) (map[string]string, error)
 		err = errors.New("there is nothing to set; give a KEY, KEY=VALUE, or an --env-file with variables in it")
 	}
 	return env, err
-}
-
-func (c *cli) askSecret(name string) (string, error) {
-	if term.IsTerminal(int(os.Stdin.Fd())) {
-		return c.promptSecret(name)
-	}
-	const slack = len("\uFEFF\r\n")
-	text, err := io.ReadAll(io.LimitReader(os.Stdin, int64(deployment.MaxValue+slack+1)))
-	if len(text) > deployment.MaxValue+slack {
-		return "", fmt.Errorf("the value of %s is over the limit of %d KB; give a shorter one", name, deployment.MaxValue>>10)
-	}
-	value, ended := strings.CutSuffix(strings.TrimPrefix(string(text), "\uFEFF"), "\n")
-	if ended {
-		value = strings.TrimSuffix(value, "\r")
-	}
-	return value, err
-}
-
-// promptSecret reads a line with the echo off, and turns it on again after Ctrl-C too.
-func (c *cli) promptSecret(name string) (string, error) {
-	fd := int(os.Stdin.Fd())
-	state, err := term.GetState(fd)
-	if err != nil {
-		return "", err
-	}
-	interrupted, stop := signal.NotifyContext(context.Background(), os.Interrupt)
-	defer stop()
-	c.notes.printf("Value of %s (one line, not shown): ", name)
-	defer c.notes.printf("\n")
-	var value []byte
-	read := make(chan error, 1)
-	go func() {
-		var err error
-		value, err = term.ReadPassword(fd)
-		read <- err
-	}()
-	select {
-	case err := <-read:
-		return string(value), err
-	case <-interrupted.Done():
-		return "", errors.Join(errors.New("interrupted; nothing was set"), term.Restore(fd, state))
-	}
 }

@@ -1,6 +1,11 @@
 package main
 
 import (
+	"cmp"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -10,6 +15,7 @@ import (
 	"github.com/slipway-mcp/slipway/pkg/bus"
 	"github.com/slipway-mcp/slipway/pkg/toolchain"
 	"github.com/slipway-mcp/slipway/services/builder"
+	"github.com/slipway-mcp/slipway/services/control"
 	"github.com/slipway-mcp/slipway/services/fetcher"
 	"github.com/slipway-mcp/slipway/services/spawner"
 )
@@ -88,4 +94,39 @@ func (s *settings) add(flags *pflag.FlagSet) {
 	flags.Var(duration(&s.run.Stop), "stop-timeout", "the time for a process to exit before it is killed")
 	flags.Var(duration(&s.run.FreezeAfter), "freeze-after", "idle time after which an instance is frozen")
 	flags.Var(duration(&s.run.DormantAfter), "dormant-after", "idle time after which its process is ended; the next call wakes it")
+}
+
+func addOIDC(flags *pflag.FlagSet, o *access.OIDC) {
+	o.MaxAge = time.Hour
+	flags.StringVar(&o.Issuer, "oidc-issuer", "", "the `URL` of the identity provider that members sign in with")
+	flags.StringVar(&o.ClientID, "oidc-client-id", "", "slipway's client `id` there; any secret goes in SLIPWAY_OIDC_CLIENT_SECRET")
+	flags.StringVar(&o.GroupsClaim, "oidc-groups-claim", "groups", "the `claim` that lists someone's groups")
+	flags.StringVar(&o.Scope, "oidc-scope", "mcp", "the `scope` that an access token needs to call tools")
+	flags.StringVar(&o.Audience, "oidc-audience", "", "an `audience` to accept at every endpoint, if the provider cannot name each")
+	flags.StringVar(&o.Prompt, "oidc-prompt", "consent", "the `prompt` that slipway login sends; empty for none")
+	flags.Var(duration(&o.MaxAge), "oidc-max-age", "how long the provider's word is believed")
+}
+
+// provider is nil unless one is set up. Its secret has no flag, since others can read a command line.
+func (s *settings) provider() (*access.Provider, error) {
+	o := s.oidc
+	o.ClientSecret = strings.TrimSpace(os.Getenv("SLIPWAY_OIDC_CLIENT_SECRET"))
+	return access.NewProvider(o)
+}
+
+// agents reads the operator's settings for the agent tools.
+func (s *settings) agents(getenv func(string) string) (control.Agents, error) {
+	read := func(name string, most int64) (int64, error) {
+		text := getenv(name)
+		if text == "" {
+			return 0, nil
+		}
+		if value, err := strconv.ParseInt(text, 10, 64); err == nil && value > 0 && value <= most {
+			return value, nil
+		}
+		return 0, fmt.Errorf("%s is %.70q; give a whole number from 1 to %d", name, text, most)
+	}
+	upload, badUpload := read("MCP_DEPLOY_MAX_UPLOAD_BYTES", 1<<40)
+	concurrent, badConcurrent := read("MCP_DEPLOY_MAX_CONCURRENT", 1000)
+	return control.Agents{Off: s.noAgentTools, MaxUpload: upload, MaxConcurrent: int(concurrent), Version: version()}, cmp.Or(badUpload, badConcurrent)
 }

@@ -62,28 +62,3 @@ func (c *cli) memberCommand() *cobra.Command {
 			return []string{m.Name, string(m.Role), map[bool]string{false: "tokens", true: "sign-in"}[m.SignsIn]}
 		}))
 }
-
-// listCommand makes a noun's ls.
-func listCommand[T any](c *cli, noun, short string, list func(*client.Client, context.Context) ([]T, error), head []string, row func(T) []string) *cobra.Command {
-	return &cobra.Command{
-		Use:     "ls",
-		Short:   short,
-		Example: "  slipway " + noun + " ls",
-		Args:    takes(0, 0),
-		RunE: c.withAPI(func(ctx context.Context, api *client.Client, _ []string) error {
-			items, err := list(api, ctx)
-			if err != nil {
-				return err
-			}
-			if c.json {
-				return c.out.document(items)
-			}
-			rows := [][]string{head}
-			for _, item := range items {
-				rows = append(rows, row(item))
-			}
-			c.out.table(rows)
-			return nil
-		}),
-	}
-}

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"net"
 	"strings"
 	"testing"
 	"time"
@@ -36,26 +35,19 @@ func TestSettingsThatMeanNothingAreRefused(t *testing.T) {
 	}
 }
 
-func TestOnlyAHostThatBoundsItsServersListensBeyondLoopback(t *testing.T) {
-	for _, c := range []struct {
-		listen             string
-		noSandbox, cgroups bool
-		want               string
-	}{
-		{"127.0.0.1:7420", true, false, ""},
-		{"[::1]:7420", false, false, ""},
-		{":7420", false, true, "--plain-http"},
-		{":7420", true, false, "--no-sandbox"},
-		{"", true, false, "--no-sandbox"},
-		{"0.0.0.0:7420", false, false, "Delegate=yes"},
-		{"7420", false, true, "such as 127.0.0.1:7420"},
-	} {
-		_, err := (&settings{noSandbox: c.noSandbox}).address("--listen", c.listen, c.cgroups)
-		if (err == nil) != (c.want == "") || err != nil && !strings.Contains(err.Error(), c.want) {
-			t.Errorf("%+v gave %v", c, err)
-		}
+func TestTheAgentToolsLimitsAreWholeNumbersAboveZero(t *testing.T) {
+	env := map[string]string{"MCP_DEPLOY_MAX_UPLOAD_BYTES": "1000", "MCP_DEPLOY_MAX_CONCURRENT": "3"}
+	s, getenv := settings{noAgentTools: true}, func(name string) string { return env[name] }
+	if got := sure(s.agents(getenv)); !got.Off || got.MaxUpload != 1000 || got.MaxConcurrent != 3 {
+		t.Errorf("read %+v", got)
 	}
-	if got := localURL(net.TCPAddr{IP: net.IPv6unspecified, Port: 7420}); got != "http://127.0.0.1:7420" {
-		t.Errorf("a listener on every address is reached at %s", got)
+	for name, good := range env {
+		for _, bad := range []string{"0", "-1", "64MiB", "1.5", "99999999999999"} {
+			env[name] = bad
+			if _, err := s.agents(getenv); err == nil || !strings.Contains(err.Error(), name) {
+				t.Errorf("%s=%s gave %v", name, bad, err)
+			}
+		}
+		env[name] = good
 	}
 }

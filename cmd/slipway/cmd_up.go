@@ -4,10 +4,8 @@ import (
 	"cmp"
 	"context"
 	"os"
-	"os/signal"
 	"path/filepath"
 	"sync"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -15,6 +13,7 @@ import (
 	"github.com/slipway-mcp/slipway/pkg/client"
 	"github.com/slipway-mcp/slipway/pkg/deployment"
 	"github.com/slipway-mcp/slipway/pkg/sandbox"
+	"github.com/slipway-mcp/slipway/pkg/store"
 	"github.com/slipway-mcp/slipway/pkg/telemetry"
 )
 
@@ -84,24 +83,6 @@ func (c *cli) up(ctx context.Context, s settings, first deployment.Source) error
 	return n.serve(stop, hurry)
 }
 
-// interrupts returns a context that ends at the first signal to stop, and one that ends at the second.
-func interrupts(ctx context.Context) (first, second context.Context) {
-	signals := make(chan os.Signal, 2)
-	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
-	if !signal.Ignored(syscall.SIGHUP) { // as under nohup
-		signal.Notify(signals, syscall.SIGHUP)
-	}
-	first, endFirst := context.WithCancel(ctx)
-	second, endSecond := context.WithCancel(ctx)
-	go func() {
-		<-signals
-		endFirst()
-		<-signals
-		endSecond()
-	}()
-	return first, second
-}
-
 // greet says where the platform is, and deploys the first source if there is one.
 func (c *cli) greet(ctx context.Context, n *node, first deployment.Source) error {
 	show, link := c.commentary(), c.operatorLink(ctx)
@@ -139,4 +120,20 @@ func (c *cli) greet(ctx context.Context, n *node, first deployment.Source) error
 	}
 	show.printf("\n%s\nPaste this into your MCP client's configuration:\n\n", liveLine(server))
 	return c.out.document(connection)
+}
+
+// operatorLink returns none unless a person or a program is reading: a service's journal would keep it.
+func (c *cli) operatorLink(ctx context.Context) string {
+	if !c.json && c.out.width() == 0 {
+		return ""
+	}
+	var link client.SignInLink
+	l, err := readLogin(c.data)
+	if err == nil {
+		link, err = client.New(l.URL, l.Token, store.DefaultTeam).SignInLink(ctx)
+	}
+	if err != nil && ctx.Err() == nil {
+		c.notes.printf("slipway: no sign-in link: %v\n", err)
+	}
+	return link.URL
 }

@@ -1,0 +1,42 @@
+package main
+
+import (
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/slipway-mcp/slipway/pkg/dashboard"
+	"github.com/slipway-mcp/slipway/services/control"
+)
+
+// dashboardAddress is where browsers reach the dashboard.
+func (n *node) dashboardAddress() (string, error) {
+	switch {
+	case n.dashboardURL != "":
+		u, err := url.Parse(strings.TrimRight(n.dashboardURL, "/"))
+		if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || u.Path != "" || strings.ContainsAny(n.dashboardURL, "?#@") {
+			return "", fmt.Errorf("%q cannot be --dashboard-url; give a scheme and a host, such as https://admin.example.com", n.dashboardURL)
+		}
+		return u.String(), nil
+	case n.adminListen != "":
+		return n.doors[1].url, nil
+	}
+	return strings.TrimRight(n.publicURL, "/"), nil
+}
+
+// addDashboard adds the dashboard to control's other routes.
+func (n *node) addDashboard(routes map[string]http.Handler, c *control.Control, address string) error {
+	d, err := dashboard.New(dashboard.Config{
+		API: c.Handler(), URL: address, PublicURL: strings.TrimRight(n.publicURL, "/"),
+		OIDC: n.oidc.Issuer != "", Draining: c.Draining(), Log: n.log.With("service", "control"),
+	})
+	if err != nil {
+		return err
+	}
+	routes["/"] = mounted{d, d.Patterns()}
+	if n.oidc.Issuer != "" { // it is public, and names the dashboard's address
+		routes["GET "+dashboard.CallbackPath] = http.HandlerFunc(d.Callback)
+	}
+	return nil
+}
