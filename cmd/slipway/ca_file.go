@@ -30,9 +30,11 @@ func trustAuthority(file string) error {
 		return fmt.Errorf("--ca-file (SLIPWAY_CA_FILE): %w", err)
 	}
 	if len(egress.Certificates(file)) == 0 {
-		return fmt.Errorf("--ca-file (SLIPWAY_CA_FILE): no certificate can be read from %s; give a readable PEM or DER file of at most %d MB", file, egress.MaxCertificates>>20)
+		return fmt.Errorf("--ca-file (SLIPWAY_CA_FILE): no certificate can be read from %s; "+
+			"give a readable PEM or DER file of at most %d MB", file, egress.MaxCertificates>>20)
 	}
-	bundle, err := keepBundle(egress.Certificates(append(egress.Roots(), file, os.Getenv("NODE_EXTRA_CA_CERTS"), os.Getenv("PIP_CERT"), os.Getenv("REQUESTS_CA_BUNDLE"))...))
+	sources := append(egress.Roots(), file, os.Getenv("NODE_EXTRA_CA_CERTS"), os.Getenv("PIP_CERT"), os.Getenv("REQUESTS_CA_BUNDLE"))
+	bundle, err := keepBundle(egress.Certificates(sources...))
 	if err != nil {
 		return fmt.Errorf("cannot join --ca-file with the system's roots: %w", err)
 	}

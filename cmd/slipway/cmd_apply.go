@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync"
 
@@ -63,6 +62,7 @@ It exits 1 if any server failed, once it has done the others.`,
 	return cmd
 }
 
+// compare reads the file and the team side by side, and returns what would change.
 func (c *cli) compare(ctx context.Context, api *client.Client, name string, options definitions.Options, dryRun bool) ([]applied, error) {
 	servers := sync.OnceValues(func() ([]definitions.Current, error) { return currentServers(ctx, api) })
 	if name != "-" { // stdin may take so long that the list is out of date
@@ -97,25 +97,29 @@ func (c *cli) compare(ctx context.Context, api *client.Client, name string, opti
 		}
 	}
 	changes, err := file.Compare(team, options)
+	before := make(map[string]*client.Server, len(team.Servers))
+	for i := range team.Servers {
+		before[team.Servers[i].Name] = &team.Servers[i].Server
+	}
 	results := make([]applied, len(changes))
 	for i, change := range changes {
 		results[i].Change = change
-		if at, found := slices.BinarySearchFunc(team.Servers, change.Name, func(s definitions.Current, name string) int { return strings.Compare(s.Name, name) }); found {
-			results[i].before = team.Servers[at].Server
+		if server := before[change.Name]; server != nil {
+			results[i].before = *server
 		}
 	}
 	return results, err
 }
 
 func readDefinitions(name string) (definitions.File, error) {
-	if name == "-" {
-		return definitions.Parse("stdin", os.Stdin)
-	}
-	file, err := os.Open(name)
+	file, err := openInput(name)
 	if err != nil {
 		return definitions.File{}, err
 	}
 	defer file.Close()
+	if name == "-" {
+		name = "stdin"
+	}
 	return definitions.Parse(name, file)
 }
 
@@ -129,9 +133,10 @@ func inspectUpload(ctx context.Context, folder, path string) (digest, absolute s
 	if _, err := root.Stat(path); err != nil {
 		return "", "", fmt.Errorf("there is no folder or archive at %s within this file's folder (%w); check the path", path, errors.Unwrap(err))
 	}
-	if absolute, err = filepath.Abs(filepath.Join(folder, path)); err == nil {
-		digest, err = archive.Digest(ctx, absolute)
+	if absolute, err = filepath.Abs(filepath.Join(folder, path)); err != nil {
+		return "", "", err
 	}
+	digest, err = archive.Digest(ctx, absolute)
 	return digest, absolute, err
 }
 
@@ -191,12 +196,13 @@ func (c *cli) applyOne(ctx context.Context, api *client.Client, folder string, r
 // running, so that a failed apply does not pass by being run again.
 func settle(ctx context.Context, api *client.Client, server client.Configured) error {
 	d := server.Deployment
-	if !server.Opened && server.Release > 0 && (d.Undone || d.Trigger == deployment.ByPush || d.Trigger == deployment.ByRollback) && server.Unmet == 0 {
+	unrelated := d.Undone || d.Trigger == deployment.ByPush || d.Trigger == deployment.ByRollback
+	if !server.Opened && unrelated && server.Release > 0 && server.Unmet == 0 {
 		return nil
 	}
 	if !d.State.Final() {
 		var err error
-		if d, err = api.Follow(ctx, server.Name, d.ID, func(client.Event) error { return nil }); err != nil {
+		if d, err = awaitQuietly(ctx, api, server.Server); err != nil {
 			return err
 		}
 	}
@@ -217,17 +223,19 @@ func unmet(server client.Server) string {
 
 func describeChanges(results []applied) string {
 	var b strings.Builder
+	side := func(mark, key, value string) {
+		if value != "" {
+			fmt.Fprintf(&b, "%s%s = %s\n", mark, key, strings.ReplaceAll(value, "\n", "\n"+mark))
+		}
+	}
 	for _, r := range results {
 		if r.Action == definitions.Unchanged || r.Action == definitions.Unlisted {
 			continue
 		}
 		fmt.Fprintf(&b, "%s %s\n", r.Action, r.Name)
 		for _, d := range r.Differences {
-			for _, side := range [][2]string{{"  - ", d.From}, {"  + ", d.To}} {
-				if mark, value := side[0], side[1]; value != "" {
-					fmt.Fprintf(&b, "%s%s = %s\n", mark, d.Key, strings.ReplaceAll(value, "\n", "\n"+mark))
-				}
-			}
+			side("  - ", d.Key, d.From)
+			side("  + ", d.Key, d.To)
 		}
 	}
 	return b.String()

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -28,7 +27,9 @@ With --json each line is one record.`,
   slipway audit --kind change --json > changes.jsonl`,
 		Args: takes(0, 0),
 		RunE: c.withAPI(func(ctx context.Context, api *client.Client, _ []string) error {
-			emit := func(records []audit.Record) error { return c.printRecords(records, request.All) }
+			emit := func(records []audit.Record) error {
+				return printEach(c, records, func(r audit.Record) string { return auditLine(r, request.All) })
+			}
 			if c.json || !request.Since.IsZero() {
 				return api.Audit(ctx, request, emit)
 			}
@@ -44,12 +45,6 @@ With --json each line is one record.`,
 		}),
 	}
 	flags := cmd.Flags()
-	moment := func(at *time.Time) func(string) error {
-		return func(text string) (err error) {
-			*at, err = parseSince(text, time.Now())
-			return err
-		}
-	}
 	flags.Func("since", "start at this `time`: 10m, 2d, 2030-01-31 or 2030-01-31T09:00:00Z", moment(&request.Since))
 	flags.Func("until", "end before this `time`", moment(&request.Until))
 	flags.StringVar(&request.Member, "member", "", "only what this member did")
@@ -77,30 +72,20 @@ With --json each line is one record.`,
 
 // lastRecords returns so many of the newest records, oldest first.
 func lastRecords(ctx context.Context, api *client.Client, request client.AuditRequest, count int) (records []audit.Record, err error) {
-	for cursor := ""; len(records) < count; {
+	cursor := ""
+	for len(records) < count {
 		page, err := api.AuditPage(ctx, request, client.PageRequest{Limit: count - len(records), Cursor: cursor})
 		if err != nil {
 			return nil, err
 		}
-		if records, cursor = append(records, page.Items...), page.Next; cursor == "" {
+		records = append(records, page.Items...)
+		if page.Next == "" {
 			break
 		}
+		cursor = page.Next
 	}
 	slices.Reverse(records)
 	return records, nil
-}
-
-func (c *cli) printRecords(records []audit.Record, withTeam bool) error {
-	var batch strings.Builder
-	for _, record := range records {
-		if !c.json {
-			batch.WriteString(auditLine(record, withTeam) + "\n")
-		} else if err := c.out.record(record); err != nil {
-			return err
-		}
-	}
-	c.out.printf("%s", &batch)
-	return nil
 }
 
 // auditLine keeps a record on one line, so that no caller's text can pass for another record.

@@ -75,7 +75,8 @@ func download(ctx context.Context, api *client.Client, name string) (result back
 		case err != nil:
 			return "", err
 		}
-		if result = (backedUp{File: name, Servers: contents.Servers, Lacking: contents.Lacking()}); len(result.Lacking) > 0 {
+		result = backedUp{File: name, Servers: contents.Servers, Lacking: contents.Lacking()}
+		if len(result.Lacking) > 0 {
 			result.File += ".incomplete"
 		}
 		result.Size, err = file.Seek(0, io.SeekCurrent)
@@ -84,7 +85,7 @@ func download(ctx context.Context, api *client.Client, name string) (result back
 	return result, contents, err
 }
 
-// replaceable keeps a slip of the hand from costing a key, or a device.
+// replaceable lets a backup replace only an empty file or another backup, so that a mistyped name destroys nothing.
 func replaceable(name string) error {
 	info, err := os.Stat(name)
 	if errors.Is(err, os.ErrNotExist) {
@@ -98,7 +99,8 @@ func replaceable(name string) error {
 			return err
 		}
 		defer file.Close()
-		if start, _ := io.ReadAll(io.LimitReader(file, int64(len(backup.Magic)))); info.Size() == 0 || string(start) == backup.Magic {
+		start, _ := io.ReadAll(io.LimitReader(file, int64(len(backup.Magic))))
+		if info.Size() == 0 || string(start) == backup.Magic {
 			return nil
 		}
 	}
@@ -128,7 +130,8 @@ func (c *cli) keepKeys(result *backedUp, keys []apartKey, from, to string) (err 
 		case k.public == "":
 			say.printf("  %s: there is none in %s\n", k.name, from)
 		default:
-			err = errors.Join(err, fmt.Errorf("%s is not in %s; give its folder with --data or --credentials, or copy it from the machine of a %s", k.name, from, k.holder))
+			err = errors.Join(err, fmt.Errorf("%s is not in %s; give its folder with --data or --credentials, "+
+				"or copy it from the machine of a %s", k.name, from, k.holder))
 		}
 	}
 	if to == "" {

@@ -31,7 +31,9 @@ func keysOf(contents backup.Contents) (keys []apartKey) {
 		{holder: bus.Builder, loss: "registries' credentials are lost; give each again with slipway registry add"},
 		{holder: bus.Control, loss: "people who signed in with the identity provider must run slipway login again"},
 	} {
-		if k.name, k.public = cluster.KeyFile(k.holder), contents.Meta[access.PublicRecord(k.holder)]; k.public != "" {
+		k.name = cluster.KeyFile(k.holder)
+		k.public = contents.Meta[access.PublicRecord(k.holder)]
+		if k.public != "" {
 			keys = append(keys, k)
 		}
 	}
@@ -66,8 +68,11 @@ func (c *cli) installKey(k apartKey, credentials string) error {
 	if credentials == "" {
 		return c.placeKey(filepath.Join(c.data, k.name), k.text)
 	}
-	if err := c.placeKey(filepath.Join(credentials, string(k.holder), k.name), k.text); err != nil || k.holder != bus.Fetcher {
+	if err := c.placeKey(filepath.Join(credentials, string(k.holder), k.name), k.text); err != nil {
 		return err
+	}
+	if k.holder != bus.Fetcher {
+		return nil
 	}
 	var app savedApp
 	if err := readJSON(appFile(filepath.Join(credentials, string(k.holder))), &app, "JSON"); err != nil {

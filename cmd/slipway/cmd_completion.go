@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/slipway-mcp/slipway/pkg/client"
+	"github.com/slipway-mcp/slipway/pkg/printable"
 )
 
 // completeWithin keeps a shell from hanging on a platform that does not answer.
@@ -69,7 +70,7 @@ func (c *cli) completeServer(cmd *cobra.Command, args []string, typed string) (n
 		servers, err := api.List(ctx)
 		for _, s := range servers {
 			if strings.HasPrefix(s.Name, typed) {
-				names = append(names, plain(s.Name))
+				names = append(names, printable.Text(s.Name))
 			}
 		}
 		return err

@@ -68,11 +68,13 @@ func setConfig(request *client.SettingsRequest, key string, values []string) err
 		if len(values) > 1 {
 			return errors.New("auto-deploy is one of push, checks and off")
 		}
-		if request.AutoDeploy = new(deployment.AutoDeploy); len(values) == 1 {
+		request.AutoDeploy = new(deployment.AutoDeploy)
+		if len(values) == 1 {
 			*request.AutoDeploy = deployment.AutoDeploy(values[0])
 		}
 	default:
-		return fmt.Errorf("there is no setting %.24q; use args, shared, auto-deploy, hidden-tools, team-keys or member-keys, and slipway secret for variables", key)
+		return fmt.Errorf("there is no setting %.24q; use args, shared, auto-deploy, hidden-tools, team-keys or member-keys, "+
+			"and slipway secret for variables", key)
 	}
 	return nil
 }
@@ -123,7 +125,8 @@ func (c *cli) settingsCommand(cmd *cobra.Command, fill func(*client.SettingsRequ
 		if err != nil {
 			return err
 		}
-		switch server, d := reply.Server, reply.Deployment; {
+		server, d := reply.Server, reply.Deployment
+		switch {
 		case !reply.Opened && server.Release == 0:
 			return c.print(server, "Saved, for the next deployment of %s.\n", server.Name)
 		case !reply.Opened:

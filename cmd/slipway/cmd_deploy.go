@@ -1,12 +1,8 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"os"
-	"os/signal"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -93,39 +89,6 @@ func addHeaders(request *client.DeployRequest, headers []string) error {
 	return nil
 }
 
-func addNoWait(cmd *cobra.Command, noWait *bool) {
-	cmd.Flags().BoolVar(noWait, "no-wait", false, "return once the deployment is queued")
-}
-
-// conclude shows a deployment that was just opened, to its end unless noWait.
-func (c *cli) conclude(ctx context.Context, api *client.Client, server client.Server, noWait bool) error {
-	if noWait {
-		return c.print(server, "Follow it with: slipway logs %s --build -f\n", server.Name)
-	}
-	// So that Ctrl-C says that it ends only the waiting.
-	ctx, stop := signal.NotifyContext(ctx, os.Interrupt)
-	defer stop()
-	show := c.commentary()
-	server, err := awaitDeployment(ctx, api, server, newProgress(show, show.width() > 0))
-	if err != nil {
-		return err
-	}
-	if err := outcome(server.Deployment); err != nil {
-		if pending := describePending(server); pending != "" {
-			err = fmt.Errorf("%w\nPending: %s", err, pending)
-		}
-		return errors.Join(err, c.print(server, ""))
-	}
-	text := liveLine(server) + "\n"
-	if changes := server.Deployment.Changes.String(); changes != "" {
-		text = "Tools: " + changes + "\n" + text
-	}
-	if server.Deployment.Trigger == deployment.ByDeploy {
-		text += "Get a client's configuration with: slipway connect " + server.Name + "\n"
-	}
-	return c.print(server, "%s", text)
-}
-
 // openDeployment uploads the source if it is on this machine, and queues its deployment.
 func openDeployment(ctx context.Context, api *client.Client, request client.DeployRequest, show console) (server client.Server, err error) {
 	if request.Source.Kind == deployment.Upload {
@@ -133,10 +96,11 @@ func openDeployment(ctx context.Context, api *client.Client, request client.Depl
 			return server, err
 		}
 	}
-	if server, err = api.Deploy(ctx, request); err == nil {
-		show.printf("Deploying %s from %s\n", server.Name, server.Source)
+	if server, err = api.Deploy(ctx, request); err != nil {
+		return server, err
 	}
-	return server, err
+	show.printf("Deploying %s from %s\n", server.Name, server.Source)
+	return server, nil
 }
 
 func upload(ctx context.Context, api *client.Client, path string, show console) (name string, err error) {
@@ -145,56 +109,4 @@ func upload(ctx context.Context, api *client.Client, path string, show console) 
 		show.printf("Left out, as they may hold secrets: %s\n", strings.Join(dropped, ", "))
 	}
 	return stored.Name, err
-}
-
-// awaitDeployment returns the server as it is once its deployment has ended, with that deployment.
-func awaitDeployment(ctx context.Context, api *client.Client, server client.Server, p *progress) (client.Server, error) {
-	ended, err := api.Follow(ctx, server.Name, server.Deployment.ID, p.show)
-	p.close()
-	if err != nil {
-		return server, fmt.Errorf("%w\nThe deployment may go on; see slipway status %s", cmp.Or(context.Cause(ctx), err), server.Name)
-	}
-	if now, err := api.Status(ctx, server.Name); err == nil {
-		server = now
-	} else if ended.State == deployment.Live {
-		return server, err
-	}
-	server.Deployment = ended
-	return server, nil
-}
-
-// outcome explains a deployment that ended without going live.
-func outcome(d client.Deployment) error {
-	switch {
-	case d.State == deployment.Live:
-		return nil
-	case d.Error == nil:
-		return fmt.Errorf("this deployment of %s was %s; see slipway status %[1]s", d.Server, d.State)
-	}
-	text := fmt.Sprintf("%s failed while %s: %s", d.Server, d.Error.Phase, d.Error.Cause)
-	for _, step := range nextSteps(d) {
-		text += "\n" + step[0] + ": " + step[1]
-	}
-	return errors.New(text)
-}
-
-// nextSteps are the titled ways on from a failed deployment.
-func nextSteps(d client.Deployment) (steps [][]string) {
-	if d.Undone {
-		steps = append(steps, []string{"Settings", "the change was not kept, and the server runs as before"})
-	}
-	if d.Error.Next != "" {
-		steps = append(steps, []string{"Next", d.Error.Next})
-	}
-	if d.Error.Phase != deployment.Fetching {
-		steps = append(steps, []string{"Output", "slipway logs " + d.Server + " --build"})
-	}
-	if d.Workspace != "" {
-		steps = append(steps, []string{"Workspace", d.Workspace})
-	}
-	return steps
-}
-
-func liveLine(server client.Server) string {
-	return fmt.Sprintf("%s is live at %s", server.Name, server.URL)
 }

@@ -49,11 +49,15 @@ unless you are root), and fetches the pinned bun and uv into your cache folder.`
 func (c *cli) report(findings []finding) (err error) {
 	var rows [][]string
 	for _, f := range findings {
-		verdict := "ok"
-		if !f.OK && f.Optional {
+		var verdict string
+		switch {
+		case f.OK:
+			verdict = "ok"
+		case f.Optional:
 			verdict = "warning"
-		} else if !f.OK {
-			verdict, err = "broken", errors.Join(err, fmt.Errorf("the %s check failed", f.Name))
+		default:
+			verdict = "broken"
+			err = errors.Join(err, fmt.Errorf("the %s check failed", f.Name))
 		}
 		rows = append(rows, []string{verdict, f.Name, f.Detail})
 	}

@@ -65,7 +65,8 @@ func examine(ctx context.Context, data string, fix bool) []finding {
 			if err != nil {
 				detail = err.Error()
 			}
-			findings[i] = finding{Name: check.name, OK: err == nil, Detail: strings.TrimSpace(detail), Optional: check.optional || errors.Is(err, errNoCredentials)}
+			optional := check.optional || errors.Is(err, errNoCredentials)
+			findings[i] = finding{Name: check.name, OK: err == nil, Detail: strings.TrimSpace(detail), Optional: optional}
 		})
 	}
 	wg.Wait()
@@ -75,7 +76,7 @@ func examine(ctx context.Context, data string, fix bool) []finding {
 func checkRegistries(ctx context.Context, tools *toolchain.Toolchain, language string, noClient error) (string, error) {
 	registries, err := tools.RegistriesOf(ctx, language)
 	if err != nil {
-		return "", cmp.Or(egress.CheckProxy(), err)
+		return "", cmp.Or(egress.CheckProxy(), err) // a bad proxy is the likelier cause
 	}
 	return checkReach(ctx, registries.Reach, noClient)
 }
@@ -92,7 +93,7 @@ func checkModuleProxies(ctx context.Context, tools *toolchain.Toolchain) (string
 	return checkReach(ctx, modules.Reach, errors.New("GOPROXY names no proxy to get modules from; set one with go env -w GOPROXY=URL"))
 }
 
-// checkReach gives none if there is no registry to try.
+// checkReach returns the error none if there is no registry to try.
 func checkReach(ctx context.Context, reach func(context.Context) ([]string, error), none error) (string, error) {
 	if err := egress.CheckProxy(); err != nil {
 		return "", err

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -55,7 +54,8 @@ func (c *cli) egressVerb(verb, short, example string, request func([]string) cli
 		Example: "  slipway egress " + verb + " weather " + example,
 		Args:    takes(2, egress.MaxRules+1),
 		RunE: c.withAPI(func(ctx context.Context, api *client.Client, args []string) error {
-			now, err := api.ChangeEgress(ctx, args[0], request(strings.Split(strings.Join(args[1:], ","), ",")))
+			rules := strings.Split(strings.Join(args[1:], ","), ",") // by spaces or by commas
+			now, err := api.ChangeEgress(ctx, args[0], request(rules))
 			if err != nil {
 				return err
 			}
@@ -84,11 +84,12 @@ func (c *cli) listEgress(ctx context.Context, api *client.Client, args []string)
 	rows := [][]string{{"DESTINATION", "OUTCOME", "TIMES", "LAST"}}
 	list := func(outcome string, destinations []deployment.Destination) {
 		for _, d := range destinations {
-			rows = append(rows, []string{d.Address, outcome, strconv.Itoa(d.Count), d.Last.Local().Format(time.DateTime)})
+			rows = append(rows, []string{d.Address, outcome, strconv.Itoa(d.Count), localTime(d.Last)})
 		}
 	}
 	list("denied", found.Denied)
-	if list("reached", found.Reached); len(rows) > 1 {
+	list("reached", found.Reached)
+	if len(rows) > 1 {
 		c.out.printf("\n")
 		c.out.table(rows)
 	}

@@ -16,25 +16,28 @@ import (
 )
 
 func (c *cli) githubCommand() *cobra.Command {
-	cmd := &cobra.Command{
+	return withVerbs(&cobra.Command{
 		Use:   "github",
 		Short: "Create the GitHub App, and link GitHub owners to teams",
 		Long:  "Create the GitHub App, and link GitHub owners to teams. Run setup and ls where slipway up runs: they use its data folder.",
 		Example: `  slipway github setup --public-url https://mcp.example.com
   slipway github ls`,
-		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
-	}
-	cmd.AddCommand(c.linkCommand("add", "Let the team deploy an owner's private repositories", (*client.Client).Link),
-		c.linkCommand("rm", "Take an owner's link from the team", (*client.Client).Unlink))
-	cmd.AddCommand(c.githubSetupCommand(), &cobra.Command{
+	},
+		c.githubSetupCommand(),
+		c.githubLsCommand(),
+		c.linkCommand("add", "Let the team deploy an owner's private repositories", (*client.Client).Link),
+		c.linkCommand("rm", "Take an owner's link from the team", (*client.Client).Unlink),
+	)
+}
+
+func (c *cli) githubLsCommand() *cobra.Command {
+	return &cobra.Command{
 		Use:     "ls",
 		Short:   "Show the GitHub credentials in use, where the App is installed, and the teams' links",
 		Example: "  slipway github ls",
 		Args:    takes(0, 0),
 		RunE:    func(cmd *cobra.Command, _ []string) error { return c.listGitHub(cmd.Context()) },
-	})
-	return cmd
+	}
 }
 
 func (c *cli) listGitHub(ctx context.Context) error {
@@ -48,7 +51,12 @@ func (c *cli) listGitHub(ctx context.Context) error {
 		Token         bool                   `json:"token"`
 		WebhookSecret bool                   `json:"webhook_secret"`
 		Links         []client.Team          `json:"links"`
-	}{Links: append([]client.Team{}, c.links(ctx)...), Installations: []fetcher.Installation{}, Token: g.Token != "", WebhookSecret: g.webhookSecret != ""}
+	}{
+		Installations: []fetcher.Installation{},
+		Token:         g.Token != "",
+		WebhookSecret: g.webhookSecret != "",
+		Links:         append([]client.Team{}, c.links(ctx)...),
+	}
 	rows := [][]string{{"App", "none; create one with slipway github setup"}}
 	if g.AppID != 0 || g.AppKey != nil {
 		ctx, cancel := context.WithTimeout(ctx, time.Minute)
@@ -99,8 +107,10 @@ func (c *cli) linkCommand(verb, short string, change func(*client.Client, contex
 // noteDefaultReach says what the first link, and the removal of the last, do to the default team.
 func (c *cli) noteDefaultReach(ctx context.Context, api *client.Client) {
 	teams, err := api.Teams(ctx)
+	if err != nil {
+		return
+	}
 	switch linked := withLinks(teams); {
-	case err != nil:
 	case len(linked) == 0:
 		c.notes.printf("No team has a link now, so the team %s may use the GitHub credentials for any owner.\n", store.DefaultTeam)
 	case !slices.ContainsFunc(linked, func(t client.Team) bool { return t.Name == store.DefaultTeam }):
@@ -113,9 +123,9 @@ func (c *cli) links(ctx context.Context) []client.Team {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
 	var teams []client.Team
-	l, err := findLogin(c.data, os.Getenv)
+	api, err := c.api()
 	if err == nil {
-		teams, err = client.New(l.URL, l.Token, c.team).Teams(ctx)
+		teams, err = api.Teams(ctx)
 	}
 	if err != nil {
 		c.notes.printf("Links to teams are not shown: %v\n", err)

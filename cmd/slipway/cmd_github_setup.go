@@ -84,9 +84,10 @@ For GitHub Enterprise, set SLIPWAY_GITHUB_API_URL.`,
 
 func (s appSetup) check(data string) error {
 	public, err := url.Parse(cmp.Or(s.publicURL, nowhere))
+	web := err == nil && (public.Scheme == "http" || public.Scheme == "https") && public.Hostname() != ""
 	_, missing := os.Stat(appFile(data))
 	switch {
-	case err != nil || public.Hostname() == "" || public.Scheme != "http" && public.Scheme != "https" || public.User != nil || strings.ContainsAny(s.publicURL, "?#"):
+	case !web || public.User != nil || strings.ContainsAny(s.publicURL, "?#"):
 		return errors.New("--public-url takes a URL such as https://mcp.example.com")
 	case !organizationPattern.MatchString(s.organization):
 		return fmt.Errorf("%.50q is not the name of an organization; give it as it is in github.com/NAME", s.organization)
@@ -157,8 +158,10 @@ func (c *cli) awaitApp(ctx context.Context, g fetcher.GitHub, s appSetup, active
 		return app, fmt.Errorf("%w; choose another --port", err)
 	}
 	defer listener.Close()
-	here, name := "http://"+listener.Addr().String(), cmp.Or(s.name, "slipway-"+strings.ToLower(rand.Text()[:6]))
-	manifest, err := json.Marshal(fetcher.Manifest(name, s.publicURL, here+"/created", strings.TrimRight(s.publicURL, "/")+webhookPath, active))
+	here := "http://" + listener.Addr().String()
+	name := cmp.Or(s.name, "slipway-"+strings.ToLower(rand.Text()[:6]))
+	webhook := strings.TrimRight(s.publicURL, "/") + webhookPath
+	manifest, err := json.Marshal(fetcher.Manifest(name, s.publicURL, here+"/created", webhook, active))
 	if err != nil {
 		return app, err
 	}

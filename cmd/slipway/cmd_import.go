@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -81,13 +80,11 @@ func readImport(name string, pairs []string) (entries []importfile.Entry, err er
 	if err != nil {
 		return nil, errors.New("--input takes ID=value")
 	}
-	file := os.Stdin
-	if name != "-" {
-		if file, err = os.Open(name); err != nil {
-			return nil, fmt.Errorf("%w; check the path", err)
-		}
-		defer file.Close()
+	file, err := openInput(name)
+	if err != nil {
+		return nil, fmt.Errorf("%w; check the path", err)
 	}
+	defer file.Close()
 	if entries, err = importfile.Read(file, importfile.Options{Getenv: os.Getenv, Inputs: inputs}); err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
@@ -130,16 +127,18 @@ func (c *cli) importAll(ctx context.Context, api *client.Client, entries []impor
 				delete(e.Request.Env, name)
 			}
 		}
-		if source, _ := e.Request.Source.TakeCredentials(); old.Release > 0 && old.Source.Same(source) && !replace {
+		source, _ := e.Request.Source.TakeCredentials()
+		if old.Release > 0 && old.Source.Same(source) && !replace {
 			*r = imported{Entry: r.Entry, Name: r.Name, Result: "exists", Source: old.Source.String(), URL: old.URL,
 				Reason: "left as it is; --replace deploys the entry over it"}
 			continue
 		}
 		e.Request.Replace = replace
 		deploying.Go(func() error {
-			r.Result = "live"
-			if r.URL, r.Reason = c.importOne(ctx, api, e.Request); r.Reason != "" {
-				r.Result = "failed"
+			if url, err := c.importOne(ctx, api, e.Request); err != nil {
+				r.Result, r.Reason = "failed", err.Error()
+			} else {
+				r.Result, r.URL = "live", url
 			}
 			c.notes.printf("%s: %s\n", r.Name, r.Result)
 			return nil
@@ -148,15 +147,16 @@ func (c *cli) importAll(ctx context.Context, api *client.Client, entries []impor
 	return deploying.Wait()
 }
 
-func (c *cli) importOne(ctx context.Context, api *client.Client, request client.DeployRequest) (url, failure string) {
+func (c *cli) importOne(ctx context.Context, api *client.Client, request client.DeployRequest) (url string, err error) {
 	server, err := openDeployment(ctx, api, request, c.notes)
-	if err == nil {
-		server.Deployment, err = api.Follow(ctx, server.Name, server.Deployment.ID, func(client.Event) error { return nil })
+	if err != nil {
+		return "", err
 	}
-	if err = cmp.Or(err, outcome(server.Deployment)); err != nil {
-		return "", err.Error()
+	ended, err := awaitQuietly(ctx, api, server)
+	if err != nil {
+		return "", err
 	}
-	return server.URL, ""
+	return server.URL, outcome(ended)
 }
 
 func (c *cli) reportImport(results []imported) (err error) {

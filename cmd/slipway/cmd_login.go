@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -46,24 +45,30 @@ saved with the URL and your team in client.json, for later commands.`,
 }
 
 // loginToken takes a token that is piped in, or else signs in, or else asks.
-func (c *cli) loginToken(ctx context.Context, address string, o loginOptions) (secret string, err error) {
-	asked := o.withToken || !term.IsTerminal(int(os.Stdin.Fd()))
-	if asked {
-		if secret, err = c.askSecret("the token"); err != nil || o.withToken || strings.TrimSpace(secret) != "" {
+func (c *cli) loginToken(ctx context.Context, address string, o loginOptions) (string, error) {
+	if o.withToken {
+		return c.askSecret("the token")
+	}
+	piped := !term.IsTerminal(int(os.Stdin.Fd()))
+	if piped {
+		secret, err := c.askSecret("the token")
+		if err != nil || strings.TrimSpace(secret) != "" {
 			return secret, err
 		}
 	}
-	switch secret, err = c.browserToken(ctx, address, o); {
-	case client.CodeOf(err) != client.NotFound:
+	secret, err := c.browserToken(ctx, address, o)
+	if client.CodeOf(err) != client.NotFound {
 		return secret, err
-	case asked:
+	}
+	// The platform has no identity provider.
+	if piped {
 		return "", nil
 	}
 	return c.askSecret("the token")
 }
 
 func (c *cli) signIn(ctx context.Context, address string, o loginOptions) error {
-	if u, err := url.Parse(address); err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || strings.ContainsAny(address, "?#@") {
+	if _, ok := parseSite(address); !ok {
 		return errors.New("that is not a platform's URL; give one such as https://mcp.example.com")
 	}
 	if _, err := os.Stat(filepath.Join(c.data, lockFile)); err == nil {
@@ -84,7 +89,8 @@ func (c *cli) signIn(ctx context.Context, address string, o loginOptions) error 
 	if err != nil {
 		return err
 	}
-	if l.Team = cmp.Or(me.Team, c.team); o.team != "" && l.Team != c.team {
+	l.Team = cmp.Or(me.Team, c.team)
+	if o.team != "" && l.Team != o.team {
 		return fmt.Errorf("this token is for the team %s; leave out --team", l.Team)
 	}
 	if err := l.save(c.data); err != nil {

@@ -84,7 +84,8 @@ func awaitCode(ctx context.Context, listener net.Listener, state string) (string
 	select {
 	case answer := <-answers:
 		if answer.Get("code") == "" {
-			return "", fmt.Errorf("the identity provider refused: %.300q; try again, or ask its administrator", cmp.Or(answer.Get("error_description"), answer.Get("error")))
+			reason := cmp.Or(answer.Get("error_description"), answer.Get("error"))
+			return "", fmt.Errorf("the identity provider refused: %.300q; try again, or ask its administrator", reason)
 		}
 		return answer.Get("code"), nil
 	case <-time.After(browserTimeout):
@@ -96,9 +97,18 @@ func awaitCode(ctx context.Context, listener net.Listener, state string) (string
 
 // openBrowser may fail quietly, since the link has been printed.
 func openBrowser(page string) {
-	command := strings.Fields(cmp.Or(strings.TrimSpace(os.Getenv("BROWSER")),
-		map[string]string{"darwin": "open", "windows": "rundll32 url.dll,FileProtocolHandler"}[runtime.GOOS], "xdg-open"))
-	if cmd := exec.Command(command[0], append(command[1:], page)...); cmd.Start() == nil {
+	command := strings.Fields(os.Getenv("BROWSER"))
+	switch {
+	case len(command) > 0:
+	case runtime.GOOS == "darwin":
+		command = []string{"open"}
+	case runtime.GOOS == "windows":
+		command = []string{"rundll32", "url.dll,FileProtocolHandler"}
+	default:
+		command = []string{"xdg-open"}
+	}
+	cmd := exec.Command(command[0], append(command[1:], page)...)
+	if cmd.Start() == nil {
 		go cmd.Wait() //nolint:errcheck // a browser may outlive slipway
 	}
 }

@@ -4,8 +4,6 @@ import (
 	"context"
 	"fmt"
 	"strconv"
-	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -21,7 +19,8 @@ func (c *cli) logsCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "logs NAME [--build [DEPLOYMENT]]",
 		Short: "Show what a server or its build printed",
-		Long:  "Show what a server printed, with its secrets masked, or the output of a deployment: by its number, or the newest.\nWith --json each line is an object with a time and a text.",
+		Long: "Show what a server printed, with its secrets masked, or the output of a deployment: by its number, or the newest.\n" +
+			"With --json each line is an object with a time and a text.",
 		Example: `  slipway logs weather --since 10m -f
   slipway logs weather --build 12`,
 		Args: cobra.MatchAll(takes(1, 2), func(_ *cobra.Command, args []string) (err error) {
@@ -51,7 +50,9 @@ func (c *cli) logsCommand() *cobra.Command {
 	flags.BoolVarP(&request.Follow, "follow", "f", false, "wait for more lines")
 	flags.StringVar(&request.Member, "member", "", "show only this member's instance")
 	flags.Func("tail", "start with the last `N` lines, or all (default 1000, or with --since all)", func(text string) (err error) {
-		if tailGiven, request.Tail = true, 0; text == "all" {
+		tailGiven = true
+		if text == "all" {
+			request.Tail = 0
 			return nil
 		}
 		if request.Tail, err = strconv.Atoi(text); err != nil || request.Tail < 1 || request.Tail > client.MaxTail {
@@ -59,22 +60,10 @@ func (c *cli) logsCommand() *cobra.Command {
 		}
 		return nil
 	})
-	flags.Func("since", "start at this `time`: 10m, 2d, 2030-01-31 or 2030-01-31T09:00:00Z", func(text string) (err error) {
-		request.Since, err = parseSince(text, time.Now())
-		return err
-	})
+	flags.Func("since", "start at this `time`: 10m, 2d, 2030-01-31 or 2030-01-31T09:00:00Z", moment(&request.Since))
 	return cmd
 }
 
 func (c *cli) printLines(lines []bus.Line) error {
-	var batch strings.Builder
-	for _, line := range lines {
-		if !c.json {
-			fmt.Fprintf(&batch, "%s  %s\n", localTime(line.Time), line.Text)
-		} else if err := c.out.record(line); err != nil {
-			return err
-		}
-	}
-	c.out.printf("%s", &batch)
-	return nil
+	return printEach(c, lines, func(line bus.Line) string { return localTime(line.Time) + "  " + line.Text })
 }

@@ -44,8 +44,9 @@ func (c *cli) planCommand() *cobra.Command {
 
 // plan leaves a repository to the platform if there is one, since a deploy would use its credentials and links.
 func (c *cli) plan(ctx context.Context, source deployment.Source) (none deployment.Plan, err error) {
-	if l, err := findLogin(c.data, os.Getenv); err == nil && source.Kind == deployment.GitHub {
-		switch planned, err := client.New(l.URL, l.Token, c.team).Plan(ctx, client.PlanRequest{Source: source}); {
+	if api, err := c.api(); err == nil && source.Kind == deployment.GitHub {
+		planned, err := api.Plan(ctx, client.PlanRequest{Source: source})
+		switch {
 		case planned.Plan != nil:
 			return *planned.Plan, nil
 		case planned.Error != nil:

@@ -98,7 +98,9 @@ func (c *cli) releasesCommand() *cobra.Command {
 					number += " (live)"
 				}
 				commit := strings.TrimSpace(fmt.Sprintf("%.7s %s", cmp.Or(r.Commit.SHA, "-"), oneLine(r.Commit.Message, 40)))
-				rows = append(rows, []string{number, localTime(r.Created), string(r.Trigger), cmp.Or(r.Version, commit), strconv.Itoa(r.Tools), cmp.Or(r.Changes.String(), "-")})
+				rows = append(rows, []string{
+					number, localTime(r.Created), string(r.Trigger), cmp.Or(r.Version, commit), strconv.Itoa(r.Tools), cmp.Or(r.Changes.String(), "-"),
+				})
 			}
 			c.out.table(rows)
 			return nil

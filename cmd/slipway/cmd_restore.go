@@ -18,7 +18,7 @@ import (
 	"github.com/slipway-mcp/slipway/pkg/client"
 	"github.com/slipway-mcp/slipway/pkg/cluster"
 	"github.com/slipway-mcp/slipway/pkg/store"
-	"github.com/slipway-mcp/slipway/pkg/telemetry"
+	"github.com/slipway-mcp/slipway/pkg/wait"
 )
 
 type restoreFlags struct{ keys, urls, credentials, server, member string }
@@ -89,7 +89,8 @@ func (c *cli) restore(ctx context.Context, f restoreFlags, file io.Reader, conte
 		k := &keys[i]
 		if err := k.find(f.keys); err != nil {
 			return fmt.Errorf("%w; put the right one there. Without it, %s", err, k.loss)
-		} else if k.text == nil && k.holder == bus.Spawner {
+		}
+		if k.text == nil && k.holder == bus.Spawner {
 			return fmt.Errorf("%s is not in %s; without it, %s", k.name, f.keys, k.loss)
 		}
 	}
@@ -103,7 +104,10 @@ func (c *cli) restore(ctx context.Context, f restoreFlags, file io.Reader, conte
 		for _, k := range keys {
 			if k.text != nil {
 				err = errors.Join(err, c.installKey(k, f.credentials))
-			} else if without[k.name] = k.loss; k.public != "" {
+				continue
+			}
+			without[k.name] = k.loss
+			if k.public != "" {
 				err = errors.Join(err, access.ForgetKey(ctx, s, k.holder))
 			}
 		}
@@ -158,33 +162,25 @@ func (c *cli) openTarget(ctx context.Context, f restoreFlags) (b *bus.Bus, disco
 	if _, err := os.Stat(filepath.Join(c.data, "node")); err == nil { // a spawner's, even if its NATS is elsewhere
 		return nil, nil, errHasData(c.data)
 	}
-	log, err := telemetry.NewLogger(os.Stderr, os.Getenv("LOG_LEVEL"))
+	h, err := openHome(ctx, c.data, "", "")
 	if err != nil {
 		return nil, nil, err
 	}
-	lock, err := claimData(ctx, c.data)
-	if err != nil {
+	if b, err = h.connect(bus.Control); err != nil {
+		h.close()
 		return nil, nil, err
 	}
-	nats, err := bus.Embed(filepath.Join(c.data, "nats"), log)
-	if err != nil {
-		return nil, nil, errors.Join(err, lock.Close())
-	}
-	stop := func() { nats.Close(); lock.Close() }
-	if b, err = nats.Connect(bus.Control); err != nil {
-		stop()
-		return nil, nil, err
-	}
-	return b, func() { b.Close(); stop() }, nil
+	return b, func() { b.Close(); h.close() }, nil
 }
 
 // awaitJetStream gives a cluster that has just started time to elect its leader.
 func awaitJetStream(ctx context.Context, b *bus.Bus) error {
-	for deadline := time.Now().Add(time.Minute); ; time.Sleep(250 * time.Millisecond) {
+	deadline := time.Now().Add(time.Minute)
+	for {
 		asking, cancel := context.WithTimeout(ctx, time.Second)
 		err := store.Prepare(asking, b)
 		cancel()
-		if !bus.Unavailable(err) || time.Now().After(deadline) {
+		if !bus.Unavailable(err) || time.Now().After(deadline) || !wait.For(ctx, 250*time.Millisecond) {
 			return err
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"sync"
 
 	"github.com/slipway-mcp/slipway/pkg/backup"
 	"github.com/slipway-mcp/slipway/pkg/client"
@@ -14,13 +15,14 @@ import (
 func (c *cli) restoreData(ctx context.Context, api *client.Client, f restoreFlags, file io.Reader, contents backup.Contents) (failed error) {
 	wanted := map[string]backup.Instance{}
 	for _, i := range contents.Instances {
-		switch {
-		case i.Team != c.team || i.Server != f.server || i.Removed || f.member != "" && i.Member != f.member:
-		case i.Lacking != "":
-			failed = errors.Join(failed, fmt.Errorf("the backup lacks the data of %s (%s); use an earlier one", i.Member, i.Lacking))
-		default:
-			wanted[i.Data.Name] = i
+		if i.Team != c.team || i.Server != f.server || i.Removed || f.member != "" && i.Member != f.member {
+			continue
 		}
+		if i.Lacking != "" {
+			failed = errors.Join(failed, fmt.Errorf("the backup lacks the data of %s (%s); use an earlier one", i.Member, i.Lacking))
+			continue
+		}
+		wanted[i.Data.Name] = i
 	}
 	if len(wanted) == 0 && failed == nil {
 		return fmt.Errorf("the backup has no data of %s in the team %s; check --server, --member and --team", f.server, c.team)
@@ -31,13 +33,7 @@ func (c *cli) restoreData(ctx context.Context, api *client.Client, f restoreFlag
 		if !ok {
 			return nil
 		}
-		// The transport may read on after a refusal, so it is given a pipe that ends with the request.
-		r, w := io.Pipe()
-		copied := make(chan struct{})
-		go func() { _, err := io.Copy(w, packed); w.CloseWithError(err); close(copied) }()
-		err := api.RestoreData(ctx, i.Server, i.Member, i.Data.Digest, r)
-		r.Close()
-		<-copied
+		err := sendData(ctx, api, i, packed)
 		switch {
 		case err == nil:
 			restored = append(restored, i.Member)
@@ -49,8 +45,22 @@ func (c *cli) restoreData(ctx context.Context, api *client.Client, f restoreFlag
 		}
 		return nil
 	})
-	if failed = errors.Join(failed, err); failed == nil && len(restored) == 0 {
+	failed = errors.Join(failed, err)
+	if failed == nil && len(restored) == 0 {
 		return fmt.Errorf("nothing was restored, as no instance of %s has lost its node", f.server)
 	}
 	return errors.Join(failed, c.print(map[string]any{"server": f.server, "restored": restored}, ""))
+}
+
+// sendData gives the transport a pipe that ends with the request, since it may otherwise read on after a refusal.
+func sendData(ctx context.Context, api *client.Client, i backup.Instance, packed io.Reader) error {
+	r, w := io.Pipe()
+	var copying sync.WaitGroup
+	defer copying.Wait()
+	defer r.Close()
+	copying.Go(func() {
+		_, err := io.Copy(w, packed)
+		w.CloseWithError(err)
+	})
+	return api.RestoreData(ctx, i.Server, i.Member, i.Data.Digest, r)
 }

@@ -34,11 +34,11 @@ A change restarts the instances that it concerns, with no build.`,
 		Short:   "Remove variables",
 		Example: "  slipway secret rm weather API_KEY",
 		Args:    takes(1, math.MaxInt),
-	}, func(keys []string) (request client.SecretsRequest, err error) {
-		if request.Unset = keys; len(keys) == 0 {
-			err = errors.New("there is nothing to remove; give a KEY")
+	}, func(keys []string) (client.SecretsRequest, error) {
+		if len(keys) == 0 {
+			return client.SecretsRequest{}, errors.New("there is nothing to remove; give a KEY")
 		}
-		return request, err
+		return client.SecretsRequest{Unset: keys}, nil
 	}), c.rotateKeyCommand())
 }
 
@@ -57,7 +57,11 @@ func (c *cli) secretSetCommand() *cobra.Command {
   slipway secret set --team-wide API_KEY`,
 		Args: takes(0, math.MaxInt),
 	}, func(args []string) (request client.SecretsRequest, err error) {
-		if request.Files, err = readFiles(files); err == nil && (len(files) == 0 || len(args) > 0 || file != "") {
+		if request.Files, err = readFiles(files); err != nil {
+			return request, err
+		}
+		onlyFiles := len(files) > 0 && len(args) == 0 && file == ""
+		if !onlyFiles {
 			request.Env, err = c.readSecrets(file, args)
 		}
 		return request, err
@@ -82,22 +86,21 @@ func readFiles(flags []string) (map[string][]byte, error) {
 		if err != nil {
 			return nil, fmt.Errorf("cannot read the file for %s: %w; check its path", name, err)
 		}
-		if files[name] = content; len(content) == 0 {
+		if len(content) == 0 {
 			return nil, fmt.Errorf("the file for %s is empty; check its path", name)
 		}
+		files[name] = content
 	}
 	return files, nil
 }
 
 // readSecretFile stops just past the limit.
-func readSecretFile(path string) (_ []byte, err error) {
-	file := os.Stdin
-	if path != "-" {
-		if file, err = os.Open(path); err != nil {
-			return nil, err
-		}
-		defer file.Close()
+func readSecretFile(path string) ([]byte, error) {
+	file, err := openInput(path)
+	if err != nil {
+		return nil, err
 	}
+	defer file.Close()
 	return io.ReadAll(io.LimitReader(file, deployment.MaxFile+1))
 }
 
@@ -107,7 +110,8 @@ func (c *cli) readSecrets(file string, args []string) (map[string]string, error)
 		// Only a header has a '-' in its name, and so do many values.
 		notHeader := strings.Contains(args[0], "-") && http.CanonicalHeaderKey(args[0]) != args[0]
 		if notHeader || deployment.ValidateEnv(map[string]string{args[0]: ""}) != nil {
-			return nil, errors.New("that KEY cannot be set; use letters, digits and '_' (or a header, as in X-Api-Key), and no switch of a loader or a runtime, such as PATH")
+			return nil, errors.New("that KEY cannot be set; use letters, digits and '_' (or a header, as in X-Api-Key), " +
+				"and no switch of a loader or a runtime, such as PATH")
 		}
 		value, err := c.askSecret(args[0])
 		if err != nil {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -72,12 +73,15 @@ func (c *cli) setTeamSecrets(ctx context.Context, api *client.Client, request cl
 			continue
 		}
 		c.commentary().printf("Trying the change on %s\n", server.Name)
-		if server.Deployment, err = api.Follow(ctx, server.Name, server.Deployment.ID, func(client.Event) error { return nil }); err == nil {
+		server.Deployment, err = awaitQuietly(ctx, api, *server)
+		if err == nil {
 			err = outcome(server.Deployment)
 		}
-		if failures = errors.Join(failures, err); err == nil {
-			lines = append(lines, server.Name+" is live with it")
+		if err != nil {
+			failures = errors.Join(failures, err)
+			continue
 		}
+		lines = append(lines, server.Name+" is live with it")
 	}
 	return errors.Join(failures, c.print(offered, "%s\n", strings.Join(lines, "\n")))
 }
@@ -118,10 +122,7 @@ func (c *cli) secretLsCommand() *cobra.Command {
 }
 
 func describeSecret(s client.Secret) string {
-	text := s.Layer
-	if text == "" {
-		text = "not set"
-	}
+	text := cmp.Or(s.Layer, "not set")
 	for _, note := range []struct {
 		applies bool
 		text    string

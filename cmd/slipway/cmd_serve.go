@@ -4,22 +4,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/slipway-mcp/slipway/pkg/bus"
-	"github.com/slipway-mcp/slipway/pkg/cluster"
 	"github.com/slipway-mcp/slipway/pkg/sandbox"
-	"github.com/slipway-mcp/slipway/pkg/telemetry"
 )
 
 func (c *cli) serveCommand() *cobra.Command {
-	var (
-		s    settings
-		urls string
-	)
+	var s settings
 	cmd := &cobra.Command{
 		Use:   "serve SERVICE... --nats URL",
 		Short: "Run any of the services against a NATS cluster",
@@ -34,48 +28,29 @@ folder of its own. It waits for NATS, and for a first control. Without control, 
 					return fmt.Errorf("there is no service %q; choose from %v", name, bus.Services())
 				}
 			}
-			if urls == "" {
+			if s.nats == "" {
 				return errors.New("give the NATS servers with --nats, or run slipway up, which has its own")
 			}
 			names := slices.DeleteFunc(bus.Services(), func(name bus.Service) bool { return !slices.Contains(args, string(name)) })
-			if !cmd.Flags().Changed("listen") && !slices.ContainsFunc(names, func(s bus.Service) bool { return !sandboxes([]bus.Service{s}) }) {
+			if !cmd.Flags().Changed("listen") && !slices.ContainsFunc(names, hasRoutes) {
 				s.listen = ""
 			}
-			if sandboxes(names) {
+			if slices.ContainsFunc(names, needsSandbox) {
 				if err := sandbox.Supervise(); err != nil {
 					return err
 				}
 			}
-			return c.serve(cmd.Context(), s, names, urls)
+			return c.runNode(cmd.Context(), s, names, func(_ context.Context, n *node) error {
+				n.log.Info("serving", "services", names, "url", n.url)
+				if !c.json {
+					return nil
+				}
+				return c.out.record(map[string]any{"services": names, "url": n.url, "data": c.data})
+			})
 		},
 	}
-	cmd.Flags().StringVar(&urls, "nats", "", "the NATS servers' `URLs`, with commas between")
+	cmd.Flags().StringVar(&s.nats, "nats", "", "the NATS servers' `URLs`, with commas between")
 	cmd.Flags().StringVar(&s.credentials, "credentials", "", "the `folder` that slipway cluster init made")
 	s.add(cmd.Flags())
 	return cmd
-}
-
-func (c *cli) serve(ctx context.Context, s settings, names []bus.Service, urls string) error {
-	stop, hurry := interrupts(ctx)
-	log, err := telemetry.NewLogger(os.Stderr, os.Getenv("LOG_LEVEL"))
-	if err != nil {
-		return err
-	}
-	lock, err := claimData(ctx, c.data)
-	if err != nil {
-		return err
-	}
-	defer lock.Close()
-	n, err := openNode(stop, s, c.data, names, log, func(name bus.Service) (*bus.Bus, error) { return cluster.Connect(urls, s.credentials, name) })
-	if err != nil {
-		return err
-	}
-	defer n.close()
-	if c.json {
-		if err := c.out.record(map[string]any{"services": names, "url": n.url, "data": c.data}); err != nil {
-			return err
-		}
-	}
-	log.Info("serving", "services", names, "url", n.url)
-	return n.serve(stop, hurry)
 }

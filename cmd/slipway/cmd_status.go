@@ -45,7 +45,8 @@ func (c *cli) lsCommand() *cobra.Command {
 				if s.AutoDeploy.Paused {
 					state += " (auto-deploy paused)"
 				}
-				rows = append(rows, []string{s.Name, state, strconv.Itoa(s.Tools), cmp.Or(s.Version, fmt.Sprintf("%.7s", s.Commit), "-"), s.Source.String(), s.URL})
+				builtFrom := cmp.Or(s.Version, fmt.Sprintf("%.7s", s.Commit), "-")
+				rows = append(rows, []string{s.Name, state, strconv.Itoa(s.Tools), builtFrom, s.Source.String(), s.URL})
 			}
 			c.out.table(rows)
 			return nil
@@ -75,7 +76,10 @@ func (c *cli) statusCommand() *cobra.Command {
 }
 
 func describeServer(s client.Server) [][]string {
-	rows := [][]string{{"Name", s.Name}, {"State", s.State}, {"URL", s.URL}, {"Source", s.Source.String()}, {"Commit", s.Commit}, {"Spec", s.Spec}, {"Version", s.Version}}
+	rows := [][]string{
+		{"Name", s.Name}, {"State", s.State}, {"URL", s.URL},
+		{"Source", s.Source.String()}, {"Commit", s.Commit}, {"Spec", s.Spec}, {"Version", s.Version},
+	}
 	if s.Release > 0 {
 		release := strconv.Itoa(s.Release)
 		if s.Runtime.Name != "" {

@@ -39,7 +39,8 @@ func (c *cli) toolsCommand() *cobra.Command {
 					InputSchema       struct{ Required []string }
 				}
 				_ = json.Unmarshal(raw, &tool) // a field of another type stays empty, and the rest is still worth showing
-				rows = append(rows, []string{oneLine(tool.Name, 128), oneLine(strings.Join(tool.InputSchema.Required, ", "), 40), oneLine(tool.Description, 80)})
+				required := strings.Join(tool.InputSchema.Required, ", ")
+				rows = append(rows, []string{oneLine(tool.Name, 128), oneLine(required, 40), oneLine(tool.Description, 80)})
 			}
 			c.out.table(rows)
 			return nil
@@ -77,7 +78,8 @@ JSON is an object of arguments, or - to read that from stdin.`,
 }
 
 func readArguments(arg string) (text []byte, err error) {
-	if text = []byte(arg); arg == "-" {
+	text = []byte(arg)
+	if arg == "-" {
 		if text, err = io.ReadAll(io.LimitReader(os.Stdin, client.MaxRequest+1)); err != nil {
 			return nil, err
 		}

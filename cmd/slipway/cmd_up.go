@@ -3,9 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"os"
-	"path/filepath"
-	"sync"
 
 	"github.com/spf13/cobra"
 
@@ -14,7 +11,6 @@ import (
 	"github.com/slipway-mcp/slipway/pkg/deployment"
 	"github.com/slipway-mcp/slipway/pkg/sandbox"
 	"github.com/slipway-mcp/slipway/pkg/store"
-	"github.com/slipway-mcp/slipway/pkg/telemetry"
 )
 
 func (c *cli) upCommand() *cobra.Command {
@@ -42,7 +38,7 @@ For private repositories and push to deploy, set SLIPWAY_GITHUB_TOKEN, or first 
 					return err
 				}
 			}
-			return c.up(cmd.Context(), s, first)
+			return c.runNode(cmd.Context(), s, bus.Services(), func(ctx context.Context, n *node) error { return c.greet(ctx, n, first) })
 		},
 	}
 	cmd.Flags().StringVar(&deploy, "deploy", "", "deploy this `SOURCE` once up, and print a client's configuration")
@@ -50,51 +46,26 @@ For private repositories and push to deploy, set SLIPWAY_GITHUB_TOKEN, or first 
 	return cmd
 }
 
-func (c *cli) up(ctx context.Context, s settings, first deployment.Source) error {
-	stop, hurry := interrupts(ctx)
-	log, err := telemetry.NewLogger(os.Stderr, os.Getenv("LOG_LEVEL"))
-	if err != nil {
-		return err
-	}
-	lock, err := claimData(ctx, c.data)
-	if err != nil {
-		return err
-	}
-	defer lock.Close()
-	nats, err := bus.Embed(filepath.Join(c.data, "nats"), log)
-	if err != nil {
-		return err
-	}
-	defer nats.Close()
-	n, err := openNode(stop, s, c.data, bus.Services(), log, nats.Connect)
-	if err != nil {
-		return err
-	}
-	defer n.close()
-
-	var greeting sync.WaitGroup
-	defer greeting.Wait()
-	greeting.Go(func() {
-		// The platform stays up after a failed deploy: it has other servers, and the failure's logs.
-		if err := c.greet(stop, n, first); err != nil && stop.Err() == nil {
-			c.notes.printf("slipway: %v\n", err)
-		}
-	})
-	return n.serve(stop, hurry)
-}
-
 // greet says where the platform is, and deploys the first source if there is one.
 func (c *cli) greet(ctx context.Context, n *node, first deployment.Source) error {
-	show, link := c.commentary(), c.operatorLink(ctx)
-	if !c.json {
-		show.printf("slipway is up at %s, with its data in %s\n", n.publicURL, c.data)
-		show.printf("Sign in to the dashboard: %s\n", cmp.Or(link, "run slipway dashboard"))
-	} else if err := c.out.record(map[string]string{"url": n.publicURL, "data": c.data, "sign_in": link}); err != nil {
-		return err
+	link := c.operatorLink(ctx)
+	if c.json {
+		if err := c.out.record(map[string]string{"url": n.publicURL, "data": c.data, "sign_in": link}); err != nil {
+			return err
+		}
+	} else {
+		c.out.printf("slipway is up at %s, with its data in %s\n", n.publicURL, c.data)
+		c.out.printf("Sign in to the dashboard: %s\n", cmp.Or(link, "run slipway dashboard"))
 	}
 	if first.Kind == "" {
 		return nil
 	}
+	return c.deployFirst(ctx, first)
+}
+
+// deployFirst deploys as the operator, and prints a client's configuration.
+func (c *cli) deployFirst(ctx context.Context, first deployment.Source) error {
+	show := c.commentary()
 	l, err := readLogin(c.data)
 	if err != nil {
 		return err

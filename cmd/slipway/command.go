@@ -31,7 +31,9 @@ func takes(least, most int) cobra.PositionalArgs {
 }
 
 // listCommand makes a noun's ls.
-func listCommand[T any](c *cli, noun, short string, list func(*client.Client, context.Context) ([]T, error), head []string, row func(T) []string) *cobra.Command {
+func listCommand[T any](
+	c *cli, noun, short string, list func(*client.Client, context.Context) ([]T, error), head []string, row func(T) []string,
+) *cobra.Command {
 	return &cobra.Command{
 		Use:     "ls",
 		Short:   short,

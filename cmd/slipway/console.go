@@ -23,11 +23,9 @@ var jsonControls = regexp.MustCompile(`[\x7f-\x9f\x{202a}-\x{202e}\x{2066}-\x{20
 // console prints text that may come from a repository or a server, and so never passes on a control sequence.
 type console struct{ file *os.File }
 
-func plain(text string) string { return printable.Text(text) }
-
 // oneLine is the first line of a text, cut to a width.
 func oneLine(text string, width int) string {
-	text, _, _ = strings.Cut(strings.TrimSpace(plain(text)), "\n")
+	text, _, _ = strings.Cut(strings.TrimSpace(printable.Text(text)), "\n")
 	line := []rune(strings.ReplaceAll(text, "\t", " "))
 	if len(line) > width {
 		return string(line[:max(0, width-1)]) + "…"
@@ -36,7 +34,7 @@ func oneLine(text string, width int) string {
 }
 
 func (c console) printf(format string, args ...any) {
-	fmt.Fprint(c.file, plain(fmt.Sprintf(format, args...)))
+	fmt.Fprint(c.file, printable.Text(fmt.Sprintf(format, args...)))
 }
 
 // table aligns columns. A cell of the last column may have several lines.
@@ -45,7 +43,7 @@ func (c console) table(rows [][]string) {
 	defer buffer.Flush()
 	w := tabwriter.NewWriter(buffer, 0, 0, 2, ' ', 0)
 	for _, row := range rows {
-		line := plain(strings.Join(row, "\t"))
+		line := printable.Text(strings.Join(row, "\t"))
 		fmt.Fprintln(w, strings.ReplaceAll(line, "\n", "\n"+strings.Repeat("\t", len(row)-1)))
 	}
 	w.Flush()
@@ -115,3 +113,22 @@ func (c *cli) commentary() console {
 }
 
 func localTime(t time.Time) string { return t.Local().Format(time.DateTime) }
+
+// printEach shows part of a stream: a JSON record for each item with --json, and otherwise a line.
+func printEach[T any](c *cli, items []T, line func(T) string) error {
+	if c.json {
+		for _, item := range items {
+			if err := c.out.record(item); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	var batch strings.Builder
+	for _, item := range items {
+		batch.WriteString(line(item))
+		batch.WriteByte('\n')
+	}
+	c.out.printf("%s", &batch)
+	return nil
+}

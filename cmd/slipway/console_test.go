@@ -6,6 +6,8 @@ import (
 	"testing"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/slipway-mcp/slipway/pkg/printable"
 )
 
 func TestOneLineFitsItsWidth(t *testing.T) {
@@ -29,7 +31,7 @@ func FuzzNoControlReachesTheTerminal(f *testing.F) {
 		if err := json.Unmarshal([]byte(encoded.String()), &decoded); err != nil || utf8.ValidString(text) && decoded != text {
 			t.Errorf("JSON gave back %q, %v", decoded, err)
 		}
-		if shown := plain(text) + encoded.String(); strings.ContainsFunc(shown, func(r rune) bool { return unicode.IsControl(r) && r != '\n' && r != '\t' }) {
+		if shown := printable.Text(text) + encoded.String(); strings.ContainsFunc(shown, func(r rune) bool { return unicode.IsControl(r) && r != '\n' && r != '\t' }) {
 			t.Errorf("%q holds a control character", shown)
 		}
 	})

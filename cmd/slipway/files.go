@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 )
@@ -23,10 +24,14 @@ func writeJSON(name string, value any) error {
 }
 
 func writeBytes(name string, text []byte) error {
-	return writeWhole(name, func(file *os.File) (string, error) { _, err := file.Write(text); return name, err })
+	return writeWhole(name, func(file *os.File) (string, error) {
+		_, err := file.Write(text)
+		return name, err
+	})
 }
 
-// writeWhole replaces a private file whole, so that no command reads half of it. write has the last word on its name.
+// writeWhole replaces a private file whole, so that no command reads half of it. write returns the name to give it,
+// which may depend on what was written.
 func writeWhole(name string, write func(*os.File) (string, error)) error {
 	file, err := os.CreateTemp(filepath.Dir(name), filepath.Base(name)+".part-*") // mode 0600
 	if err != nil {
@@ -48,4 +53,12 @@ func writeWhole(name string, write func(*os.File) (string, error)) error {
 	}
 	_ = folder.Sync() // Windows cannot sync a folder
 	return folder.Close()
+}
+
+// openInput opens a file that a command was given, or stdin for "-".
+func openInput(name string) (io.ReadCloser, error) {
+	if name == "-" {
+		return io.NopCloser(os.Stdin), nil
+	}
+	return os.Open(name)
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"net/url"
 	"strconv"
 	"strings"
 	"time"
@@ -21,10 +22,12 @@ func twinOf(flag *pflag.Flag) string {
 func applyTwins(flags *pflag.FlagSet, getenv func(string) string) (err error) {
 	flags.VisitAll(func(flag *pflag.Flag) {
 		twin := twinOf(flag)
-		if value := getenv(twin); value != "" && !flag.Changed && flag.Name != "help" && flag.Name != "version" {
-			if refused := flags.Set(flag.Name, value); refused != nil {
-				err = errors.Join(err, fmt.Errorf("%s: %w", twin, refused))
-			}
+		value := getenv(twin)
+		if value == "" || flag.Changed || flag.Name == "help" || flag.Name == "version" {
+			return
+		}
+		if refused := flags.Set(flag.Name, value); refused != nil {
+			err = errors.Join(err, fmt.Errorf("%s: %w", twin, refused))
 		}
 	})
 	return err
@@ -70,6 +73,14 @@ func size(value *int64) pflag.Value {
 	return limit[int64]{value, "size", "512MiB or 2GiB", parse, func(n int64) string { return humanize.IBytes(uint64(n)) }}
 }
 
+// moment reads a flag that is a time or an age.
+func moment(at *time.Time) func(string) error {
+	return func(text string) (err error) {
+		*at, err = parseSince(text, time.Now())
+		return err
+	}
+}
+
 func parseSince(text string, now time.Time) (time.Time, error) {
 	if ago, err := time.ParseDuration(text); err == nil && ago >= 0 {
 		return now.Add(-ago), nil
@@ -83,4 +94,13 @@ func parseSince(text string, now time.Time) (time.Time, error) {
 		}
 	}
 	return time.Time{}, fmt.Errorf("use an age such as 10m or 2d, or a time such as %s", now.Format(time.RFC3339))
+}
+
+// parseSite takes an http or https URL with a host, and with no user, query or fragment.
+func parseSite(text string) (*url.URL, bool) {
+	u, err := url.Parse(text)
+	if err != nil || strings.ContainsAny(text, "?#@") {
+		return nil, false
+	}
+	return u, (u.Scheme == "http" || u.Scheme == "https") && u.Host != ""
 }

@@ -35,7 +35,8 @@ func readGitHub(data string, getenv func(string) string) (g githubSettings, err 
 	if err != nil && !errors.Is(err, os.ErrNotExist) {
 		return g, err
 	}
-	g.APIURL, g.Token = cmp.Or(getenv("SLIPWAY_GITHUB_API_URL"), saved.APIURL), getenv("SLIPWAY_GITHUB_TOKEN")
+	g.APIURL = cmp.Or(getenv("SLIPWAY_GITHUB_API_URL"), saved.APIURL)
+	g.Token = getenv("SLIPWAY_GITHUB_TOKEN")
 	if id := getenv("SLIPWAY_GITHUB_APP_ID"); id != "" {
 		if g.AppID, err = strconv.ParseInt(id, 10, 64); err != nil {
 			return g, errors.New("SLIPWAY_GITHUB_APP_ID is not a number; use the App ID from the App's settings page")
@@ -44,7 +45,8 @@ func readGitHub(data string, getenv func(string) string) (g githubSettings, err 
 	if apiRoot(g.APIURL) != apiRoot(saved.APIURL) || g.AppID != 0 && g.AppID != saved.ID {
 		saved = savedApp{} // its key is for no other GitHub, and no other App
 	}
-	g.AppID, g.webhookSecret = cmp.Or(g.AppID, saved.ID), cmp.Or(strings.TrimRight(getenv("SLIPWAY_GITHUB_WEBHOOK_SECRET"), "\r\n"), saved.WebhookSecret)
+	g.AppID = cmp.Or(g.AppID, saved.ID)
+	g.webhookSecret = cmp.Or(strings.TrimRight(getenv("SLIPWAY_GITHUB_WEBHOOK_SECRET"), "\r\n"), saved.WebhookSecret)
 	if file := getenv("SLIPWAY_GITHUB_APP_KEY_FILE"); file != "" {
 		if g.AppKey, err = os.ReadFile(file); err != nil {
 			return g, fmt.Errorf("SLIPWAY_GITHUB_APP_KEY_FILE: %w", err)

@@ -78,12 +78,14 @@ Every flag has a twin in the environment:
 	group("Use", c.connectCommand(), c.toolsCommand(), c.callCommand(), c.mcpCommand())
 	group("Control", c.restartCommand(), c.stopCommand(), c.startCommand(), c.rmCommand())
 	group("Share", c.loginCommand(), c.teamCommand(), c.memberCommand(), c.tokenCommand())
-	group("Operate", c.upCommand(), c.serveCommand(), c.clusterCommand(), c.backupCommand(), c.restoreCommand(), c.doctorCommand(), c.githubCommand(), c.openAPICommand(), c.versionCommand())
+	group("Operate", c.upCommand(), c.serveCommand(), c.clusterCommand(), c.backupCommand(), c.restoreCommand(),
+		c.doctorCommand(), c.githubCommand(), c.openAPICommand(), c.versionCommand())
 	root.AddCommand(environmentTopic())
 	c.addCompletion(root)
 	return root
 }
 
+// prepare runs before every command, once its line has been parsed.
 func (c *cli) prepare(cmd *cobra.Command, _ []string) (err error) {
 	if err := applyTwins(cmd.Flags(), os.Getenv); err != nil {
 		return err
@@ -93,10 +95,13 @@ func (c *cli) prepare(cmd *cobra.Command, _ []string) (err error) {
 		return err
 	}
 	if c.data != "" {
-		c.data, err = filepath.Abs(c.data)
+		if c.data, err = filepath.Abs(c.data); err != nil {
+			return err
+		}
 	}
-	if saved, _ := findLogin(c.data, os.Getenv); saved.Team != "" && !cmd.Flags().Changed("team") && cmd.Name() != "login" {
+	saved, _ := findLogin(c.data, os.Getenv) // a command that needs the login reports what is wrong with it
+	if saved.Team != "" && !cmd.Flags().Changed("team") && cmd.Name() != "login" {
 		c.team = saved.Team
 	}
-	return err
+	return nil
 }

@@ -33,6 +33,7 @@ type node struct {
 	settings
 	data      string
 	url       string // of its API, on this machine
+	adminURL  string // of --admin-listen, on this machine
 	log       *slog.Logger
 	metrics   *telemetry.Metrics
 	host      *sandbox.Host // nil if no service here needs it
@@ -60,10 +61,12 @@ type (
 	opener    func(ctx context.Context, p job.Platform) (service, error)
 )
 
-// sandboxes reports whether any of the services handles a repository's files or runs its code.
-func sandboxes(names []bus.Service) bool {
-	return slices.ContainsFunc(names, func(s bus.Service) bool { return s == bus.Fetcher || s == bus.Builder || s == bus.Spawner })
+// needsSandbox reports whether a service handles a repository's files or runs its code.
+func needsSandbox(s bus.Service) bool {
+	return s == bus.Fetcher || s == bus.Builder || s == bus.Spawner
 }
+
+func hasRoutes(s bus.Service) bool { return s == bus.Control || s == bus.Webhook || s == bus.Gateway }
 
 // openNode opens the listeners and the services. Until the node serves, connections wait.
 func openNode(ctx context.Context, s settings, data string, names []bus.Service, log *slog.Logger, connect connector) (_ *node, err error) {
@@ -76,7 +79,7 @@ func openNode(ctx context.Context, s settings, data string, names []bus.Service,
 			n.close()
 		}
 	}()
-	if sandboxes(names) {
+	if slices.ContainsFunc(names, needsSandbox) {
 		if err := n.openHost(); err != nil {
 			return nil, err
 		}
@@ -108,7 +111,8 @@ func (n *node) openHost() error {
 
 // add opens a service on a connection of its own. It waits for a cluster that is still starting, and for its control.
 func (n *node) add(ctx context.Context, name bus.Service) error {
-	for warnAt := time.Now().Add(time.Second); ; {
+	warnAt := time.Now().Add(time.Second)
+	for {
 		err := n.tryAdd(ctx, name)
 		if !unreachable(err) && !bus.Unavailable(err) && !errors.Is(err, store.ErrNotCreated) {
 			return err
@@ -143,13 +147,16 @@ func (n *node) tryAdd(ctx context.Context, name bus.Service) (err error) {
 		n.buses[name] = b
 	}
 	records, err := store.Open(ctx, b)
-	if err == nil && name != bus.Webhook {
-		err = n.openAudit(ctx, b, records)
-	}
 	if err != nil {
 		return err
 	}
-	s, err := n.openers()[name](ctx, job.Platform{Bus: b, Store: records, Log: n.log.With("service", name), Metrics: n.metrics, Audit: n.audit})
+	if name != bus.Webhook {
+		if err := n.openAudit(ctx, b, records); err != nil {
+			return err
+		}
+	}
+	open := n.openers()[name]
+	s, err := open(ctx, job.Platform{Bus: b, Store: records, Log: n.log.With("service", name), Metrics: n.metrics, Audit: n.audit})
 	if err != nil {
 		return err
 	}

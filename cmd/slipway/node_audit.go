@@ -27,11 +27,16 @@ func (n *node) openAudit(ctx context.Context, b *bus.Bus, records *store.Store) 
 		return err
 	}
 	marker, err := os.OpenFile(filepath.Join(n.data, unflushedFile), os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o600)
-	if err == nil {
-		return errors.Join(marker.Sync(), marker.Close())
-	} else if !errors.Is(err, os.ErrExist) {
+	if errors.Is(err, os.ErrExist) {
+		return n.recordLoss(ctx, records)
+	}
+	if err != nil {
 		return err
 	}
+	return errors.Join(marker.Sync(), marker.Close())
+}
+
+func (n *node) recordLoss(ctx context.Context, records *store.Store) error {
 	teams, err := records.Teams.List(ctx, ">")
 	for _, team := range teams {
 		n.audit.Add(audit.Record{Kind: audit.Loss, Outcome: audit.Failed, TeamID: team.Key,

@@ -3,7 +3,6 @@ package main
 import (
 	"fmt"
 	"net/http"
-	"net/url"
 	"strings"
 
 	"github.com/slipway-mcp/slipway/pkg/dashboard"
@@ -14,13 +13,13 @@ import (
 func (n *node) dashboardAddress() (string, error) {
 	switch {
 	case n.dashboardURL != "":
-		u, err := url.Parse(strings.TrimRight(n.dashboardURL, "/"))
-		if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || u.Path != "" || strings.ContainsAny(n.dashboardURL, "?#@") {
+		u, ok := parseSite(strings.TrimRight(n.dashboardURL, "/"))
+		if !ok || u.Path != "" {
 			return "", fmt.Errorf("%q cannot be --dashboard-url; give a scheme and a host, such as https://admin.example.com", n.dashboardURL)
 		}
 		return u.String(), nil
 	case n.adminListen != "":
-		return n.doors[1].url, nil
+		return n.adminURL, nil
 	}
 	return strings.TrimRight(n.publicURL, "/"), nil
 }

@@ -5,7 +5,6 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"maps"
 	"net"
 	"net/http"
 	"strings"
@@ -14,7 +13,6 @@ import (
 // door is a listener, and what it serves.
 type door struct {
 	net.Listener
-	url    string // on this machine
 	routes func() http.Handler
 }
 
@@ -24,53 +22,56 @@ func (n *node) openDoors() error {
 	if err != nil {
 		return err
 	}
-	open := func(flag, listen string, secure *tls.Config, routes func() http.Handler) (url string, err error) {
-		d, err := n.bind(flag, listen, n.host == nil || n.host.HasCgroups(), secure)
-		if d.routes = routes; err == nil {
-			n.doors = append(n.doors, d)
-		}
-		return d.url, err
-	}
-	routes := n.routes
-	if n.adminListen != "" {
-		routes = n.publicRoutes
-	}
 	if n.listen != "" {
-		n.url, err = open("--listen", n.listen, secure, routes)
+		routes := n.routes
+		if n.adminListen != "" {
+			routes = n.publicRoutes
+		}
+		if n.url, err = n.openDoor("--listen", n.listen, secure, routes); err != nil {
+			return err
+		}
+		n.publicURL = cmp.Or(n.publicURL, n.url)
 	}
-	n.publicURL = cmp.Or(n.publicURL, n.url)
-	if err == nil && n.adminListen != "" {
-		n.url, err = open("--admin-listen", n.adminListen, secure, n.routes)
+	if n.adminListen != "" {
+		if n.adminURL, err = n.openDoor("--admin-listen", n.adminListen, secure, n.routes); err != nil {
+			return err
+		}
+		n.url = n.adminURL
 	}
-	if err == nil && secure != nil { // the certificate is seldom for a name by which this machine knows itself
-		n.url, err = open("--listen", "127.0.0.1:0", nil, n.routes)
+	if secure != nil { // the certificate is seldom for a name by which this machine knows itself
+		if n.url, err = n.openDoor("--listen", "127.0.0.1:0", nil, n.routes); err != nil {
+			return err
+		}
 	}
-	if err == nil && n.metricsListen != "" {
-		_, err = open("--metrics-listen", n.metricsListen, secure, n.metricsRoutes)
+	if n.metricsListen != "" {
+		_, err = n.openDoor("--metrics-listen", n.metricsListen, secure, n.metricsRoutes)
 	}
 	return err
+}
+
+// openDoor listens on a flag's address, and returns its URL on this machine.
+func (n *node) openDoor(flag, listen string, secure *tls.Config, routes func() http.Handler) (string, error) {
+	address, err := n.address(flag, listen, n.host == nil || n.host.HasCgroups())
+	if err != nil {
+		return "", err
+	}
+	listener, err := net.Listen("tcp", address.String())
+	if err != nil {
+		return "", fmt.Errorf("cannot listen on %s: %w; choose another address with %s", listen, errors.Unwrap(err), flag)
+	}
+	url := localURL(*listener.Addr().(*net.TCPAddr))
+	if secure != nil {
+		listener = tls.NewListener(listener, secure)
+		url = "https" + strings.TrimPrefix(url, "http")
+	}
+	n.doors = append(n.doors, door{listener, routes})
+	return url, nil
 }
 
 func (n *node) closeDoors() {
 	for _, d := range n.doors {
 		d.Close()
 	}
-}
-
-// publicRoutes leaves out what --admin-listen takes: the API, the metrics and the dashboard.
-func (n *node) publicRoutes() http.Handler {
-	handlers := n.handlers()
-	maps.DeleteFunc(handlers, func(pattern string, _ http.Handler) bool {
-		path := pattern[strings.Index(pattern, "/"):]
-		return strings.HasPrefix(path, "/api/") || path == "/metrics" || path == "/"
-	})
-	return muxOf(handlers)
-}
-
-func (n *node) metricsRoutes() http.Handler {
-	handlers := n.probes()
-	handlers["GET /metrics"] = n.metrics.Handler()
-	return muxOf(handlers)
 }
 
 // address resolves a flag's address. Only a host that can bound what it runs may be reached from other machines.
@@ -89,22 +90,6 @@ func (s *settings) address(flag, listen string, cgroups bool) (*net.TCPAddr, err
 		return nil, fmt.Errorf("%s %s would serve other machines unencrypted; give --tls-cert and --tls-key, or --plain-http if a proxy in front does TLS", flag, listen)
 	}
 	return address, nil
-}
-
-func (s *settings) bind(flag, listen string, cgroups bool, secure *tls.Config) (door, error) {
-	address, err := s.address(flag, listen, cgroups)
-	if err != nil {
-		return door{}, err
-	}
-	listener, err := net.Listen("tcp", address.String())
-	if err != nil {
-		return door{}, fmt.Errorf("cannot listen on %s: %w; choose another address with %s", listen, errors.Unwrap(err), flag)
-	}
-	url := localURL(*listener.Addr().(*net.TCPAddr))
-	if secure != nil {
-		return door{Listener: tls.NewListener(listener, secure), url: "https" + strings.TrimPrefix(url, "http")}, nil
-	}
-	return door{Listener: listener, url: url}, nil
 }
 
 // localURL is how programs on this machine reach a listener.

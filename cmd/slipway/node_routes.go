@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/slipway-mcp/slipway/pkg/client"
@@ -79,4 +80,20 @@ func (n *node) ready(ctx context.Context) bool {
 		}
 	}
 	return true
+}
+
+// publicRoutes leaves out what --admin-listen takes: the API, the metrics and the dashboard.
+func (n *node) publicRoutes() http.Handler {
+	handlers := n.handlers()
+	maps.DeleteFunc(handlers, func(pattern string, _ http.Handler) bool {
+		path := pattern[strings.Index(pattern, "/"):]
+		return strings.HasPrefix(path, "/api/") || path == "/metrics" || path == "/"
+	})
+	return muxOf(handlers)
+}
+
+func (n *node) metricsRoutes() http.Handler {
+	handlers := n.probes()
+	handlers["GET /metrics"] = n.metrics.Handler()
+	return muxOf(handlers)
 }

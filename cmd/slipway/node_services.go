@@ -66,13 +66,19 @@ func (n *node) openControl(ctx context.Context, p job.Platform) (service, error)
 	if err := n.addDashboard(routes, c, dashboard); err != nil {
 		return service{}, err
 	}
-	return service{run: c.Run, routes: routes, drain: c.Drain}, login{URL: n.url, Token: token}.save(n.data)
+	if err := (login{URL: n.url, Token: token}).save(n.data); err != nil {
+		return service{}, err
+	}
+	return service{run: c.Run, routes: routes, drain: c.Drain}, nil
 }
 
 func (n *node) openWebhook(_ context.Context, p job.Platform) (service, error) {
 	g, err := readGitHub(n.keys(bus.Webhook), os.Getenv)
+	if err != nil {
+		return service{}, err
+	}
 	h := webhook.New(webhook.Config{Platform: p, Secret: g.webhookSecret})
-	return service{run: h.Run, routes: map[string]http.Handler{"POST " + webhookPath: h}}, err
+	return service{run: h.Run, routes: map[string]http.Handler{"POST " + webhookPath: h}}, nil
 }
 
 func (n *node) openFetcher(_ context.Context, p job.Platform) (service, error) {
@@ -81,14 +87,21 @@ func (n *node) openFetcher(_ context.Context, p job.Platform) (service, error) {
 		return service{}, err
 	}
 	cfg := n.fetch
-	cfg.Platform, cfg.Sandbox, cfg.Dir, cfg.GitHub, cfg.PublicURL = p, n.host, n.data, g.GitHub, n.publicURL
+	cfg.Platform = p
+	cfg.Sandbox = n.host
+	cfg.Dir = n.data
+	cfg.GitHub = g.GitHub
+	cfg.PublicURL = n.publicURL
 	f, err := fetcher.New(cfg)
 	return service{run: f.Run}, err
 }
 
 func (n *node) openBuilder(ctx context.Context, p job.Platform) (_ service, err error) {
 	cfg := n.build
-	cfg.Platform, cfg.Host, cfg.Toolchain, cfg.Dir = p, n.host, n.toolchain, filepath.Join(n.data, "builds")
+	cfg.Platform = p
+	cfg.Host = n.host
+	cfg.Toolchain = n.toolchain
+	cfg.Dir = filepath.Join(n.data, "builds")
 	cfg.Quota = n.run.Release
 	cfg.Key, err = access.LoadRegistriesKey(ctx, p.Store, n.keyFile(bus.Builder))
 	return service{run: builder.New(cfg).Run}, err

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
 	"os"
 	"strconv"
@@ -27,7 +26,7 @@ type settings struct {
 	tlsCert, tlsKey                          string
 	plainHTTP                                bool
 	retention                                bus.Retention
-	credentials                              string // of a cluster
+	nats, credentials                        string // of a cluster
 	nodeMirror                               string
 	origins                                  []string
 	noSandbox, noAgentTools                  bool
@@ -126,7 +125,10 @@ func (s *settings) agents(getenv func(string) string) (control.Agents, error) {
 		}
 		return 0, fmt.Errorf("%s is %.70q; give a whole number from 1 to %d", name, text, most)
 	}
-	upload, badUpload := read("MCP_DEPLOY_MAX_UPLOAD_BYTES", 1<<40)
-	concurrent, badConcurrent := read("MCP_DEPLOY_MAX_CONCURRENT", 1000)
-	return control.Agents{Off: s.noAgentTools, MaxUpload: upload, MaxConcurrent: int(concurrent), Version: version()}, cmp.Or(badUpload, badConcurrent)
+	upload, err := read("MCP_DEPLOY_MAX_UPLOAD_BYTES", 1<<40)
+	if err != nil {
+		return control.Agents{}, err
+	}
+	concurrent, err := read("MCP_DEPLOY_MAX_CONCURRENT", 1000)
+	return control.Agents{Off: s.noAgentTools, MaxUpload: upload, MaxConcurrent: int(concurrent), Version: version()}, err
 }

@@ -2,7 +2,6 @@ package main
 
 import (
 	"bytes"
-	"cmp"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -49,9 +48,12 @@ func (s *settings) tlsConfig(log *slog.Logger) (*tls.Config, error) {
 }
 
 func (c *certificate) load() error {
-	chain, chainErr := readPEM(c.certFile)
-	key, keyErr := readPEM(c.keyFile)
-	if err := cmp.Or(chainErr, keyErr); err != nil {
+	chain, err := readPEM(c.certFile)
+	if err != nil {
+		return err
+	}
+	key, err := readPEM(c.keyFile)
+	if err != nil {
 		return err
 	}
 	pair, err := tls.X509KeyPair(chain, key)

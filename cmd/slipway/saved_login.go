@@ -51,14 +51,23 @@ func findLogin(data string, getenv func(string) string) (login, error) {
 	return login{URL: saved.URL, Token: cmp.Or(given.Token, saved.Token), Team: saved.Team}, err
 }
 
+// api returns a client of the platform, for the team that the command acts in.
+func (c *cli) api() (*client.Client, error) {
+	l, err := findLogin(c.data, os.Getenv)
+	if err != nil {
+		return nil, err
+	}
+	return client.New(l.URL, l.Token, c.team), nil
+}
+
 // withAPI makes a command of a function that talks to the platform.
 func (c *cli) withAPI(run func(ctx context.Context, api *client.Client, args []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
-		l, err := findLogin(c.data, os.Getenv)
+		api, err := c.api()
 		if err != nil {
 			return err
 		}
 		debug.SetGCPercent(400) // most commands then end before a first collection
-		return run(cmd.Context(), client.New(l.URL, l.Token, c.team), args)
+		return run(cmd.Context(), api, args)
 	}
 }

@@ -10,7 +10,34 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/slipway-mcp/slipway/pkg/bus"
 )
+
+// runNode is the life of `up` and of `serve`. announce runs beside the services, once they are open.
+func (c *cli) runNode(ctx context.Context, s settings, names []bus.Service, announce func(context.Context, *node) error) error {
+	stop, hurry := interrupts(ctx)
+	h, err := openHome(ctx, c.data, s.nats, s.credentials)
+	if err != nil {
+		return err
+	}
+	defer h.close()
+	n, err := openNode(stop, s, c.data, names, h.log, h.connect)
+	if err != nil {
+		return err
+	}
+	defer n.close()
+
+	var announcing sync.WaitGroup
+	defer announcing.Wait()
+	announcing.Go(func() {
+		// The platform stays up after a failed first deploy: it has other servers, and the failure's logs.
+		if err := announce(stop, n); err != nil && stop.Err() == nil {
+			c.notes.printf("slipway: %v\n", err)
+		}
+	})
+	return n.serve(stop, hurry)
+}
 
 // serve runs the services until ctx ends or one fails. Requests then get time to finish, unless hurry ends too.
 func (n *node) serve(ctx, hurry context.Context) error {

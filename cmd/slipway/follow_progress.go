@@ -50,7 +50,9 @@ func (p *progress) enter(phase deployment.Phase) {
 		fmt.Fprint(p.file, clearLine)
 		p.printf("  %-*s %s\n", phaseWidth, p.phases[n-1].State, seconds(phase.Start.Sub(p.phases[n-1].Start)))
 	}
-	p.phases, p.since, p.output = append(p.phases, phase), time.Now(), ""
+	p.phases = append(p.phases, phase)
+	p.since = time.Now()
+	p.output = ""
 	switch {
 	case phase.State.Final():
 		p.printf("  %-*s after %s\n", phaseWidth, phase.State, seconds(phase.Start.Sub(p.phases[0].Start)))
