@@ -26,7 +26,9 @@ func Applications() []string {
 
 // Title is the application's name as its makers write it.
 func (a Application) Title() string {
-	return map[Application]string{"claude-code": "Claude Code", "claude-desktop": "Claude Desktop", "cursor": "Cursor", "vscode": "VS Code", "codex": "Codex"}[a]
+	return map[Application]string{
+		"claude-code": "Claude Code", "claude-desktop": "Claude Desktop", "cursor": "Cursor", "vscode": "VS Code", "codex": "Codex",
+	}[a]
 }
 
 // Launches reports whether it runs slipway, rather than call a URL.
@@ -60,22 +62,27 @@ func (a Application) Connect(ctx context.Context, api *client.Client, team, prog
 		return Setup{}, errors.New("the platform did not answer with one endpoint; use a slipway of its version")
 	}
 	// Claude Code and Codex allow no dot in a name.
-	name, endpoint := strings.ReplaceAll(names[0], ".", "-"), connection.Servers[names[0]]
+	name := strings.ReplaceAll(names[0], ".", "-")
+	endpoint := connection.Servers[names[0]]
 	under := func(key string, entry any) object { return object{key: object{name: entry}} }
 	s := Setup{Document: connection, SignsIn: len(endpoint.Headers) == 0}
 	switch a {
 	case "claude-code":
-		s.Where, s.Document = "Run this to add it to Claude Code, for all your projects:", under("mcpServers", endpoint)
+		s.Where = "Run this to add it to Claude Code, for all your projects:"
+		s.Document = under("mcpServers", endpoint)
 		s.Text, err = claudeCommand(name, endpoint)
 	case "claude-desktop":
 		s.Where = "Merge this into claude_desktop_config.json (Settings > Developer > Edit Config), then restart Claude Desktop."
 		s.Document = under("mcpServers", launcher(endpoint, team, program, request))
 	case "cursor":
-		s.Where, s.Document = "Merge this into ~/.cursor/mcp.json:", under("mcpServers", remote(endpoint, "headers"))
+		s.Where = "Merge this into ~/.cursor/mcp.json:"
+		s.Document = under("mcpServers", remote(endpoint, "headers"))
 	case "vscode":
-		s.Where, s.Document = `Merge this into the mcp.json that the command "MCP: Open User Configuration" opens:`, under("servers", endpoint)
+		s.Where = `Merge this into the mcp.json that the command "MCP: Open User Configuration" opens:`
+		s.Document = under("servers", endpoint)
 	case "codex":
-		s.Where, s.Document = "Add this to the end of ~/.codex/config.toml:", under("mcp_servers", remote(endpoint, "http_headers"))
+		s.Where = "Add this to the end of ~/.codex/config.toml:"
+		s.Document = under("mcp_servers", remote(endpoint, "http_headers"))
 		s.Text, err = codexTable(s.Document)
 	}
 	return s, err

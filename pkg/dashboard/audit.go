@@ -26,7 +26,9 @@ func (d *Dashboard) auditRoutes() {
 func (v *visit) auditFilter() (f audit.Filter, query url.Values, err error) {
 	query = url.Values{}
 	for _, name := range []string{"member", "server", "tool", "kind", "outcome", "from", "to"} {
-		if text := strings.TrimSpace(v.query(name)); text != "" && (text != anything || name != "kind" && name != "outcome") {
+		text := strings.TrimSpace(v.query(name))
+		unchosen := text == anything && (name == "kind" || name == "outcome")
+		if text != "" && !unchosen {
 			query.Set(name, text)
 		}
 	}
@@ -70,7 +72,8 @@ func auditPage(v *visit) (view, error) {
 	if client.CodeOf(err) == client.Invalid && v.isAdmin() {
 		v.refused, err = err.Error(), nil
 	}
-	if p.records = found.Items; found.Next != "" {
+	p.records = found.Items
+	if found.Next != "" {
 		query.Set("cursor", found.Next)
 		p.older = auditURL(v.team) + "?" + query.Encode()
 	}

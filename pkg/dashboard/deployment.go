@@ -11,6 +11,7 @@ import (
 	"github.com/slipway-mcp/slipway/pkg/bus"
 	"github.com/slipway-mcp/slipway/pkg/client"
 	"github.com/slipway-mcp/slipway/pkg/deployment"
+	"github.com/slipway-mcp/slipway/pkg/printable"
 )
 
 // buildLogTail is how much of a deployment's log its page shows, so that a long one costs no more than a short.
@@ -56,7 +57,8 @@ func deploymentPage(v *visit) (view, error) {
 	if a.server, err = v.api.Status(v.ctx, v.path("name")); err != nil {
 		return view{}, err
 	}
-	if a.Deployment = a.server.Deployment; a.Number != number {
+	a.Deployment = a.server.Deployment
+	if a.Number != number {
 		if a.Deployment, err = v.api.Deployment(v.ctx, a.server.Name, number); err != nil {
 			return view{}, err
 		}
@@ -65,7 +67,8 @@ func deploymentPage(v *visit) (view, error) {
 		a.lines = append(a.lines, lines...)
 		return nil
 	})
-	if a.withheld = client.CodeOf(err) == client.Forbidden; a.withheld {
+	if client.CodeOf(err) == client.Forbidden {
+		a.withheld = true
 		err = nil
 	}
 	return view{title: fmt.Sprintf("%s #%d", a.server.Name, number), section: "Servers", body: attemptBody(v, a)}, err
@@ -79,7 +82,7 @@ func writeBuildLog(v *visit, w io.Writer) error {
 	return v.api.Logs(v.ctx, v.path("name"), client.LogsRequest{Build: true, Deployment: number}, func(lines []bus.Line) error {
 		var text []byte
 		for _, line := range lines {
-			text = fmt.Appendf(text, "%s %s\n", line.Time.UTC().Format(time.RFC3339), plain(line.Text))
+			text = fmt.Appendf(text, "%s %s\n", line.Time.UTC().Format(time.RFC3339), printable.Text(line.Text))
 		}
 		_, err := w.Write(text)
 		return err
@@ -97,7 +100,8 @@ func finishDeployment(v *visit) (to, flash string, err error) {
 		return "", "", err
 	}
 	// Only if they were edited, since a line cannot hold every argument.
-	if args := v.postedArguments(); v.r.PostForm.Has("args") && !slices.Equal(args, filledLines(strings.Join(server.Args, "\n"))) {
+	args, shown := v.postedArguments(), filledLines(strings.Join(server.Args, "\n"))
+	if v.r.PostForm.Has("args") && !slices.Equal(args, shown) {
 		request.Args = append([]string{}, args...)
 	}
 	changed, err := v.api.Configure(v.ctx, server.Name, request)
@@ -107,56 +111,6 @@ func finishDeployment(v *visit) (to, flash string, err error) {
 	return deploymentURL(v.team, server.Name, changed.Deployment.Number), flash, err
 }
 
-// phaseBar is one phase in a waterfall. Its place and its width are percentages.
-type phaseBar struct {
-	phase          deployment.State
-	tone           string
-	x, width, took string
-}
-
-// waterfallOf lays out the phases that take time, and says how long all took. One that is under way lasts until now.
-func waterfallOf(d client.Deployment, now time.Time) (bars []phaseBar, total string) {
-	if len(d.Phases) == 0 {
-		return nil, ""
-	}
-	// The phases were timed by several clocks, which may disagree.
-	var spans []time.Duration
-	var whole, elapsed time.Duration
-	for i, phase := range d.Phases {
-		end := now
-		if phase.State.Final() {
-			break
-		} else if i+1 < len(d.Phases) {
-			end = d.Phases[i+1].Start
-		}
-		spans = append(spans, max(0, end.Sub(phase.Start)))
-		whole += spans[i]
-	}
-	const thinnest = 0.6
-	percent := func(span time.Duration) float64 { return (100 - thinnest) * float64(span) / float64(max(whole, 1)) }
-	for i, span := range spans {
-		bar := phaseBar{phase: d.Phases[i].State, tone: "done", took: tookText(span)}
-		bar.x, bar.width = fmt.Sprintf("%.1f%%", percent(elapsed)), fmt.Sprintf("%.1f%%", percent(span)+thinnest)
-		if last := i == len(spans)-1; last && !d.State.Final() {
-			bar.tone = "busy"
-		} else if last && d.State != deployment.Live {
-			bar.tone = string(d.State)
-		}
-		bars, elapsed = append(bars, bar), elapsed+span
-	}
-	return bars, tookText(whole)
-}
-
-func tookText(span time.Duration) string {
-	switch {
-	case span < time.Second:
-		return fmt.Sprintf("%d ms", span.Milliseconds())
-	case span < time.Minute:
-		return fmt.Sprintf("%.1f s", span.Seconds())
-	}
-	return fmt.Sprintf("%d min %d s", int(span.Minutes()), int(span.Seconds())%60)
-}
-
 // mendable reports whether settings could make a failed deployment's build start.
 func (a attempt) mendable() bool {
 	return a.newest() && !a.withheld && !a.Undone && a.Error.Phase == deployment.Starting
@@ -164,12 +118,12 @@ func (a attempt) mendable() bool {
 
 // nextStep leaves out advice that the page's own form and log stand for.
 func (a attempt) nextStep() string {
-	switch general := strings.HasPrefix(a.Error.Next, "see slipway logs "); {
+	switch {
 	case len(a.Error.Variables) > 0 && a.mendable():
 		return ""
 	case len(a.Error.Variables) > 0:
 		return "have an admin set " + strings.Join(a.Error.Variables, ", ") + " among the server's secrets"
-	case general:
+	case strings.HasPrefix(a.Error.Next, "see slipway logs "):
 		return "read the log; the server may need variables or arguments"
 	}
 	return forBrowser(a.Error.Next)

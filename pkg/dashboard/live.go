@@ -56,7 +56,8 @@ func (v *visit) stream(show page) {
 		rest := min(max(refreshEvery, 10*time.Since(began)), longestRest)
 		if len(changed) > 0 || time.Since(spoke) > longestSilence {
 			text, _ := json.Marshal(changed) // strings always encode
-			if spoke = time.Now(); v.write(fmt.Appendf(nil, "data: %s\n\n", text)) != nil {
+			spoke = time.Now()
+			if v.write(fmt.Appendf(nil, "data: %s\n\n", text)) != nil {
 				return
 			}
 		}
@@ -77,7 +78,10 @@ func (v *visit) changes(show page, sent map[string]string) (map[string]string, e
 	if err == nil {
 		err = shown.body.Render(v.ctx, io.Discard)
 	}
-	maps.DeleteFunc(v.regions, func(id, html string) bool { last, was := sent[id]; return was && last == html })
+	maps.DeleteFunc(v.regions, func(id, html string) bool {
+		last, was := sent[id]
+		return was && last == html
+	})
 	maps.Copy(sent, v.regions)
 	return v.regions, err
 }

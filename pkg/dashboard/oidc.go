@@ -72,7 +72,8 @@ func (v *visit) acceptAnswer(begun url.Values) error {
 	}
 	v.clearCookie(oidcCookie)
 	if v.query("code") == "" {
-		return client.Errorf(client.Forbidden, "the identity provider refused: %.300q; try again, or ask its administrator", cmp.Or(v.query("error_description"), v.query("error")))
+		reason := cmp.Or(v.query("error_description"), v.query("error"))
+		return client.Errorf(client.Forbidden, "the identity provider refused: %.300q; try again, or ask its administrator", reason)
 	}
 	reply, err := v.client("", store.DefaultTeam).SignIn(v.ctx, client.SignInRequest{
 		Redirect: v.d.cfg.PublicURL + CallbackPath, Code: v.query("code"), Verifier: begun.Get("verifier"), Team: teamIn(begun.Get("next")),

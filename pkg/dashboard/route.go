@@ -29,7 +29,8 @@ type action func(*visit) (to, flash string, err error)
 
 // page adds a page for visitors who are signed in. The path's {team}, if any, is the one that v.api acts on.
 func (d *Dashboard) page(path string, show page) {
-	signedIn := func(v *visit) (view, error) {
+	// A stream renders the page many times, and checks the session each time.
+	checked := func(v *visit) (view, error) {
 		if err := v.authenticate(); err != nil {
 			return view{}, err
 		}
@@ -37,20 +38,41 @@ func (d *Dashboard) page(path string, show page) {
 	}
 	d.open("GET "+path, func(v *visit) error {
 		if v.r.Header.Get("Accept") == eventsType {
-			v.stream(signedIn)
+			v.stream(checked)
 			return nil
 		}
-		return v.show(http.StatusOK, signedIn)
+		return v.show(http.StatusOK, checked)
 	})
 }
 
 // form adds the target of a form that a page shows. The path needs every wildcard that the page reads.
 func (d *Dashboard) form(path string, on page, act action) {
-	d.open("POST "+path, func(v *visit) error {
+	d.signedIn("POST "+path, func(v *visit) error { return v.submit(on, act) })
+}
+
+// formPage adds the target of a form whose result is a page, as it holds what no address may: a new token, or a plan.
+func (d *Dashboard) formPage(path string, on, result page) {
+	d.signedIn("POST "+path, func(v *visit) error {
+		if !v.isUpload() { // an upload is streamed by result
+			if err := v.parseForm(); err != nil {
+				return err
+			}
+		}
+		shown, err := result(v)
+		if err != nil {
+			return v.refuse(on, err)
+		}
+		return v.show(http.StatusOK, func(*visit) (view, error) { return shown, nil })
+	})
+}
+
+// signedIn adds a route that needs a session.
+func (d *Dashboard) signedIn(pattern string, serve func(*visit) error) {
+	d.open(pattern, func(v *visit) error {
 		if err := v.authenticate(); err != nil {
 			return err
 		}
-		return v.submit(on, act)
+		return serve(v)
 	})
 }
 
@@ -73,13 +95,13 @@ func (v *visit) submit(on page, act action) error {
 		return err
 	}
 	to, flash, err := act(v)
-	if err == nil {
-		if flash != "" {
-			v.setCookie(flashCookie, url.QueryEscape(clip(flash, maxFlash)), time.Minute)
-		}
-		return v.redirect(to)
+	if err != nil {
+		return v.refuse(on, err)
 	}
-	return v.refuse(on, err)
+	if flash != "" {
+		v.setCookie(flashCookie, url.QueryEscape(clip(flash, maxFlash)), time.Minute)
+	}
+	return v.redirect(to)
 }
 
 func (v *visit) parseForm() error {
@@ -94,4 +116,14 @@ func (v *visit) parseForm() error {
 	}
 	_ = conn.SetReadDeadline(time.Time{}) // or it would cancel a long action
 	return nil
+}
+
+// refuse brings a form's page back with the API's reason.
+func (v *visit) refuse(on page, err error) error {
+	refusal, known := errors.AsType[*client.Error](err)
+	if !known {
+		return err
+	}
+	v.refused = refusal.Message
+	return v.show(refusal.Code.Status(), on)
 }

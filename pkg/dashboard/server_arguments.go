@@ -12,6 +12,7 @@ import (
 
 	"github.com/slipway-mcp/slipway/pkg/client"
 	"github.com/slipway-mcp/slipway/pkg/mcp"
+	"github.com/slipway-mcp/slipway/pkg/printable"
 )
 
 // A schema is a stranger's, so what is made of it is bounded.
@@ -46,7 +47,7 @@ func parametersOf(schema gjson.Result) (all []parameter, ok bool) {
 	}
 	properties := schema.Get("properties")
 	if !properties.IsObject() {
-		return nil, schema.Get("additionalProperties").Type == gjson.False && schema.Get("additionalProperties").Exists()
+		return nil, schema.Get("additionalProperties").Type == gjson.False
 	}
 	properties.ForEach(func(name, property gjson.Result) bool {
 		if !seen[name.Str] {
@@ -81,7 +82,8 @@ func resolveSchema(root, schema gjson.Result) gjson.Result {
 
 func newParameter(name string, property, schema gjson.Result, required bool) parameter {
 	p := parameter{name: name, kind: "JSON"}
-	if kinds := slices.DeleteFunc(schema.Get("type").Array(), func(kind gjson.Result) bool { return kind.Str == "null" }); len(kinds) == 1 {
+	kinds := slices.DeleteFunc(schema.Get("type").Array(), func(kind gjson.Result) bool { return kind.Str == "null" })
+	if len(kinds) == 1 {
 		p.kind = kinds[0].Str
 	}
 	// An <input> would drop a text's newlines, and one for numbers would round a large one.
@@ -103,7 +105,8 @@ func newParameter(name string, property, schema gjson.Result, required bool) par
 		spell = gjson.Result.String
 	}
 	if len(values) > 0 && len(values) <= maxChoices {
-		spell, about = p.offer(values), strings.Replace(about, "JSON", "a choice", 1)
+		spell = p.offer(values)
+		about = strings.Replace(about, "JSON", "a choice", 1)
 	}
 
 	// An optional default is not sent: the server applies its own.
@@ -117,9 +120,11 @@ func newParameter(name string, property, schema gjson.Result, required bool) par
 	}
 	switch {
 	case required:
-		about, p.field.value = "Required, "+about, text
+		about = "Required, " + about
+		p.field.value = text
 	case text != "":
-		about, p.field.placeholder = "Optional, "+about+"; by default "+excerpt(text, 200), excerpt(text, 200)
+		p.field.placeholder = excerpt(text, 200)
+		about = "Optional, " + about + "; by default " + p.field.placeholder
 	default:
 		about = "Optional, " + about
 	}
@@ -131,9 +136,9 @@ func newParameter(name string, property, schema gjson.Result, required bool) par
 func (p *parameter) offer(values []gjson.Result) (spell func(gjson.Result) string) {
 	spell = gjson.Result.String
 	if slices.ContainsFunc(values, func(v gjson.Result) bool {
-		return v.Str == "" || v.Str != plain(v.Str) || strings.Contains(v.Str, "\n")
+		return v.Str == "" || v.Str != printable.Text(v.Str) || strings.Contains(v.Str, "\n")
 	}) {
-		spell = func(value gjson.Result) string { return plain(value.Get("@ugly").Raw) }
+		spell = func(value gjson.Result) string { return printable.Text(value.Get("@ugly").Raw) }
 	}
 	p.choices, p.field.options = map[string]string{}, []string{""}
 	for _, value := range values {
@@ -185,12 +190,4 @@ func argumentsOf(parameters []parameter, typed func(field string) string) (strin
 		}
 	}
 	return "{" + strings.Join(pairs, ",") + "}", nil
-}
-
-// excerpt is the start of a stranger's text, at a cost that does not grow with the rest.
-func excerpt(text string, most int) string {
-	if bytes := 4 * most; len(text) > bytes {
-		text = text[:bytes] + "…"
-	}
-	return clip(plain(text), most)
 }

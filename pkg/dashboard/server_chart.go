@@ -19,7 +19,10 @@ type callTotals struct {
 
 func totalsOf(buckets []audit.Bucket) (t callTotals) {
 	for _, b := range buckets {
-		t = callTotals{t.calls + b.Calls, t.failures + b.Failures, max(t.busiest, b.Calls), max(t.slowest, b.P95)}
+		t.calls += b.Calls
+		t.failures += b.Failures
+		t.busiest = max(t.busiest, b.Calls)
+		t.slowest = max(t.slowest, b.P95)
 	}
 	return t
 }
@@ -49,7 +52,7 @@ func barPath(buckets []audit.Bucket, top float64, value func(audit.Bucket) int) 
 	return path.String()
 }
 
-// linePath joins neighbours only: a minute with no calls has no latency, rather than none. A lone point is a dot.
+// linePath joins neighbours only: a minute with no calls is a gap, not a latency of zero. A lone point is a dot.
 func linePath(buckets []audit.Bucket, top float64, value func(audit.Bucket) float64) (line, dots string) {
 	move := "M"
 	for x, b := range buckets {
@@ -58,7 +61,9 @@ func linePath(buckets []audit.Bucket, top float64, value func(audit.Bucket) floa
 			continue
 		}
 		point := fmt.Sprintf("%d.5 %.1f", x, plotY(value(b), top))
-		line, dots, move = line+move+point, dots+"M"+point+"h0", "L"
+		line += move + point
+		dots += "M" + point + "h0"
+		move = "L"
 	}
 	return line, dots
 }

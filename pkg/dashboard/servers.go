@@ -3,12 +3,7 @@ package dashboard
 import "github.com/slipway-mcp/slipway/pkg/client"
 
 func (d *Dashboard) serversRoutes() {
-	d.open("GET /{$}", func(v *visit) error {
-		if err := v.authenticate(); err != nil {
-			return err
-		}
-		return v.redirect(teamURL(v.team))
-	})
+	d.signedIn("GET /{$}", func(v *visit) error { return v.redirect(teamURL(v.team)) })
 	d.page("/teams/{team}", serversPage)
 }
 

@@ -8,9 +8,6 @@ import (
 	"github.com/slipway-mcp/slipway/pkg/printable"
 )
 
-// plain is for text from a repository or a server. Templates escape it as well.
-func plain(text string) string { return printable.Text(text) }
-
 func clip(text string, most int) string {
 	if runes := []rune(text); len(runes) > most {
 		return string(runes[:most-1]) + "…"
@@ -18,14 +15,15 @@ func clip(text string, most int) string {
 	return text
 }
 
-// sentence makes one of an error of the API's, unless it begins with a name, whose case matters.
+// sentence words an error of the API's for a page. Only a common word gets a capital, since the case of a name matters.
 func sentence(message string) string {
 	message = forBrowser(message)
 	first, _, _ := strings.Cut(message, " ")
-	if strings.Contains(" a an another every none only the there this you your ", " "+first+" ") && first != "" {
+	switch first {
+	case "a", "an", "another", "every", "none", "only", "the", "there", "this", "you", "your":
 		message = strings.ToUpper(first[:1]) + message[1:]
 	}
-	return plain(message)
+	return printable.Text(message)
 }
 
 // count is such as "1 tool" or "2 tools".
@@ -56,4 +54,12 @@ func relative(t, now time.Time) string {
 		return "in " + span
 	}
 	return span + " ago"
+}
+
+// excerpt is the start of a stranger's text, at a cost that does not grow with the rest.
+func excerpt(text string, most int) string {
+	if bytes := 4 * most; len(text) > bytes {
+		text = text[:bytes] + "…"
+	}
+	return clip(printable.Text(text), most)
 }

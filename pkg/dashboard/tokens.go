@@ -32,7 +32,8 @@ func (d *Dashboard) tokensRoutes() {
 			made = client.KeepMade
 		}
 		revoked, err := v.api.RemoveTokenWith(v.ctx, v.path("token"), made)
-		if flash = "Revoked " + revoked.Name; revoked.MadeCount > 0 && !revoked.Kept {
+		flash = "Revoked " + revoked.Name
+		if revoked.MadeCount > 0 && !revoked.Kept {
 			flash += ", and " + count(revoked.MadeCount, "token") + " that came of it"
 		}
 		return tokensURL(v.team), flash + ".", err

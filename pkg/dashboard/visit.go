@@ -30,7 +30,7 @@ type visit struct {
 	d *Dashboard
 	w http.ResponseWriter
 	r *http.Request
-	// refused is why the posted form was, until something has shown it.
+	// refused is the reason for refusing the posted form, until something has shown it.
 	refused string
 	// regions has the HTML of the live regions, by id, as last rendered.
 	regions map[string]string
@@ -66,7 +66,9 @@ func (v *visit) signedIn() bool { return v.me.ID != "" }
 // client tells the API where the browser is, or all visitors would share one allowance of sign-ins.
 func (v *visit) client(token, team string) *client.Client {
 	return client.InProcess(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		r.RemoteAddr, r.TLS, r.Header["X-Forwarded-For"] = v.r.RemoteAddr, v.r.TLS, v.r.Header["X-Forwarded-For"]
+		r.RemoteAddr = v.r.RemoteAddr
+		r.TLS = v.r.TLS
+		r.Header["X-Forwarded-For"] = v.r.Header["X-Forwarded-For"]
 		v.d.cfg.API.ServeHTTP(w, r)
 	}), token, team)
 }
