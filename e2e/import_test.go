@@ -46,6 +46,7 @@ func TestAnImportDeploysWhatItCanAndIsHarmlessTwice(t *testing.T) {
 	contains(t, p.connect(t, node).call("list_allowed_directories"), "/data")
 	equal(t, decode[struct{ Version string }](t, p.run(t, "status", node, "--json")).Version, "2025.8.21")
 	contains(t, p.run(t, "releases", node), "VERSION", "2025.8.21")
+	contains(t, p.run(t, "ls"), "BUILT FROM", "2025.8.21")
 	contains(t, p.connect(t, python).call("get_current_time", "timezone", "UTC"), "datetime")
 }
 

@@ -36,7 +36,7 @@ func (c *cli) lsCommand() *cobra.Command {
 				c.out.printf("There are no servers yet. Add one with: slipway deploy owner/repo\n")
 				return nil
 			}
-			rows := [][]string{{"NAME", "STATE", "TOOLS", "COMMIT", "SOURCE", "URL"}}
+			rows := [][]string{{"NAME", "STATE", "TOOLS", "BUILT FROM", "SOURCE", "URL"}}
 			for _, s := range servers {
 				state := s.State
 				if newest := s.Deployment.State; newest != deployment.Live && string(newest) != state {

@@ -111,7 +111,7 @@ func TestTheChartIsToScaleAndLeavesGaps(t *testing.T) {
 
 func renderedFor(t *testing.T, role store.Role, component func(*visit) templ.Component) string {
 	t.Helper()
-	v := &visit{r: httptest.NewRequest(http.MethodGet, "/", nil), me: client.Token{Role: role}}
+	v := &visit{r: httptest.NewRequest(http.MethodGet, "/", nil), me: client.Token{Role: role}, regions: map[string]string{}}
 	html, err := templ.ToGoHTML(context.WithValue(t.Context(), visitKey{}, v), component(v))
 	if err != nil {
 		t.Fatal(err)
@@ -144,5 +144,14 @@ func TestOnlyAnAdminIsOfferedToDiscardStrandedData(t *testing.T) {
 		if !strings.Contains(got, "<code>second</code>") || strings.Contains(got, "/discard-data?member=staff") != offered {
 			t.Errorf("%s: got %s", role, got)
 		}
+	}
+}
+
+func TestAPackagesVersionIsNotCalledACommit(t *testing.T) {
+	page := renderedFor(t, store.RoleMember, func(v *visit) templ.Component {
+		return serverList(v, []client.Server{{Name: "files", Version: "2025.8.21"}}, paging{})
+	})
+	if !strings.Contains(page, "2025.8.21") || !strings.Contains(page, "Built from") || strings.Contains(page, "Commit") {
+		t.Errorf("got %s", page)
 	}
 }

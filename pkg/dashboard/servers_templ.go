@@ -109,7 +109,7 @@ func serverList(v *visit, servers []client.Server, pages paging) templ.Component
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = table("Server", "State", "Commit", "Last deploy").Render(templ.WithChildren(ctx, templ_7745c5c3_Var5), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = table("Server", "State", "Built from", "Last deploy").Render(templ.WithChildren(ctx, templ_7745c5c3_Var5), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -354,7 +354,7 @@ func serverRow(team string, s client.Server) templ.Component {
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = cell("Commit").Render(templ.WithChildren(ctx, templ_7745c5c3_Var15), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = cell("Built from").Render(templ.WithChildren(ctx, templ_7745c5c3_Var15), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
