@@ -59,7 +59,7 @@ func TestABackupGoesFromUpToAClusterAndBack(t *testing.T) {
 	info, err := os.Stat(in("up"))
 	check(t, err)
 	equal(t, info.Mode(), 0o600)
-	lacks(t, readFile(t, in("up")), "AGE-SECRET-KEY", "hush-hush", "registry-token", first.Token)
+	lacks(t, readText(t, in("up")), "AGE-SECRET-KEY", "hush-hush", "registry-token", first.Token)
 	contains(t, first.fail(t, "backup", in("keys/secrets.key")), "is not a backup")
 	contains(t, first.fail(t, "restore", in("up"), "--server", name), "is running", "nothing was restored")
 	check(t, first.stop())
@@ -67,8 +67,8 @@ func TestABackupGoesFromUpToAClusterAndBack(t *testing.T) {
 
 	check(t, os.WriteFile(in("keys/github.json"), []byte(`{"api_url": "http://127.0.0.1:1", "pem": "app-key", "webhook_secret": "signs"}`), 0o600))
 	c := restoreCluster(t, in("up"), in("keys"))
-	contains(t, readFile(t, c.Credentials+"/webhook/github.json"), "signs")
-	lacks(t, readFile(t, c.Credentials+"/webhook/github.json"), "app-key")
+	contains(t, readText(t, c.Credentials+"/webhook/github.json"), "signs")
+	lacks(t, readText(t, c.Credentials+"/webhook/github.json"), "app-key")
 	p, s := holds(c.URL, "2 hush-hush mine from up")
 	contains(t, p.run(t, "rollback", name), "back to release 1")
 	p.run(t, "secret", "set", name, "OWN=changed", "--mine")
@@ -78,18 +78,18 @@ func TestABackupGoesFromUpToAClusterAndBack(t *testing.T) {
 	contains(t, p.fail(t, "restore", in("up"), "--keys", in("keys"), "--nats", c.NATSURLs, "--credentials", c.Credentials), "has a platform's data")
 
 	// The spawner's disk is lost.
-	spawner, whole := c.Of("spawner")[0], readFile(t, in("cluster"))
+	spawner, whole := c.Of("spawner")[0], readText(t, in("cluster"))
 	check(t, spawner.Stop())
 	check(t, os.Rename(spawner.Data, spawner.Data+"-lost"))
 	check(t, spawner.Start())
 	contains(t, p.fail(t, "backup", in("cluster")), "lacks the /data of", "default/"+name+" for admin", "not running")
-	equal(t, readFile(t, in("cluster")) == whole, true)
+	equal(t, readText(t, in("cluster")) == whole, true)
 	contains(t, p.fail(t, "restore", in("cluster.incomplete"), "--server", name), "use an earlier one")
 	contains(t, p.run(t, "restore", in("cluster"), "--server", name, "--member", "admin"), "Restored the data")
 	equal(t, s.call("recall"), "from the cluster")
 
 	p.run(t, "restore", in("cluster"), "--keys", c.Credentials, "--data", in("last"))
-	contains(t, readFile(t, in("last/github.json")), "app-key", "signs")
+	contains(t, readText(t, in("last/github.json")), "app-key", "signs")
 	last := &process{data: in("last"), env: first.env}
 	check(t, last.start())
 	t.Cleanup(func() { check(t, last.stop()) })
@@ -108,7 +108,7 @@ func TestABackupGoesFromUpToAClusterAndBack(t *testing.T) {
 }
 
 func refusesToRestore(t *testing.T, in func(string) string, used string) {
-	whole := readFile(t, in("up"))
+	whole := readText(t, in("up"))
 	for name, text := range map[string]string{
 		"cut": whole[:len(whole)-1], "damaged": strings.Replace(whole, "late line", "late lime", 1), "newer": strings.Replace(whole, "format ", "format 9", 1),
 	} {
@@ -151,10 +151,10 @@ func restoreCluster(t *testing.T, file, keys string) *clustertest.Cluster {
 	for _, nats := range c.Of(clustertest.NATS) {
 		check(t, nats.Start())
 	}
-	made := readFile(t, filepath.Join(c.Credentials, "spawner", "secrets.key"))
+	made := readText(t, filepath.Join(c.Credentials, "spawner", "secrets.key"))
 	platform{}.run(t, "restore", file, "--keys", keys, "--nats", c.NATSURLs, "--credentials", c.Credentials)
 	aside, _ := filepath.Glob(filepath.Join(c.Credentials, "spawner", "secrets.key.before-*"))
-	equal(t, readFile(t, strings.Join(aside, " ")), made)
+	equal(t, readText(t, strings.Join(aside, " ")), made)
 	check(t, c.Start())
 	b, err := cluster.Connect(c.NATSURLs, c.Credentials, bus.Control)
 	check(t, err)
@@ -179,7 +179,7 @@ func refusesANewerFormat(t *testing.T, p *process, name string) {
 			}
 		})
 		for _, file := range []string{"client.json", "secrets.key", "registries.key", "node"} {
-			all += readFile(t, filepath.Join(p.data, file))
+			all += readText(t, filepath.Join(p.data, file))
 		}
 		return all
 	}
@@ -209,11 +209,4 @@ func withStore(t *testing.T, data string, use func(*store.Store)) {
 		check(t, err)
 		use(records)
 	})
-}
-
-func readFile(t *testing.T, name string) string {
-	t.Helper()
-	text, err := os.ReadFile(name)
-	check(t, err)
-	return string(text)
 }

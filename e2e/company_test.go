@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/http/httputil"
 	"net/url"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -25,10 +26,24 @@ const (
 
 // up starts a platform inside the company's network.
 func (c *company) up(t *testing.T, settings ...string) *process {
+	t.Cleanup(func() { c.removeBundles(t) })
 	return up(t, append(append(github.AppEnv(),
 		"SLIPWAY_CA_FILE="+c.caFile, "HTTPS_PROXY="+c.proxy, "NO_PROXY=example.test, localhost",
 		"SLIPWAY_GITHUB_API_URL=https://"+companyGitHub+"/api/v3", "SLIPWAY_NODE_MIRROR=https://"+companyHost+"/node",
 	), settings...)...)
+}
+
+// removeBundles takes from the user's cache what slipway made of this authority, which no later run has.
+func (c *company) removeBundles(t *testing.T) {
+	cache, err := os.UserCacheDir()
+	check(t, err)
+	authority := readText(t, c.caFile)
+	bundles, _ := filepath.Glob(filepath.Join(cache, "slipway", "tools", "roots-*.pem"))
+	for _, bundle := range bundles {
+		if text, _ := os.ReadFile(bundle); strings.Contains(string(text), authority) { // another run may have removed its own
+			check(t, os.Remove(bundle))
+		}
+	}
 }
 
 // serveGitHub puts the stand-in behind the company's certificate. The tarballs of one repository come from the direct host.

@@ -21,7 +21,7 @@ func TestTheDashboardAloneDeploysARepositoryAndRunsATeam(t *testing.T) {
 	team, b := unique(), newTab(t)
 	shared.run(t, "team", "add", team)
 	shared.run(t, "member", "add", "lead", "--role", "admin", "--team", team)
-	lead := platform{shared.URL, decode[platform](t, shared.run(t, "token", "add", "laptop", "--member", "lead", "--team", team, "--json")).Token}
+	lead := shared.withToken(t, "laptop", "--member", "lead", "--team", team)
 
 	// The plan knows of one variable. Only starting the server tells of the other.
 	repo := push(t, files{"README.md": "Soon"}, githubtest.Options{})

@@ -24,7 +24,7 @@ func TestTheDashboardByLink(t *testing.T) {
 	team, b := unique(), newTab(t)
 	shared.run(t, "team", "add", team)
 	shared.run(t, "member", "add", "lead", "--role", "admin", "--team", team)
-	lead := platform{shared.URL, decode[platform](t, shared.run(t, "token", "add", "laptop", "--member", "lead", "--team", team, "--json")).Token}
+	lead := shared.withToken(t, "laptop", "--member", "lead", "--team", team)
 	home := shared.URL + "/teams/" + team
 
 	link := strings.TrimSpace(lead.run(t, "dashboard", "--team", team))

@@ -4,7 +4,6 @@ package e2e
 
 import (
 	"maps"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -118,11 +117,4 @@ func alertQueries(t *testing.T) (queries []string) {
 		}
 	}
 	return queries
-}
-
-func readText(t *testing.T, name string) string {
-	t.Helper()
-	text, err := os.ReadFile(name)
-	check(t, err)
-	return string(text)
 }

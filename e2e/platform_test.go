@@ -225,3 +225,9 @@ func (s session) greets() {
 	s.t.Helper()
 	equal(s.t, s.call("greet", "name", "wörld"), "Hello, wörld!")
 }
+
+// withToken returns the platform as the holder of a new token sees it.
+func (p platform) withToken(t *testing.T, args ...string) platform {
+	t.Helper()
+	return platform{p.URL, strings.TrimSpace(p.run(t, append([]string{"token", "add"}, args...)...))}
+}

@@ -10,12 +10,6 @@ import (
 	"github.com/slipway-mcp/slipway/pkg/githubtest"
 )
 
-// withToken returns the platform as the holder of a new token sees it.
-func (p platform) withToken(t *testing.T, args ...string) platform {
-	t.Helper()
-	return platform{p.URL, strings.TrimSpace(p.run(t, append([]string{"token", "add"}, args...)...))}
-}
-
 func TestATeamFromItsFirstMemberToItsRemoval(t *testing.T) {
 	t.Parallel()
 	p, team := up(t, github.AppEnv()...), "--team=research"
