@@ -50,11 +50,11 @@ const (
 	overStdio = "claude-desktop"
 )
 
-// entry is for a server, or with no name for the team.
-func (p platform) entry(t *testing.T, client string, name ...string) entry {
+// entry takes a server's name and flags for connect, or nothing for the team.
+func (p platform) entry(t *testing.T, client string, args ...string) entry {
 	t.Helper()
-	configuration := p.run(t, append([]string{"connect", "--client", client}, name...)...)
-	return decode[struct{ MCPServers map[string]entry }](t, configuration).MCPServers[append(name, "default")[0]]
+	configuration := p.run(t, append([]string{"connect", "--client", client}, args...)...)
+	return decode[struct{ MCPServers map[string]entry }](t, configuration).MCPServers[append(args, "default")[0]]
 }
 
 func (e entry) variable(t *testing.T) string {
@@ -100,6 +100,10 @@ roots: file:///project
 
 func TestOfficialClientsUseEveryFeatureAcrossEras(t *testing.T) {
 	t.Parallel()
+	servers := map[era]string{}
+	for _, e := range eras() {
+		servers[e] = shared.deployFeatures(t, e)
+	}
 	for _, sdk := range []struct {
 		name, over string
 		tour       func(*testing.T, era, entry) string
@@ -114,7 +118,9 @@ func TestOfficialClientsUseEveryFeatureAcrossEras(t *testing.T) {
 			for _, server := range eras() {
 				t.Run(sdk.name+"/"+client.name+"-to-"+server.name, func(t *testing.T) {
 					t.Parallel()
-					seen := sdk.tour(t, client, shared.entry(t, sdk.over, shared.deployFeatures(t, server)))
+					member := unique() // whose instance is a fresh one
+					shared.run(t, "member", "add", member)
+					seen := sdk.tour(t, client, shared.entry(t, sdk.over, servers[server], "--member", member))
 					equal(t, seen, "version: "+client.version+"\n"+everyFeature)
 				})
 			}

@@ -30,20 +30,25 @@ func TestConformanceIsTheSameThroughTheGateway(t *testing.T) {
 	dir := folder(t, fixture(files{"index.js": `require("node:child_process").execFileSync("./server", { stdio: "inherit" });`}))
 	server := filepath.Join(dir, "server")
 	output(t, []string{"CGO_ENABLED=0"}, "go", "build", "-ldflags=-s", "-o", server, "github.com/modelcontextprotocol/go-sdk/conformance/everything-server")
+	name := shared.deploy(t, dir).Name
 
 	for _, e := range eras() {
 		t.Run(e.name, func(t *testing.T) {
 			direct := judge(t, node, suite, e, serveDirectly(t, server, e))
-			relayed := judge(t, node, suite, e, withToken(t, shared.endpoint(t, shared.deploy(t, dir, "--name", unique()).Name)))
+			member := unique() // whose instance is a fresh one
+			shared.run(t, "member", "add", member)
+			relayed := judge(t, node, suite, e, withToken(t, shared.endpoint(t, name, "--member", member)))
 			both := maps.Clone(direct)
 			maps.Copy(both, relayed)
 			for _, c := range slices.SortedFunc(maps.Keys(both), compareChecks) {
-				if report := t.Logf; direct[c].Status != relayed[c].Status {
-					if c.scored {
-						report = t.Errorf
-					}
-					report("%+v: directly %+v, through the gateway %+v", c, direct[c], relayed[c])
+				if direct[c].Status == relayed[c].Status {
+					continue
 				}
+				report := t.Logf
+				if c.scored {
+					report = t.Errorf
+				}
+				report("%+v: directly %+v, through the gateway %+v", c, direct[c], relayed[c])
 			}
 			t.Logf("directly: %v; through the gateway: %v", direct.tally(), relayed.tally())
 			if direct.tally()["scored SUCCESS"] < 50 {

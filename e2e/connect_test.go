@@ -10,9 +10,10 @@ import (
 
 func TestConnectPrintsEachClientsFormatWithThePublicURL(t *testing.T) {
 	t.Parallel()
-	p := up(t, "--public-url=https://mcp.example.com")
+	p := up(t, "--public-url=https://mcp.example.com/")
 	p.deploy(t, folder(t, fixture()), "--name", "a.b")
 	const url = "https://mcp.example.com/t/default/a.b/mcp"
+	equal(t, p.endpoint(t, "a.b").URL, url)
 	token := regexp.MustCompile(`(Bearer |"SLIPWAY_TOKEN": ")[^"']+`)
 	for client, want := range map[string][2]string{
 		"claude-code": {"Run this", `claude mcp add --transport http --scope user a-b ` + url + ` --header 'Authorization: Bearer T'`},

@@ -149,7 +149,7 @@ func TestUpKeepsItsLinkOutOfAJournal(t *testing.T) {
 	for flag, lines := range map[string]int{"--json=true": 1, "--json=false": 2} {
 		var log strings.Builder
 		cmd := exec.CommandContext(t.Context(), binary, "up", flag, "--data", data, "--listen", "127.0.0.1:0")
-		cmd.Env, cmd.Stderr = environment(), &log
+		cmd.Env, cmd.Stderr = environment(withQuickPip(nil)...), &log
 		stdout, err := cmd.StdoutPipe()
 		check(t, err)
 		check(t, cmd.Start())

@@ -51,13 +51,16 @@ func decode[T any](t *testing.T, text string) (value T) {
 	return value
 }
 
-// eventually polls, since from outside there is no event to wait for.
+// eventually polls, since from outside there is no event to wait for. Most looks run the CLI, so a long wait looks less often.
 func eventually(t *testing.T, what string, holds func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(50 * time.Millisecond) {
-		if time.Now().After(deadline) {
+	began := time.Now()
+	for !holds() {
+		waited := time.Since(began)
+		if waited > time.Minute {
 			t.Fatalf("gave up waiting until %s", what)
 		}
+		time.Sleep(min(50*time.Millisecond+waited/5, 300*time.Millisecond))
 	}
 }
 

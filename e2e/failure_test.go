@@ -139,32 +139,30 @@ func TestAnExitBeforeTheHandshakeShowsStderr(t *testing.T) {
 	shared.deployFails(t, []string{source}, "starting", "set WEATHER_KEY first", "7")
 }
 
-func TestEachLimitIsNamedWhenReached(t *testing.T) {
+// reachesLimit also checks that the failure leaves nothing mounted.
+func (p *process) reachesLimit(t *testing.T, source files, phase string, words ...string) {
+	t.Helper()
+	p.deployFails(t, []string{folder(t, source)}, phase, words...)
+	eventually(t, "nothing is mounted", func() bool { return p.mounted("builds")+p.mounted("deployments") == 0 })
+}
+
+func TestEachLimitOfSizeIsNamedWhenReached(t *testing.T) {
 	t.Parallel()
-	const hog = `for (a = []; a.length < 40;) a.push(Buffer.alloc(1e7, 1))`
-	for name, c := range map[string]struct {
-		flags  []string
-		source files
-		phase  string
-		want   []string
-	}{
-		"workspace":     {[]string{"--workspace-size=8MiB"}, building("mkdir big; head -c 9000000 /dev/zero > big/x; sleep 600"), "building", []string{"over quota", "8.0 MiB", "largest: big"}},
-		"release":       {[]string{"--release-size=1MiB"}, building("mkdir big; head -c 2097152 /dev/zero > big/x"), "building", []string{"over quota", "2.0 MiB", "largest: big"}},
-		"build time":    {[]string{"--build-timeout=300ms"}, building("sleep 600"), "building", []string{"timed out after 300ms"}},
-		"build memory":  {[]string{"--workspace-size=8MiB", "--build-memory=100MiB"}, building("node -e '" + hog + "'"), "building", []string{"out of memory", "100 MiB"}},
-		"server memory": {[]string{"--memory=100MiB"}, fixture(files{"index.js": hog}), "starting", []string{"out of memory", "100 MiB"}},
-		"handshake":     {[]string{"--handshake-timeout=1s"}, fixture(files{"index.js": "setInterval(() => {}, 1000)"}), "starting", []string{"1s"}},
-	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			p := up(t, c.flags...)
-			if c.want[0] == "out of memory" {
-				p.needCgroups(t)
-			}
-			p.deployFails(t, []string{folder(t, c.source)}, c.phase, c.want...)
-			eventually(t, "nothing is mounted", func() bool {
-				return p.mounted("builds")+p.mounted("deployments") == 0
-			})
-		})
-	}
+	p := up(t, "--workspace-size=8MiB", "--release-size=1MiB", "--build-memory=100MiB", "--memory=110MiB")
+	p.reachesLimit(t, building("mkdir big; head -c 9000000 /dev/zero > big/x; sleep 600"), "building", "over quota", "8.0 MiB", "largest: big")
+	p.reachesLimit(t, building("mkdir big; head -c 2097152 /dev/zero > big/x"), "building", "over quota", "2.0 MiB", "largest: big")
+
+	t.Run("memory", func(t *testing.T) {
+		p.needCgroups(t)
+		const hog = `for (a = []; a.length < 40;) a.push(Buffer.alloc(1e7, 1))`
+		p.reachesLimit(t, building("node -e '"+hog+"'"), "building", "out of memory", "100 MiB")
+		p.reachesLimit(t, fixture(files{"index.js": hog}), "starting", "out of memory", "110 MiB")
+	})
+}
+
+func TestEachLimitOfTimeIsNamedWhenReached(t *testing.T) {
+	t.Parallel()
+	p := up(t, "--build-timeout=300ms", "--handshake-timeout=1s")
+	p.reachesLimit(t, building("sleep 600"), "building", "timed out after 300ms")
+	p.reachesLimit(t, fixture(files{"index.js": "setInterval(() => {}, 1000)"}), "starting", "1s")
 }

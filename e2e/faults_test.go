@@ -117,7 +117,7 @@ func startTrial(t *testing.T) *trial {
 	check(t, err)
 	t.Cleanup(r.github.Close)
 	r.Cluster, err = clustertest.New(clustertest.Config{
-		Dir: t.TempDir(), Slipway: binary, NATS: nats, Env: environment(r.github.AppEnv()...),
+		Dir: t.TempDir(), Slipway: binary, NATS: nats, Env: environment(withQuickPip(r.github.AppEnv())...),
 		Counts: map[string]int{"fetcher": 2},
 		Flags:  []string{"--poll-interval=1h"}, // or a poll would hide a lost push
 	})

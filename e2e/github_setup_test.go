@@ -55,7 +55,7 @@ func setUpApp(t *testing.T, data string, flags ...string) string {
 
 func TestGitHubSetupIsAllThatUpNeeds(t *testing.T) {
 	t.Parallel()
-	p := &process{data: filepath.Join(t.TempDir(), "data"), flags: []string{"--poll-interval=1h"}}
+	p := &process{data: filepath.Join(t.TempDir(), "data"), env: withQuickPip(nil), flags: []string{"--poll-interval=1h"}}
 	contains(t, slipway(t, nil, "github", "ls", "--data", p.data).stdout, "slipway github setup")
 	contains(t, setUpApp(t, p.data, "--public-url", "http://localhost:7420"), "webhook is off")
 	equal(t, github.Manifest().Hook.Active, false)

@@ -56,9 +56,3 @@ func TestATeamFromItsFirstMemberToItsRemoval(t *testing.T) {
 	contains(t, lead.fail(t, "ls", team), "not valid")
 	eventually(t, "the team's data is gone", func() bool { return folders() == 0 })
 }
-
-func TestLoginLeavesAPlatformsOwnFolderAlone(t *testing.T) {
-	t.Parallel()
-	p := upAlone(t)
-	contains(t, p.fail(t, "login", p.URL, "--data", p.data), "operator's token would be lost")
-}

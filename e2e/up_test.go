@@ -132,7 +132,7 @@ func TestStoppingDoesNotWaitForAFollowedLog(t *testing.T) {
 	contains(t, stderr.String(), "shutting down")
 }
 
-func TestUpRefusesWhatItCannotDoSafely(t *testing.T) {
+func TestUpAndLoginRefuseWhatTheyCannotDoSafely(t *testing.T) {
 	t.Parallel()
 	running := upAlone(t)
 	for name, c := range map[string]struct {
@@ -152,14 +152,8 @@ func TestUpRefusesWhatItCannotDoSafely(t *testing.T) {
 			contains(t, r.stderr, c.want)
 		})
 	}
+	contains(t, running.fail(t, "login", running.URL, "--data", running.data), "operator's token would be lost")
 	running.run(t, "ls")
-}
-
-func TestThePublicURLIsWhatClientsAreGiven(t *testing.T) {
-	t.Parallel()
-	p := upAlone(t, "--public-url=https://mcp.example.com/")
-	name := p.deploy(t, folder(t, fixture())).Name
-	equal(t, p.endpoint(t, name).URL, "https://mcp.example.com/t/default/"+name+"/mcp")
 }
 
 func TestHealthIsOpen(t *testing.T) {
