@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -18,6 +19,8 @@ type expectation struct {
 	runtime                   string
 	logs, neverLogs           []string // of the build
 	hasEnvTool                bool
+	// These run around the example's own deploy, so as to share its install.
+	before, after func(*testing.T, repository)
 }
 
 func expectations() map[string]expectation {
@@ -42,6 +45,9 @@ func expectations() map[string]expectation {
 		"node-workspace":  atFirstTry("node", "$ yarn@1 install --frozen-lockfile"),
 		"node-yarn":       atFirstTry("node", "$ yarn@4 install --immutable"),
 
+		"go-plain":    {after: checkGoReleases},
+		"python-http": {before: finishWithASecret},
+
 		"python-poetry":     {dependencies: []string{packages + "six-1.16.0.*"}},
 		"python-setuptools": {dependencies: []string{packages + "docopt.py"}},
 		"python-workspace":  {dependencies: []string{"packages/server/" + packages + "hello_greeting.py"}},
@@ -61,10 +67,14 @@ func TestEveryExampleGoesFromGitHubToACall(t *testing.T) {
 			name := example.Name() + "-" + unique()
 			repo, err := github.CreateFromFolder("acme/"+name, filepath.Join("../examples", example.Name()), githubtest.Options{})
 			check(t, err)
+			r := repository{repo, name, "acme/" + name}
+			if want.before != nil {
+				want.before(t, r)
+			}
 			head, err := repo.Head("main")
 			check(t, err)
 
-			server := shared.deploy(t, "acme/"+name, "--env", "COLOUR=sea green", "--env", "MARKER="+name)
+			server := shared.deploy(t, r.source, "--env", "COLOUR=sea green", "--env", "MARKER="+name)
 			equal(t, server.Commit, head)
 			equal(t, server.URL, shared.URL+"/t/default/"+name+"/mcp")
 			if example.Name() == "python-package" {
@@ -86,11 +96,54 @@ func TestEveryExampleGoesFromGitHubToACall(t *testing.T) {
 				hasFiles(t, application, want.application...)
 				hasFiles(t, dependencies, want.dependencies...)
 			}
+			if want.after != nil {
+				want.after(t, r)
+			}
 		})
 	}
 	for name := range unmet {
 		t.Errorf("there is no example %s", name)
 	}
+}
+
+// finishWithASecret has an HTTP server exit at its first start for want of a secret, which then finishes that deployment.
+func finishWithASecret(t *testing.T, r repository) {
+	code := readText(t, "../examples/python-http/server.py")
+	r.commit(t, "main", files{"server.py": "import os\nKEY = os.environ['WEATHER_KEY']\n" + code})
+	shared.deployFails(t, []string{r.source}, "starting", "Next: slipway secret set "+r.name+" WEATHER_KEY")
+
+	lacks(t, shared.run(t, "secret", "set", r.name, "WEATHER_KEY=sunny"), "installing", "building")
+	s := shared.connect(t, r.name)
+	equal(t, s.call("env", "name", "WEATHER_KEY"), "sunny")
+	shared.run(t, "restart", r.name)
+	s.greets()
+	r.commit(t, "main", files{"server.py": code})
+}
+
+// checkGoReleases looks at what the first release holds, and at what the next reuses.
+func checkGoReleases(t *testing.T, r repository) {
+	app := func() string {
+		shared.connect(t, r.name).greets()
+		var servers []string
+		eventually(t, "one server runs", func() bool {
+			servers = slices.DeleteFunc(processesWith("environ", "MARKER="+r.name), func(file string) bool {
+				program, _ := os.Readlink(filepath.Join(filepath.Dir(file), "exe"))
+				return filepath.Base(program) != "server"
+			})
+			return len(servers) == 1
+		})
+		return filepath.Join(filepath.Dir(servers[0]), "root", "app")
+	}
+	hasFiles(t, app(), "greeting.txt", ".slipway/bin/server", "!cmd/go-plain/main.go", "!.slipway/cache")
+
+	// There is no go.sum, as when a commit forgets it.
+	r.commit(t, "main", files{
+		"cmd/go-plain/more.go": "package main\n\nimport _ \"golang.org/x/mod/semver\"",
+		"go.mod":               "\ufeffmodule example.com/go-plain\r\n\r\ngo 1.21\r\n\r\nrequire golang.org/x/mod v0.20.0\r\n",
+	})
+	shared.deploy(t, r.source)
+	contains(t, shared.run(t, "logs", r.name, "--build"), "reusing the packages that release 1 compiled")
+	contains(t, readText(t, app()+"/.slipway/bin/server"), "golang.org/x/mod\tv0.20.0")
 }
 
 // layersOf returns the whole of both layers of the running server that has a variable. The server itself sees
