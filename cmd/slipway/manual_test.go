@@ -15,8 +15,10 @@ import (
 )
 
 var (
-	fenced   = regexp.MustCompile("(?ms)^ *```(\\w*)\n(.*?)^ *```$")
-	codeSpan = regexp.MustCompile("`([^`]+)`")
+	fenced      = regexp.MustCompile("(?ms)^ *```(\\w*)\n(.*?)^ *```$")
+	codeSpan    = regexp.MustCompile("`([^`]+)`")
+	headings    = regexp.MustCompile(`(?m)^#+ (.*)`)
+	notInAnchor = regexp.MustCompile(`[^\pL\pN _-]`)
 )
 
 func readPage(t *testing.T, path string) string {
@@ -178,8 +180,8 @@ func TestTheManualsCommandsParse(t *testing.T) {
 // anchors are those that GitHub gives a page's headings.
 func anchors(page string) (all []string) {
 	seen := map[string]int{}
-	for _, heading := range regexp.MustCompile(`(?m)^#+ (.*)`).FindAllStringSubmatch(fenced.ReplaceAllString(page, ""), -1) {
-		anchor := strings.ReplaceAll(regexp.MustCompile(`[^\pL\pN _-]`).ReplaceAllString(strings.ToLower(heading[1]), ""), " ", "-")
+	for _, heading := range headings.FindAllStringSubmatch(fenced.ReplaceAllString(page, ""), -1) {
+		anchor := strings.ReplaceAll(notInAnchor.ReplaceAllString(strings.ToLower(heading[1]), ""), " ", "-")
 		if seen[anchor]++; seen[anchor] > 1 {
 			anchor = fmt.Sprint(anchor, "-", seen[anchor]-1)
 		}
