@@ -17,7 +17,7 @@ const sweepAfter = time.Hour
 // Sweep removes what deletions and interrupted writes have left behind. It is safe beside any write, and beside itself.
 func (s *Store) Sweep(ctx context.Context, b *bus.Bus, now time.Time) (err error) {
 	for _, p := range s.layout() {
-		if p.ttl > 0 { // it all expires
+		if p.ttl > 0 && p.ttl <= sweepAfter { // it all expires as soon
 			continue
 		}
 		stream, failed := bus.Ask(ctx, func(ctx context.Context) (jetstream.Stream, error) { return bus.Leader(ctx, b.JS, p.stream()) })

@@ -70,6 +70,15 @@ func TestDeletedRecordsLeaveNothingBehind(t *testing.T) {
 	must(t, fresh.Sync(soon))
 }
 
+func TestEndedSessionsAreSweptLongBeforeTheyExpire(t *testing.T) {
+	p, ctx := storetest.New(t), t.Context()
+	sessions := p.Store.Sessions
+	must(t, sessions.Put(ctx, "ann.ended", store.Session{}), sessions.Delete(ctx, "ann.ended"), sessions.Put(ctx, "ann.open", store.Session{}))
+	if n := sweep(t, p, 61*time.Minute, "KV_sessions"); n != 1 {
+		t.Errorf("%d messages are left for one session", n)
+	}
+}
+
 // meddling does something before each write, and before each purge.
 type meddling struct {
 	jetstream.JetStream
