@@ -62,10 +62,14 @@ func (p *sized) withTools(s *stage) ([]operation, error) {
 			if err != nil {
 				return cost{}, err
 			}
-			took, err := p.measure(s, func() error {
+			ask := func() error {
 				_, err := c.post([]byte(`{"jsonrpc":"2.0","id":1,"method":"tools/list"}`))
 				return err
-			})
+			}
+			if err := ask(); err != nil { // so that the client's buffer does not grow in slipway's time
+				return cost{}, err
+			}
+			took, err := p.measure(s, ask)
 			return took, cmp.Or(err, holds(c.answer.Bytes(), `"inputSchema"`, 2+p.size))
 		}
 	}
