@@ -24,6 +24,14 @@ func (n *node) dashboardAddress() (string, error) {
 	return strings.TrimRight(n.publicURL, "/"), nil
 }
 
+// linkedDashboard is the address for links that others see. That of an admin listener is not for them, unless it is given.
+func (s *settings) linkedDashboard() string {
+	if s.dashboardURL == "" && s.adminListen == "" {
+		return s.publicURL
+	}
+	return s.dashboardURL
+}
+
 // addDashboard adds the dashboard to control's other routes.
 func (n *node) addDashboard(routes map[string]http.Handler, c *control.Control, address string) error {
 	d, err := dashboard.New(dashboard.Config{

@@ -91,7 +91,7 @@ func (n *node) openFetcher(_ context.Context, p job.Platform) (service, error) {
 	cfg.Sandbox = n.host
 	cfg.Dir = n.data
 	cfg.GitHub = g.GitHub
-	cfg.PublicURL = n.publicURL
+	cfg.DashboardURL = n.linkedDashboard()
 	f, err := fetcher.New(cfg)
 	return service{run: f.Run}, err
 }

@@ -38,3 +38,16 @@ func TestAServiceWaitsForANATSThatFailsWhileGreetingIt(t *testing.T) {
 		_, _ = conn.Close(), listener.Close()
 	}
 }
+
+func TestACommitStatusLinksToWhereTheDashboardIs(t *testing.T) {
+	const public, given = "https://mcp.example.com", "https://admin.example.com"
+	for want, s := range map[string]settings{
+		public: {publicURL: public},
+		given:  {publicURL: public, adminListen: "127.0.0.1:7421", dashboardURL: given},
+		"":     {publicURL: public, adminListen: "127.0.0.1:7421"},
+	} {
+		if got := s.linkedDashboard(); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}

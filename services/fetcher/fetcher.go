@@ -32,8 +32,8 @@ type Config struct {
 	Sandbox *sandbox.Host
 	Dir     string // the data folder
 	GitHub  GitHub
-	// PublicURL is the platform's, for the links of commit statuses.
-	PublicURL string
+	// DashboardURL, if any, is for the links of commit statuses.
+	DashboardURL string
 
 	Workers int           // fetches at once: 4
 	Timeout time.Duration // for resolving and downloading: 60 s

@@ -217,8 +217,8 @@ func (w *reporter) write(ctx context.Context, r report) error {
 		return err
 	}
 	status := github.RepoStatus{State: &r.State, Description: &r.Description, Context: new(deployment.StatusPrefix + team.Name + "/" + r.name)}
-	if w.PublicURL != "" {
-		status.TargetURL = new(fmt.Sprintf("%s/servers/%s/%s/deployments/%d", strings.TrimRight(w.PublicURL, "/"), team.Name, r.name, r.Number))
+	if w.DashboardURL != "" {
+		status.TargetURL = new(fmt.Sprintf("%s/servers/%s/%s/deployments/%d", strings.TrimRight(w.DashboardURL, "/"), team.Name, r.name, r.Number))
 	}
 	ctx, cancel := context.WithTimeout(ctx, w.Timeout)
 	defer cancel()

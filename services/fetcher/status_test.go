@@ -14,7 +14,7 @@ import (
 	"github.com/slipway-mcp/slipway/services/fetcher"
 )
 
-func withURL(c *fetcher.Config, _ *githubtest.Server) { c.PublicURL = "https://mcp.example.com/" }
+func withURL(c *fetcher.Config, _ *githubtest.Server) { c.DashboardURL = "https://mcp.example.com/" }
 
 // building returns a deployment of a new commit that has been fetched.
 func (r *rig) building(repo *githubtest.Repo) deployment.Deployment {
