@@ -1,9 +1,12 @@
 package spawner
 
 import (
+	"bytes"
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"encoding/json"
+	"fmt"
 	"io"
 	"math"
 	"path/filepath"
@@ -66,12 +69,26 @@ func (s *Spawner) gate(ctx context.Context, j *job.Job) error {
 	}
 	j.Handshake = a.handshake
 	j.Handshake.Tools = len(gjson.GetBytes(a.catalog.Lists[mcp.ListTools], "tools").Array())
-	j.Handshake.Catalog, err = j.Put(ctx, func(w io.Writer) error {
-		encoder := json.NewEncoder(w)
-		encoder.SetEscapeHTML(false)
-		return encoder.Encode(a.catalog)
-	})
+	j.Handshake.Catalog, err = storeCatalog(ctx, j, a.catalog)
 	return err
+}
+
+// storeCatalog shares the live release's blob if nothing has changed, as after most pushes.
+func storeCatalog(ctx context.Context, j *job.Job, catalog mcp.Catalog) (deployment.Blob, error) {
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(catalog); err != nil {
+		return deployment.Blob{}, err
+	}
+	digest := fmt.Sprintf("%x", sha256.Sum256(text.Bytes()))
+	if j.Base != nil && j.Base.Handshake.Catalog.Digest == digest && j.Trigger != deployment.ByRedeploy {
+		return j.Base.Handshake.Catalog, nil
+	}
+	return j.Put(ctx, func(w io.Writer) error {
+		_, err := text.WriteTo(w)
+		return err
+	})
 }
 
 // findStart starts a release as the last one started, and then with other arguments. Those do not wait

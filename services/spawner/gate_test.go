@@ -34,6 +34,20 @@ func TestTheGateLearnsErasAndEveryPageOfTools(t *testing.T) {
 	equal(r, "an instance made by listing", r.instance().State, "")
 }
 
+func TestACatalogIsStoredAgainOnlyIfItDiffersOrForARedeploy(t *testing.T) {
+	r := start(t)
+	live := r.deploy(r.built("legacy", "v1"))
+	shares := func(trigger deployment.Trigger, digest string) bool {
+		d := r.built("legacy", "v1")
+		d.Trigger, d.Base = trigger, &deployment.Pointer{Handshake: live.Handshake}
+		d.Base.Handshake.Catalog.Digest = digest
+		return r.deploy(d).Handshake.Catalog.Name == live.Handshake.Catalog.Name
+	}
+	equal(r, "the same", shares(deployment.ByPush, live.Handshake.Catalog.Digest), true)
+	equal(r, "another", shares(deployment.ByPush, "another"), false)
+	equal(r, "a redeploy", shares(deployment.ByRedeploy, live.Handshake.Catalog.Digest), false)
+}
+
 func TestAnExitBeforeTheHandshakeShowsMaskedStderr(t *testing.T) {
 	r := start(t)
 	d := r.built("broken", "v1")
