@@ -27,7 +27,8 @@ func gatewayRows() []row {
 		loadRow("latency-sdk", "median ms, 1 client", target{kind: atMost}, "sdk", one, latency),
 		bytesOf("1mb", 1),
 		bytesOf("16mb", 16),
-		{"gateway/memory", "MB, idle, one server", target{atMost, 0.5}, idleMemory},
+		{"gateway/memory", "MB, idle, one server", target{atMost, 0.5}, idleMemory("Pss")},
+		{"gateway/memory-anon", "MB that is no file's, idle, one server", target{kind: atMost}, idleMemory("Pss_Anon")},
 	}
 }
 
@@ -81,24 +82,28 @@ func loadRow(name, unit string, t target, server string, l load, figure func(out
 }
 
 // idleMemory weighs a new gateway that has served one call and gone quiet.
-func idleMemory(*stage) (contenders []contender, _ error) {
-	for _, g := range gateways() {
-		contenders = append(contenders, contender{g.name, func(s *stage) (float64, error) {
-			p, sessions, err := g.open(s, "echo", 1)
-			if err != nil {
-				return 0, err
-			}
-			if _, err := (load{1, (*client).echo}).run(s, sessions, 1, 0); err != nil {
-				return 0, err
-			}
-			if err := p.settle(s.ctx); err != nil {
-				return 0, err
-			}
-			bytes, err := p.memory()
-			return bytes / megabyte, err
-		}})
+func idleMemory(field string) func(*stage) ([]contender, error) {
+	return func(*stage) (contenders []contender, _ error) {
+		for _, g := range gateways() {
+			contenders = append(contenders, contender{g.name, func(s *stage) (float64, error) { return g.weigh(s, field) }})
+		}
+		return contenders, nil
 	}
-	return contenders, nil
+}
+
+func (g gateway) weigh(s *stage, field string) (float64, error) {
+	p, sessions, err := g.open(s, "echo", 1)
+	if err != nil {
+		return 0, err
+	}
+	if _, err := (load{1, (*client).echo}).run(s, sessions, 1, 0); err != nil {
+		return 0, err
+	}
+	if err := p.settle(s.ctx); err != nil {
+		return 0, err
+	}
+	bytes, err := p.memory(field)
+	return bytes / megabyte, err
 }
 
 func (g gateway) open(s *stage, server string, clients int) (*process, []endpoint, error) {

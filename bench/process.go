@@ -100,16 +100,16 @@ func (p *process) settle(ctx context.Context) error {
 	})
 }
 
-// memory adds up, in bytes, the proportional set size of the process and its
+// memory adds up, in bytes, a field of smaps_rollup for the process and its
 // descendants, but for the MCP servers: the Node processes under it.
-func (p *process) memory() (float64, error) {
+func (p *process) memory(field string) (float64, error) {
 	var total float64
 	for _, pid := range tree(p.pid) {
 		program, _, _ := strings.Cut(readProc(pid, "cmdline"), "\x00")
 		if program == "" || pid != p.pid && filepath.Base(program) == "node" {
 			continue
 		}
-		_, pss, _ := strings.Cut(readProc(pid, "smaps_rollup"), "\nPss:")
+		_, pss, _ := strings.Cut(readProc(pid, "smaps_rollup"), "\n"+field+":")
 		var kilobytes float64
 		if _, err := fmt.Sscan(pss, &kilobytes); err != nil {
 			return 0, fmt.Errorf("the memory of %s (%d) is unreadable; run as root", program, pid)

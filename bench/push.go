@@ -17,6 +17,7 @@ import (
 func pushRows() []row {
 	return []row{
 		followedRow("push/build", target{atMost, 1.15}, typescript(), (*followed).push),
+		followedRow("push/build-cold", target{kind: atMost}, typescript(), (*followed).pushAfterAnother),
 		followedRow("push/no-build", target{atMost, 1.5}, javascript(), (*followed).push),
 		followedRow("rollback", target{atMost, 1.15}, javascript(), (*followed).rollBack),
 	}
@@ -94,6 +95,15 @@ func (f *followed) push(s *stage) (float64, error) {
 		})
 		return server, cmp.Or(opened, err)
 	})
+}
+
+// pushAfterAnother first updates another server, whose dependencies then take this one's place in the builder's memory.
+func (f *followed) pushAfterAnother(s *stage) (float64, error) {
+	_, err := f.cli(s, "deploy", "bench/"+serverName, "--name", "another", "--auto-deploy", "off")
+	if err := cmp.Or(err, f.settle(s.ctx)); err != nil {
+		return 0, err
+	}
+	return f.push(s)
 }
 
 // rollBack goes back and forth between the first two releases.

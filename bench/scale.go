@@ -94,7 +94,7 @@ func openFleet(s *stage, size int) (_ *fleet, err error) {
 			return nil, err
 		}
 		time.Sleep(natsCache)
-		if memory[i], err = f.memory(); err != nil {
+		if memory[i], err = f.memory("Pss"); err != nil {
 			return nil, err
 		}
 	}
