@@ -147,7 +147,7 @@ func request(s *stage, method string, session endpoint) error {
 		r.Header.Set(name, value)
 	}
 	r.Close = true
-	response, err := http.DefaultClient.Do(r)
+	response, err := http.DefaultClient.Do(r) //nolint:bodyclose // its reader closes it
 	if err != nil {
 		return err
 	}
