@@ -71,10 +71,10 @@ type hold struct {
 func NewGuard(s *store.Store) *Guard {
 	return &Guard{
 		store:   s,
-		teams:   s.Teams.Mirror(nil),
-		people:  s.People.Mirror(nil),
-		tokens:  s.Tokens.Mirror(nil),
-		members: s.Members.Mirror(nil),
+		teams:   store.NewMirror(s.Teams, nil),
+		people:  store.NewMirror(s.People, nil),
+		tokens:  store.NewMirror(s.Tokens, nil),
+		members: store.NewMirror(s.Members, nil),
 		missed:  make(chan struct{}, 1),
 		next:    &round{done: make(chan struct{})},
 		holds:   map[*hold]struct{}{},

@@ -33,8 +33,8 @@ type Client struct {
 // NewClient returns a client, to be closed.
 func NewClient(p job.Platform) (*Client, error) {
 	ctx, unwatch := context.WithCancel(context.Background())
-	c := &Client{platform: p, instances: p.Store.Instances.Mirror(nil), unwatch: unwatch}
-	c.teams.mirror = p.Store.Teams.Mirror(nil)
+	c := &Client{platform: p, instances: store.NewMirror(p.Store.Instances, nil), unwatch: unwatch}
+	c.teams.mirror = store.NewMirror(p.Store.Teams, nil)
 	var err error
 	c.table, err = newTable(p.Bus.Conn)
 	if err == nil {

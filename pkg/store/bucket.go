@@ -4,12 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"time"
-
-	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
-
-	"github.com/slipway-mcp/slipway/pkg/bus"
 )
 
 // Errors that callers decide on.
@@ -19,12 +13,9 @@ var (
 )
 
 // Bucket holds records of one type, as JSON.
-type Bucket[T any] struct {
-	js jetstream.JetStream
-	kv jetstream.KeyValue
-	// trustFor is the constant, but in tests.
-	trustFor time.Duration
-}
+type Bucket[T any] struct{ raw rawBucket }
+
+func (b *Bucket[T]) untyped() *rawBucket { return &b.raw }
 
 // Entry is a record as it stood at a revision. A deleted one has the zero value.
 type Entry[T any] struct {
@@ -34,82 +25,33 @@ type Entry[T any] struct {
 	Deleted  bool
 }
 
-func (*Bucket[T]) prefixes() (stream, subject string) { return "KV_", "$KV." }
+// rawEntry is a record as NATS has it.
+type rawEntry = Entry[[]byte]
 
-func (*Bucket[T]) create(ctx context.Context, on *bus.Bus, name string, ttl time.Duration) error {
-	_, err := on.JS.CreateKeyValue(ctx, jetstream.KeyValueConfig{Bucket: name, TTL: ttl, Replicas: on.Replicas()})
-	return err
-}
-
-func (b *Bucket[T]) open(ctx context.Context, js jetstream.JetStream, name string) (err error) {
-	b.js, b.trustFor = js, trustFor
-	b.kv, err = js.KeyValue(ctx, name)
-	return err
-}
-
-func decode[T any](stored jetstream.KeyValueEntry) (Entry[T], error) {
-	entry := Entry[T]{Key: stored.Key(), Revision: stored.Revision(), Deleted: stored.Operation() != jetstream.KeyValuePut}
+func decode[T any](raw rawEntry) (Entry[T], error) {
+	entry := Entry[T]{Key: raw.Key, Revision: raw.Revision, Deleted: raw.Deleted}
 	if entry.Deleted {
 		return entry, nil
 	}
-	err := json.Unmarshal(stored.Value(), &entry.Value)
+	err := json.Unmarshal(raw.Value, &entry.Value)
 	return entry, err
 }
 
 // Get returns a record and its revision.
 func (b Bucket[T]) Get(ctx context.Context, key string) (value T, revision uint64, err error) {
-	stored, err := bus.Ask(ctx, func(ctx context.Context) (jetstream.KeyValueEntry, error) { return b.kv.Get(ctx, key) })
-	if errors.Is(err, jetstream.ErrKeyNotFound) || errors.Is(err, jetstream.ErrInvalidKey) {
-		return value, 0, ErrNotFound
-	}
-	if err != nil {
-		return value, 0, err
-	}
-	entry, err := decode[T](stored)
-	return entry.Value, entry.Revision, err
+	revision, err = b.raw.get(ctx, key, &value)
+	return value, revision, err
 }
 
 // Put writes a record whatever was there.
 func (b Bucket[T]) Put(ctx context.Context, key string, value T) error {
-	data, err := json.Marshal(value)
-	if err == nil {
-		_, err = b.write(ctx, key, nats.Msg{Data: data})
-	}
-	return err
+	return b.raw.put(ctx, key, value)
 }
 
 // Swap writes a record if it is still at a revision, or for revision 0 if there is none, and returns
 // the new revision. Otherwise it gives ErrConflict.
 func (b Bucket[T]) Swap(ctx context.Context, key string, value T, revision uint64) (uint64, error) {
-	data, err := json.Marshal(value)
-	if err != nil {
-		return 0, err
-	}
-	if revision == 0 {
-		return b.insert(ctx, key, data)
-	}
-	return b.write(ctx, key, nats.Msg{Data: data}, jetstream.WithExpectLastSequencePerSubject(revision))
-}
-
-// insert writes where there is no record. The marker of a deleted one may be in the way, and be swept at any moment.
-func (b Bucket[T]) insert(ctx context.Context, key string, data []byte) (uint64, error) {
-	var expected uint64
-	for retried := false; ; retried = true {
-		written, err := b.write(ctx, key, nats.Msg{Data: data}, jetstream.WithExpectLastSequencePerSubject(expected))
-		if !errors.Is(err, ErrConflict) {
-			return written, err
-		}
-		last, err := b.last(ctx, key)
-		if err != nil {
-			return 0, err
-		}
-		there := last.Sequence != 0 && !isMarker(last)
-		onItsWay := retried && last.Sequence == expected
-		if there || onItsWay {
-			return 0, ErrConflict
-		}
-		expected = last.Sequence
-	}
+	return b.raw.swap(ctx, key, value, revision)
 }
 
 // Update changes a record by compare-and-set, calling change again after each lost race. If change
@@ -130,16 +72,36 @@ func (b Bucket[T]) Update(ctx context.Context, key string, change func(*T) error
 }
 
 // Delete removes a record, if there is one.
-func (b Bucket[T]) Delete(ctx context.Context, key string) error {
-	_, err := b.write(ctx, key, deletion())
-	return err
-}
+func (b Bucket[T]) Delete(ctx context.Context, key string) error { return b.raw.delete(ctx, key, 0) }
 
 // DeleteAt removes a record if it is still at a revision. Otherwise it gives ErrConflict.
 func (b Bucket[T]) DeleteAt(ctx context.Context, key string, revision uint64) error {
-	if revision == 0 {
-		return b.Delete(ctx, key)
+	return b.raw.delete(ctx, key, revision)
+}
+
+// Watch passes fn the records whose keys match a pattern (> for all), then calls ready, if any, then
+// passes fn every change, until ctx ends or either gives an error. It waits out any failure of NATS,
+// and misses no deletion of a record that fn was given.
+func (b Bucket[T]) Watch(ctx context.Context, pattern string, ready func() error, fn func(Entry[T]) error) error {
+	return b.raw.watch(ctx, pattern, ready, func(raw rawEntry) error {
+		entry, err := decode[T](raw)
+		if err != nil {
+			return err
+		}
+		return fn(entry)
+	})
+}
+
+// List returns the records whose keys match a pattern (> for all), least recently written first. It misses no write
+// that was made before the call.
+func (b Bucket[T]) List(ctx context.Context, pattern string) (entries []Entry[T], err error) {
+	listed, err := b.raw.list(ctx, pattern)
+	for _, raw := range listed {
+		entry, err := decode[T](raw)
+		if err != nil {
+			return nil, err
+		}
+		entries = append(entries, entry)
 	}
-	_, err := b.write(ctx, key, deletion(), jetstream.WithExpectLastSequencePerSubject(revision))
-	return err
+	return entries, err
 }

@@ -65,7 +65,7 @@ func TestMirrorFollowsItsBucket(t *testing.T) {
 	names, ctx := storetest.New(t).Store.Names, t.Context()
 	must(t, names.Put(ctx, "old", "1"))
 	changes := make(chan store.Entry[string], 3)
-	mirror := names.Mirror(func(e store.Entry[string]) { changes <- e })
+	mirror := store.NewMirror(names, func(e store.Entry[string]) { changes <- e })
 	storetest.Run(t, mirror.Run)
 	<-mirror.Ready()
 	if got := mirror.Peek("old"); got == nil || got.Value != "1" {
@@ -82,7 +82,7 @@ func TestMirrorFollowsItsBucket(t *testing.T) {
 
 func TestLaggingMirrorCatchesUpOnlyWhenAsked(t *testing.T) {
 	names, ctx := storetest.New(t).Store.Names, t.Context()
-	mirror := names.Mirror(nil)
+	mirror := store.NewMirror(names, nil)
 	first, err := names.Swap(ctx, "k", "1", 0)
 	_, getErr := mirror.Get(ctx, "k", 0)
 	second, swapErr := names.Swap(ctx, "k", "2", first)

@@ -34,7 +34,7 @@ func (s *Store) copied() []place {
 	return slices.DeleteFunc(s.layout(), func(p place) bool {
 		_, blobs := p.bucket.(*Blobs)
 		shortLived := 0 < p.ttl && p.ttl <= time.Hour
-		return blobs || shortLived || slices.Contains([]bucket{&s.Instances, &s.Builds, &s.Bundles}, p.bucket)
+		return blobs || shortLived || slices.Contains([]bucket{&s.Instances.raw, &s.Builds.raw, &s.Bundles.raw}, p.bucket)
 	})
 }
 
@@ -61,7 +61,7 @@ func (s *Store) Copy(ctx context.Context, b *bus.Bus, fn func(Change) error) err
 		}
 		switch {
 		case first: // calls keep these busy, and no other record depends on them
-			places = slices.DeleteFunc(places, func(p place) bool { return p.ttl > 0 || p.bucket == bucket(&s.Traffic) })
+			places = slices.DeleteFunc(places, func(p place) bool { return p.ttl > 0 || p.bucket == bucket(&s.Traffic.raw) })
 			deadline = time.Now().Add(quietWithin)
 		case quiet:
 			return nil
@@ -85,19 +85,14 @@ func (s *Store) Apply(ctx context.Context, b *bus.Bus, change Change) error {
 	if len(change.Value) == 0 {
 		msg = deletion()
 	}
-	_, err := places[i].bucket.(records).write(ctx, change.Key, msg)
+	_, err := places[i].bucket.(*rawBucket).write(ctx, change.Key, msg)
 	return err
 }
 
-// records is a Bucket of any type.
-type records interface {
-	write(ctx context.Context, key string, msg nats.Msg, conditions ...jetstream.PublishOpt) (uint64, error)
-}
-
 // Name is the bucket's in a Change.
-func (s *Store) Name(of bucket) string {
+func (s *Store) Name(of interface{ untyped() *rawBucket }) string {
 	places := s.layout()
-	return places[slices.IndexFunc(places, func(p place) bool { return p.bucket == of })].name
+	return places[slices.IndexFunc(places, func(p place) bool { return p.bucket == of.untyped() })].name
 }
 
 // A sender is given a blob's name and size, and what writes its content.

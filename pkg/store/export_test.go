@@ -9,12 +9,12 @@ import (
 
 // OpenMeta opens one bucket, since in a cluster each takes an election.
 func (s *Store) OpenMeta(ctx context.Context, b *bus.Bus) error {
-	return s.Meta.open(ctx, b.JS, metaBucket)
+	return s.Meta.raw.open(ctx, b.JS, metaBucket)
 }
 
 // TrustingFor is the same bucket, whose watches lapse sooner.
 func (b Bucket[T]) TrustingFor(d time.Duration) Bucket[T] {
-	b.trustFor = d
+	b.raw.trustFor = d
 	return b
 }
 

@@ -12,18 +12,18 @@ const trustFor = sweepAfter / 4
 
 // lapsed reports whether a deletion's marker may have come and been swept while the watch was cut off. It goes by the
 // wall clock, which also runs while a machine is suspended.
-func (w *watch[T]) lapsed() bool { return time.Since(w.asOf.Round(0)) > w.trustFor }
+func (w *watch) lapsed() bool { return time.Since(w.asOf.Round(0)) > w.trustFor }
 
 // settle marks a watch as current: it has heard all that the bucket had when it asked. One that lapsed first passes on
 // the deletions that it missed.
-func (w *watch[T]) settle(ctx context.Context, asked time.Time) error {
+func (w *watch) settle(ctx context.Context, asked time.Time) error {
 	if w.lapsed() {
 		gone, err := w.gone(ctx, w.held())
 		if err != nil {
 			return errBroken
 		}
 		for _, key := range gone {
-			if err := w.fn(Entry[T]{Key: key, Revision: w.heard, Deleted: true}); err != nil {
+			if err := w.fn(rawEntry{Key: key, Revision: w.heard, Deleted: true}); err != nil {
 				return err
 			}
 		}
@@ -33,7 +33,7 @@ func (w *watch[T]) settle(ctx context.Context, asked time.Time) error {
 }
 
 // gone returns those keys of which the leader has no trace.
-func (b Bucket[T]) gone(ctx context.Context, keys []string) (gone []string, err error) {
+func (b rawBucket) gone(ctx context.Context, keys []string) (gone []string, err error) {
 	stream, err := bus.Ask(ctx, b.stream)
 	if err != nil {
 		return nil, err

@@ -19,7 +19,7 @@ type place struct {
 	readers, writers string
 }
 
-// bucket is a Bucket of any type, or Blobs.
+// bucket is a rawBucket, or Blobs.
 type bucket interface {
 	create(ctx context.Context, b *bus.Bus, name string, ttl time.Duration) error
 	open(ctx context.Context, js jetstream.JetStream, name string) error
@@ -31,27 +31,27 @@ type bucket interface {
 func (s *Store) layout() []place {
 	const recording = "fetcher builder spawner gateway" // in the audit, by name
 	return []place{
-		{&s.Meta, metaBucket, 0, "webhook " + recording, ""},
-		{&s.Servers, "servers", 0, "fetcher spawner gateway", ""},
-		{&s.Deployments, "deployments", 0, "", "fetcher builder spawner"},
-		{&s.Instances, "instances", 0, "gateway", "spawner"},
-		{&s.Heads, "heads", 0, "", "fetcher"},
-		{&s.Traffic, "traffic", 0, "", "spawner"},
-		{&s.Reports, "reports", ReportTTL, "", "fetcher"},
-		{&s.Names, "names", 0, "", "gateway"},
-		{&s.Nodes, "nodes", NodeTTL, "", "spawner"},
-		{&s.Secrets, "secrets", 0, "", "spawner"},
-		{&s.Variables, "variables", 0, "spawner", ""},
-		{&s.Teams, "teams", 0, recording, ""},
-		{&s.Members, "members", 0, recording, "gateway"},
-		{&s.People, "people", 0, "gateway", ""},
-		{&s.Tokens, "tokens", 0, "gateway", ""},
-		{&s.Sessions, "sessions", SessionTTL, "", "gateway"},
-		{&s.Registries, "registries", 0, "builder", ""},
-		{&s.Builds, "builds", 0, "", "builder"},
-		{&s.Tickets, "tickets", time.Hour, "", ""},
-		{&s.Bundles, "bundles", 0, "", ""},
-		{&s.Slots, "slots", SlotTTL, "", ""},
+		{&s.Meta.raw, metaBucket, 0, "webhook " + recording, ""},
+		{&s.Servers.raw, "servers", 0, "fetcher spawner gateway", ""},
+		{&s.Deployments.raw, "deployments", 0, "", "fetcher builder spawner"},
+		{&s.Instances.raw, "instances", 0, "gateway", "spawner"},
+		{&s.Heads.raw, "heads", 0, "", "fetcher"},
+		{&s.Traffic.raw, "traffic", 0, "", "spawner"},
+		{&s.Reports.raw, "reports", ReportTTL, "", "fetcher"},
+		{&s.Names.raw, "names", 0, "", "gateway"},
+		{&s.Nodes.raw, "nodes", NodeTTL, "", "spawner"},
+		{&s.Secrets.raw, "secrets", 0, "", "spawner"},
+		{&s.Variables.raw, "variables", 0, "spawner", ""},
+		{&s.Teams.raw, "teams", 0, recording, ""},
+		{&s.Members.raw, "members", 0, recording, "gateway"},
+		{&s.People.raw, "people", 0, "gateway", ""},
+		{&s.Tokens.raw, "tokens", 0, "gateway", ""},
+		{&s.Sessions.raw, "sessions", SessionTTL, "", "gateway"},
+		{&s.Registries.raw, "registries", 0, "builder", ""},
+		{&s.Builds.raw, "builds", 0, "", "builder"},
+		{&s.Tickets.raw, "tickets", time.Hour, "", ""},
+		{&s.Bundles.raw, "bundles", 0, "", ""},
+		{&s.Slots.raw, "slots", SlotTTL, "", ""},
 		{&s.Blobs, "blobs", 0, "gateway", "fetcher builder spawner"},
 		{&s.Uploads, "uploads", time.Hour, "", "fetcher builder spawner"},
 	}

@@ -31,10 +31,10 @@ type Mirror[T any] struct {
 	next    chan struct{}       // closed at its next delivery
 }
 
-// Mirror returns an empty mirror, which Run fills. If given, changed hears of each newer entry
+// NewMirror returns an empty mirror, which Run fills. If given, changed hears of each newer entry
 // after the mirror has it, and must not block. Get may call it too, so entries can come out of order.
 // A mirror does not hear of records that expire.
-func (b Bucket[T]) Mirror(changed func(Entry[T])) *Mirror[T] {
+func NewMirror[T any](b Bucket[T], changed func(Entry[T])) *Mirror[T] {
 	return &Mirror[T]{
 		bucket: b, changed: changed,
 		ready: make(chan struct{}), next: make(chan struct{}),
@@ -44,8 +44,12 @@ func (b Bucket[T]) Mirror(changed func(Entry[T])) *Mirror[T] {
 
 // Run keeps the mirror current until ctx ends.
 func (m *Mirror[T]) Run(ctx context.Context) error {
-	w := watch[T]{Bucket: m.bucket, pattern: ">", held: m.keys}
-	w.fn = func(entry Entry[T]) error {
+	w := watch{rawBucket: m.bucket.raw, pattern: ">", held: m.keys}
+	w.fn = func(raw rawEntry) error {
+		entry, err := decode[T](raw)
+		if err != nil {
+			return err
+		}
 		m.learn(entry)
 		if !w.lapsed() { // or Sync would return before the deletions that were missed
 			m.advance(entry.Revision)
@@ -148,7 +152,7 @@ func (m *Mirror[T]) Await(ctx context.Context, done func() bool) error {
 // Sync returns once the mirror has every write made before the call. It is not for buckets whose
 // records expire, since the last write may be gone.
 func (m *Mirror[T]) Sync(ctx context.Context) error {
-	stream, err := bus.Ask(ctx, m.bucket.stream)
+	stream, err := bus.Ask(ctx, m.bucket.raw.stream)
 	if err != nil {
 		return err
 	}

@@ -8,7 +8,7 @@ import (
 
 // Lease is how long a node's record outlasts its last write: NodeTTL, unless the bucket was changed.
 func (s *Store) Lease(ctx context.Context) (time.Duration, error) {
-	status, err := s.Nodes.kv.Status(ctx)
+	status, err := s.Nodes.raw.kv.Status(ctx)
 	if err != nil {
 		return 0, err
 	}

@@ -89,7 +89,7 @@ func (s *Store) open(ctx context.Context, b *bus.Bus, creating bool) error {
 
 func (s *Store) checkFormat(ctx context.Context, b *bus.Bus) error {
 	var stored string
-	err := s.Meta.open(ctx, b.JS, metaBucket)
+	err := s.Meta.raw.open(ctx, b.JS, metaBucket)
 	if err == nil {
 		stored, _, err = s.Meta.Get(ctx, formatKey)
 	}

@@ -82,7 +82,7 @@ func TestAMirrorWhoseWatcherFallsSilentCatchesUp(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
 	l.deaf.Store(true)
-	mirror := names.Mirror(nil)
+	mirror := store.NewMirror(names, nil)
 	if !mirror.Stale() {
 		t.Error("an empty mirror passes for current")
 	}

@@ -42,14 +42,14 @@ func Restore(ctx context.Context, b *bus.Bus, fill func(*Store) error) error {
 
 // Prepare makes the bucket that holds the format, if it is missing. Once it has succeeded, a new cluster can hold the others.
 func Prepare(ctx context.Context, b *bus.Bus) error {
-	return place{bucket: new(Bucket[string]), name: metaBucket}.ensure(ctx, b)
+	return place{bucket: new(rawBucket), name: metaBucket}.ensure(ctx, b)
 }
 
 func (s *Store) beginRestore(ctx context.Context, b *bus.Bus) (revision uint64, err error) {
 	if err := Prepare(ctx, b); err != nil {
 		return 0, err
 	}
-	if err := s.Meta.open(ctx, b.JS, metaBucket); err != nil {
+	if err := s.Meta.raw.open(ctx, b.JS, metaBucket); err != nil {
 		return 0, err
 	}
 	stored, revision, err := s.Meta.Get(ctx, formatKey)

@@ -61,7 +61,7 @@ func (s sweeper) purge(ctx context.Context, msg *jetstream.RawStreamMsg) error {
 	})
 }
 
-func (*Bucket[T]) sweep(ctx context.Context, s sweeper) error {
+func (*rawBucket) sweep(ctx context.Context, s sweeper) error {
 	return s.markers(ctx, ">", func(msg *jetstream.RawStreamMsg) (bool, error) { return isMarker(msg), nil })
 }
 

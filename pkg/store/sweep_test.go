@@ -50,7 +50,7 @@ func TestSweepTakesOldChunksThatNoBlobNames(t *testing.T) {
 func TestDeletedRecordsLeaveNothingBehind(t *testing.T) {
 	p, ctx := storetest.New(t), t.Context()
 	names := p.Store.Names
-	mirror := names.Mirror(nil)
+	mirror := store.NewMirror(names, nil)
 	storetest.Run(t, mirror.Run)
 	must(t, names.Put(ctx, "a.kept", "v"))
 	for _, key := range []string{"a.1", "b.1", "c"} {
@@ -63,7 +63,7 @@ func TestDeletedRecordsLeaveNothingBehind(t *testing.T) {
 	if early, late := sweep(t, p, 59*time.Minute, "KV_names"), sweep(t, p, 61*time.Minute, "KV_names"); early != 4 || late != 2 {
 		t.Errorf("sweeps left %d and %d messages; want all 4, then the record and the newest marker", early, late)
 	}
-	fresh := names.Mirror(nil)
+	fresh := store.NewMirror(names, nil)
 	storetest.Run(t, fresh.Run)
 	soon, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
@@ -153,7 +153,7 @@ func TestThoseCutOffHearOfADeletionWhoseMarkerWasSwept(t *testing.T) {
 	far, err := store.Open(ctx, b)
 	must(t, err, p.Store.Names.Put(ctx, "revoked", "v"), p.Store.Names.Put(ctx, "kept", "v"))
 	names := far.Names.TrustingFor(100 * time.Millisecond) // less than the wait before a reconnection
-	mirror, watching, deleted := names.Mirror(nil), make(chan struct{}), make(chan string, 1)
+	mirror, watching, deleted := store.NewMirror(names, nil), make(chan struct{}), make(chan string, 1)
 	storetest.Run(t, mirror.Run)
 	go func() {
 		defer close(deleted)

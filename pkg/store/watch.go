@@ -27,10 +27,10 @@ const (
 var errBroken = errors.New("the watcher no longer delivers")
 
 // A watch outlasts the client's watchers. One of those is served by any one replica, and falls silent if that lags or dies.
-type watch[T any] struct {
-	Bucket[T]
+type watch struct {
+	rawBucket
 	pattern string
-	fn      func(Entry[T]) error
+	fn      func(rawEntry) error
 	// current is called whenever fn has had every write made before a time.
 	current func(time.Time) error
 	// held returns the keys of the records that fn takes to be there.
@@ -39,11 +39,8 @@ type watch[T any] struct {
 	asOf  time.Time // when it was last current
 }
 
-// Watch passes fn the records whose keys match a pattern (> for all), then calls ready, if any, then
-// passes fn every change, until ctx ends or either gives an error. It waits out any failure of NATS,
-// and misses no deletion of a record that fn was given.
-func (b Bucket[T]) Watch(ctx context.Context, pattern string, ready func() error, fn func(Entry[T]) error) error {
-	w := watch[T]{Bucket: b, pattern: pattern}
+func (b rawBucket) watch(ctx context.Context, pattern string, ready func() error, fn func(rawEntry) error) error {
+	w := watch{rawBucket: b, pattern: pattern}
 	w.current = func(time.Time) error {
 		if ready == nil {
 			return nil
@@ -54,7 +51,7 @@ func (b Bucket[T]) Watch(ctx context.Context, pattern string, ready func() error
 	}
 	held := map[string]bool{}
 	w.held = func() []string { return slices.Collect(maps.Keys(held)) }
-	w.fn = func(entry Entry[T]) error {
+	w.fn = func(entry rawEntry) error {
 		if entry.Deleted {
 			delete(held, entry.Key)
 		} else {
@@ -65,7 +62,7 @@ func (b Bucket[T]) Watch(ctx context.Context, pattern string, ready func() error
 	return w.run(ctx)
 }
 
-func (w *watch[T]) run(ctx context.Context) error {
+func (w *watch) run(ctx context.Context) error {
 	w.asOf = time.Now()
 	for {
 		err := w.listen(ctx)
@@ -84,7 +81,7 @@ func (w *watch[T]) run(ctx context.Context) error {
 }
 
 // listen uses one watcher, from where the last left off.
-func (w *watch[T]) listen(ctx context.Context) error {
+func (w *watch) listen(ctx context.Context) error {
 	reconnects := w.js.Conn().Stats().Reconnects
 	asked := time.Now()
 	due := w.due(ctx, reconnects)
@@ -137,20 +134,16 @@ func (w *watch[T]) listen(ctx context.Context) error {
 	}
 }
 
-func (w *watch[T]) pass(stored jetstream.KeyValueEntry) error {
+func (w *watch) pass(stored jetstream.KeyValueEntry) error {
 	if stored.Revision() <= w.heard {
 		return nil
 	}
 	w.heard = stored.Revision()
-	entry, err := decode[T](stored)
-	if err != nil {
-		return err
-	}
-	return w.fn(entry)
+	return w.fn(rawEntry{Key: stored.Key(), Value: stored.Value(), Revision: stored.Revision(), Deleted: stored.Operation() != jetstream.KeyValuePut})
 }
 
 // due returns the revision that the watch must hear of to be current, or unknown.
-func (w *watch[T]) due(ctx context.Context, reconnects uint64) uint64 {
+func (w *watch) due(ctx context.Context, reconnects uint64) uint64 {
 	conn := w.js.Conn()
 	lone := conn.ConnectedClusterName() == ""
 	if lone && conn.IsConnected() && conn.Stats().Reconnects == reconnects && !w.lapsed() {
@@ -209,17 +202,15 @@ func begin[T any](ctx context.Context, conn *nats.Conn, open func(context.Contex
 	return opened, stop, err
 }
 
-// List returns the records whose keys match a pattern (> for all), least recently written first. It misses no write
-// that was made before the call.
-func (b Bucket[T]) List(ctx context.Context, pattern string) ([]Entry[T], error) {
+func (b rawBucket) list(ctx context.Context, pattern string) ([]rawEntry, error) {
 	ctx, cancel := context.WithTimeout(ctx, listTimeout)
 	defer cancel()
-	var entries []Entry[T]
+	var entries []rawEntry
 	seen := map[string]bool{}
 	listed := errors.New("listed")
-	err := b.Watch(ctx, pattern, func() error { return listed }, func(entry Entry[T]) error {
+	err := b.watch(ctx, pattern, func() error { return listed }, func(entry rawEntry) error {
 		if seen[entry.Key] { // it was written while the list was being read
-			entries = slices.DeleteFunc(entries, func(e Entry[T]) bool { return e.Key == entry.Key })
+			entries = slices.DeleteFunc(entries, func(e rawEntry) bool { return e.Key == entry.Key })
 		}
 		seen[entry.Key] = true
 		if !entry.Deleted {

@@ -25,11 +25,11 @@ func deletion() nats.Msg { return nats.Msg{Header: nats.Header{operationHeader: 
 // isMarker reports whether a message is what a deleted record leaves, until it is swept.
 func isMarker(msg *jetstream.RawStreamMsg) bool { return msg.Header.Get(operationHeader) != "" }
 
-func (b Bucket[T]) subject(key string) string { return "$KV." + b.kv.Bucket() + "." + key }
+func (b rawBucket) subject(key string) string { return "$KV." + b.kv.Bucket() + "." + key }
 
 // write stores a message once, however often it has to be sent: NATS knows a repeat by its id, and answers it with the
 // revision of the first. The client's own KV calls take no id.
-func (b Bucket[T]) write(ctx context.Context, key string, msg nats.Msg, conditions ...jetstream.PublishOpt) (uint64, error) {
+func (b rawBucket) write(ctx context.Context, key string, msg nats.Msg, conditions ...jetstream.PublishOpt) (uint64, error) {
 	if !validKey.MatchString(key) {
 		return 0, jetstream.ErrInvalidKey
 	}
@@ -60,12 +60,12 @@ func (b Bucket[T]) write(ctx context.Context, key string, msg nats.Msg, conditio
 	return 0, fmt.Errorf("%w: it did not say whether it stored a write", bus.ErrUnavailable)
 }
 
-func (b Bucket[T]) stream(ctx context.Context) (jetstream.Stream, error) {
+func (b rawBucket) stream(ctx context.Context) (jetstream.Stream, error) {
 	return bus.Leader(ctx, b.js, "KV_"+b.kv.Bucket())
 }
 
 // last returns the latest write to a key, or else the zero message.
-func (b Bucket[T]) last(ctx context.Context, key string) (*jetstream.RawStreamMsg, error) {
+func (b rawBucket) last(ctx context.Context, key string) (*jetstream.RawStreamMsg, error) {
 	return bus.Ask(ctx, func(ctx context.Context) (*jetstream.RawStreamMsg, error) {
 		stream, err := b.stream(ctx)
 		if err != nil {
@@ -75,7 +75,7 @@ func (b Bucket[T]) last(ctx context.Context, key string) (*jetstream.RawStreamMs
 	})
 }
 
-func (b Bucket[T]) lastIn(ctx context.Context, stream jetstream.Stream, pattern string) (*jetstream.RawStreamMsg, error) {
+func (b rawBucket) lastIn(ctx context.Context, stream jetstream.Stream, pattern string) (*jetstream.RawStreamMsg, error) {
 	msg, err := stream.GetLastMsgForSubject(ctx, b.subject(pattern))
 	if errors.Is(err, jetstream.ErrMsgNotFound) {
 		return &jetstream.RawStreamMsg{}, nil

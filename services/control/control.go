@@ -82,16 +82,16 @@ func New(cfg Config) (*Control, error) {
 	}
 	c.running, c.stop = context.WithCancel(context.Background())
 	c.reading, c.drain = context.WithCancel(c.running)
-	c.servers = c.store.Servers.Mirror(func(server store.Entry[deployment.Server]) {
+	c.servers = store.NewMirror(c.store.Servers, func(server store.Entry[deployment.Server]) {
 		if server.Value.Removed != nil {
 			c.relay.Forget(server.Key)
 		}
 		c.stir(server.Key)
 	})
-	c.deployments = c.store.Deployments.Mirror(func(e store.Entry[deployment.Deployment]) { c.stir(e.Key) })
-	c.heads = c.store.Heads.Mirror(func(e store.Entry[deployment.Head]) { c.stir(e.Key) })
-	c.instances = c.store.Instances.Mirror(nil)
-	c.members = c.store.Members.Mirror(nil)
+	c.deployments = store.NewMirror(c.store.Deployments, func(e store.Entry[deployment.Deployment]) { c.stir(e.Key) })
+	c.heads = store.NewMirror(c.store.Heads, func(e store.Entry[deployment.Head]) { c.stir(e.Key) })
+	c.instances = store.NewMirror(c.store.Instances, nil)
+	c.members = store.NewMirror(c.store.Members, nil)
 	c.guard = access.NewGuard(c.store)
 	cfg.Metrics.OnScrape(c.measureQueues)
 	cfg.Metrics.OnScrape(c.measureNATS)

@@ -24,7 +24,7 @@ type confinement struct {
 
 func newLinks(s *store.Store, full *client) (*links, error) {
 	public, err := newClient(GitHub{APIURL: full.APIURL})
-	return &links{teams: s.Teams.Mirror(nil), full: full, public: public}, err
+	return &links{teams: store.NewMirror(s.Teams, nil), full: full, public: public}, err
 }
 
 // client returns the one through which a team reads GitHub, as its links stand now. The default team

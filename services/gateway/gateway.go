@@ -88,8 +88,8 @@ func New(config Config) (*Gateway, error) {
 		draining: make(chan struct{}),
 	}
 	g.changed.Store(new(make(chan struct{})))
-	g.names = config.Store.Names.Mirror(nil)
-	g.servers = config.Store.Servers.Mirror(g.serverChanged)
+	g.names = store.NewMirror(config.Store.Names, nil)
+	g.servers = store.NewMirror(config.Store.Servers, g.serverChanged)
 	g.guard = access.NewGuard(config.Store)
 	return g, nil
 }

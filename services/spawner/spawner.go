@@ -80,11 +80,11 @@ type Spawner struct {
 // New reads or makes the node's id and the secrets key, and clears what an earlier run left.
 func New(ctx context.Context, cfg Config) (*Spawner, error) {
 	s := &Spawner{Config: cfg, began: time.Now(), instances: map[string]map[string]*instance{}}
-	s.servers = cfg.Store.Servers.Mirror(s.serverChanged)
-	s.members = cfg.Store.Members.Mirror(s.memberChanged)
-	s.variables = cfg.Store.Variables.Mirror(s.variablesChanged)
-	s.teams = cfg.Store.Teams.Mirror(nil)
-	s.records = cfg.Store.Instances.Mirror(s.recordChanged)
+	s.servers = store.NewMirror(cfg.Store.Servers, s.serverChanged)
+	s.members = store.NewMirror(cfg.Store.Members, s.memberChanged)
+	s.variables = store.NewMirror(cfg.Store.Variables, s.variablesChanged)
+	s.teams = store.NewMirror(cfg.Store.Teams, nil)
+	s.records = store.NewMirror(cfg.Store.Instances, s.recordChanged)
 	s.Machine = cmp.Or(cfg.Machine, thisMachine)
 	s.fences = newFences(s.servers, cfg.Metrics.Denied.WithLabelValues(runPhase))
 	s.directories = newDirectories(cfg)
