@@ -4,9 +4,11 @@ package e2e
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/slipway-mcp/slipway/pkg/githubtest"
 )
@@ -30,18 +32,31 @@ require("node:readline").createInterface({ input: process.stdin }).on("line", (l
 // audited returns each record as its member, outcome, and tool or action.
 func (p platform) audited(t *testing.T, filters ...string) (summary string) {
 	t.Helper()
+	type record struct {
+		Time                          time.Time
+		Member, Outcome, Tool, Action string
+	}
+	var records []record
 	for line := range strings.Lines(p.run(t, append([]string{"audit", "--json"}, filters...)...)) {
-		r := decode[struct{ Member, Outcome, Tool, Action string }](t, line)
+		records = append(records, decode[record](t, line))
+	}
+	if onCluster() { // each process stores its own batches
+		slices.SortStableFunc(records, func(a, b record) int { return a.Time.Compare(b.Time) })
+	}
+	for _, r := range records {
 		summary += fmt.Sprintf("%s %s %s; ", r.Member, r.Outcome, r.Tool+r.Action)
 	}
 	return summary
 }
 
 // awaitAudit waits in a cluster, where the control that is asked cannot store other processes' batches early.
-func (p *process) awaitAudit(t *testing.T, text string) {
+func (p *process) awaitAudit(t *testing.T, texts ...string) {
 	t.Helper()
-	if p.cluster != nil {
-		eventually(t, "the audit has "+text, func() bool { return strings.Contains(p.run(t, "audit"), text) })
+	if p.cluster == nil {
+		return
+	}
+	for _, text := range texts {
+		eventually(t, "the audit has "+text, func() bool { return strings.Contains(p.run(t, "audit", "--since", "1h"), text) })
 	}
 }
 
@@ -58,7 +73,7 @@ func TestTheAuditAndTheLimitsOfATeam(t *testing.T) {
 	contains(t, p.withToken(t, "own", "--member", "staff").fail(t, "stop", name), "takes an admin")
 	p.run(t, "audit", "arguments", "on")
 	parseEndpoint(t, p.run(t, "connect", "--json", "--member", "staff"), "default").connect(t).refused("nowhere")
-	p.awaitAudit(t, "nowhere")
+	p.awaitAudit(t, "nowhere", "sulk", "staff         "+name+"  greet")
 	equal(t, p.audited(t, "--member", "staff"), "staff ok greet; staff tool_error sulk; staff refused POST servers/{server}/stop; staff refused nowhere; ")
 	p.run(t, "call", name, "greet", `{"name":"shown"}`)
 	p.awaitAudit(t, "shown")
@@ -68,6 +83,7 @@ func TestTheAuditAndTheLimitsOfATeam(t *testing.T) {
 	for range 100 {
 		mine.greets()
 	}
+	eventually(t, "the audit has every call", func() bool { return strings.Count(p.audited(t, "--member", "admin"), "ok greet") == 101 })
 	p.run(t, "call", name, "greet", `{"name":"newest"}`)
 	p.awaitAudit(t, "newest")
 	tail := strings.Split(strings.TrimSpace(p.run(t, "audit")), "\n")

@@ -3,6 +3,7 @@
 package clustertest
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -50,8 +51,14 @@ func (c *Cluster) proxy() http.Handler {
 		ErrorLog:     log.New(io.Discard, "", 0),
 	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		// Or a reply that begins at once closes the request's body under the proxy, which then cuts the reply off.
-		_ = http.NewResponseController(w).EnableFullDuplex()
+		// Read first, or a reply that begins at once closes the body under the proxy, which then cuts the reply off.
+		if serviceOf(r.URL.Path) == "gateway" && r.ContentLength > 0 && r.ContentLength <= 1<<20 {
+			body, err := io.ReadAll(r.Body)
+			if err != nil {
+				panic(http.ErrAbortHandler)
+			}
+			r.Body = io.NopCloser(bytes.NewReader(body))
+		}
 		proxy.ServeHTTP(w, r)
 	})
 }
