@@ -123,6 +123,9 @@ func TestTheDashboardAloneDeploysARepositoryAndRunsATeam(t *testing.T) {
 	for range 50 {
 		client.greets()
 	}
+	eventually(t, "a cluster's gateways have stored the calls", func() bool {
+		return strings.Count(lead.run(t, "audit", "--team", team, "--tool", "greet"), "\n") >= 50
+	})
 	b.fill("server", "weather\r")
 	b.sees("greet", "Older")
 	b.click("Older")
