@@ -25,7 +25,7 @@ var (
 		{"/teams/default/add", "Source"},
 		{"/teams/default/members", "admin"},
 		{"/teams/default/tokens", "client.json"},
-		{"/teams/default/audit", "s0"},
+		{"/teams/default/audit", ">Who<"},
 		{"/servers/default/s0", "Instances"},
 		{"/servers/default/s0/releases", "Redeploy"},
 		{"/servers/default/s0/logs", "tool result"},
